@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::audit::{self, Audit, FileReport, Policy, Rule, Verdict};
-use crate::elf::Elf;
-use crate::error::Result;
-use crate::files;
-use crate::output::Output;
-use crate::plan::Plan;
-use crate::stage::{self, runpath};
+use underpin_base::{Elf, Result, files, runpath};
+use underpin_engine::audit::{self, Audit, FileReport, Verdict};
+use underpin_engine::manifest::{Policy, Rule};
+use underpin_engine::plan::Plan;
+use underpin_engine::stage;
+use underpin_engine::store::Output;
+
 use crate::workspace::Workspace;
 
 /// `underpin-link` puts this RUNPATH entry last among those that a shipped binary
@@ -22,7 +22,7 @@ pub(super) fn finish(
     binaries: &[PathBuf],
     private_paths: &[PathBuf],
 ) -> Result<Vec<FileReport>> {
-    let policy = Policy::of_crates(&workspace.manifest.raw.audit, plan);
+    let policy = plan.policy_for_crates(&workspace.manifest);
     let provided = audit::provided_by(outputs.iter().copied());
     let audit =
         Audit { policy: &policy, target: workspace.target, provided: &provided, private_paths };
@@ -44,11 +44,11 @@ pub(super) fn finish(
         rewrite(workspace, plan, binary, &elf, &policy)?;
         let mut report =
             audit.file(binary, Path::new(&workspace.show(binary).to_string()), None)?;
-        let folders = audit::runpath_folders(binary, &elf);
+
         let unreached = elf.needed.iter().find(|name| {
             provided.contains(*name)
                 && !on_loaders_path(name)
-                && !folders.iter().any(|folder| folder.join(name).exists())
+                && !elf.reaches(binary, name, Path::exists)
         });
         if let (Some(name), Some(verdict @ Verdict::Pass)) =
             (unreached, report.checks.get_mut(&Rule::Runpath))
@@ -76,7 +76,7 @@ fn rewrite(
     files::copy(binary, &copy, true)?;
     match &elf.runpath {
         Some(_) if workspace.manifest.raw.project.runpath == Some(false) => {
-            runpath::set(&copy, elf, None)?
+            runpath::set(&copy, &mut elf.clone(), None)?
         }
         Some(old) => {
             if let Some((shipped, rest)) = old.text.split_once(LAST_SHIPPED_ENTRY) {
@@ -97,7 +97,7 @@ fn rewrite(
     }
     if !policy.waives(Rule::Stripped) {
         fs_err::create_dir(&debug)?;
-        let elf = super::build_id::settle(&plan.toolchain, &copy, elf)?;
+        let elf = super::build_id::rewrite(&plan.toolchain, &copy, elf)?;
         stage::strip(&plan.toolchain, &copy, &elf, &debug)?;
         for path in files::list(&debug, |_| false)? {
             files::replace(

@@ -6,15 +6,11 @@
 use std::path::Path;
 
 use memchr::memmem;
-
-use crate::elf::Elf;
-use crate::error::Result;
-use crate::hash::Sha256;
-use crate::process;
-use crate::toolchain::Toolchain;
+use underpin_base::{Elf, Result, Sha256, process};
+use underpin_engine::toolchain::Toolchain;
 
 /// Changes the unstripped file, so that the debug information taken from it has the new id too.
-pub(super) fn settle(toolchain: &Toolchain, path: &Path, elf: &Elf) -> Result<Elf> {
+pub(super) fn rewrite(toolchain: &Toolchain, path: &Path, elf: &Elf) -> Result<Elf> {
     let mut bytes = fs_err::read(path)?;
     let old = elf.build_id.as_ref().and_then(|id| hex::decode(id).ok());
     let Some((start, length)) = old.and_then(|id| Some((memmem::find(&bytes, &id)?, id.len())))

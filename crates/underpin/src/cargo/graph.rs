@@ -7,12 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
 use serde::Deserialize;
+use underpin_base::{Error, Result, Sha256, files, process};
 
 use super::Crates;
-use crate::error::{Error, Result};
-use crate::hash::Sha256;
 use crate::workspace::Workspace;
-use crate::{files, process};
 
 /// A package as `Cargo.lock` tells it from all others.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,8 +2,9 @@
 
 mod binaries;
 mod build_id;
+pub(crate) mod env_file;
 pub(crate) mod graph;
-mod layout;
+
 mod remap;
 mod testing;
 
@@ -12,15 +13,16 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use serde::Deserialize;
+use underpin_base::process::{self, Streams};
+use underpin_base::report::Verbosity;
+use underpin_base::{Error, Result, files};
+use underpin_engine::audit;
+use underpin_engine::manifest::Rule;
+use underpin_engine::plan::{Plan, Selection};
+use underpin_engine::store::Output;
 
-pub(crate) use self::layout::Layout;
 pub(crate) use self::remap::Remap;
 pub(crate) use self::testing::test;
-use crate::error::{Error, Result};
-use crate::output::Output;
-use crate::plan::{Plan, Selection};
-use crate::process::{self, Streams};
-use crate::report::Verbosity;
 use crate::workspace::Workspace;
 
 /// The crates and features of the selected platforms.
@@ -83,16 +85,16 @@ pub(crate) fn command(workspace: &Workspace<'_>, subcommand: &str) -> Result<Com
 
 /// What Cargo says of one thing that it has built, or found fresh.
 #[derive(Debug, Deserialize)]
-struct Compiled {
+struct CargoArtifact {
     package_id: String,
     fresh: bool,
     executable: Option<PathBuf>,
     filenames: Vec<PathBuf>,
-    target: CompiledTarget,
+    target: CargoTarget,
 }
 
 #[derive(Debug, Deserialize)]
-struct CompiledTarget {
+struct CargoTarget {
     kind: Vec<String>,
 }
 
@@ -115,7 +117,7 @@ pub(crate) fn build(
         Release { workspace, crates, remap: Remap::new(&workspace.cargo, workspace.host)?, locked };
     let private_paths: Vec<PathBuf> =
         workspace.private_paths().into_iter().chain(release.remap.folders()).collect();
-    let finish = |compiled: &[Compiled]| {
+    let finish = |compiled: &[CargoArtifact]| {
         binaries::finish(workspace, plan, outputs, &release.binaries(compiled), &private_paths)
     };
 
@@ -124,10 +126,8 @@ pub(crate) fn build(
     let mut binaries = release.binaries(&compiled);
     let reused: BTreeSet<&str> =
         compiled.iter().filter(|unit| unit.fresh).map(|unit| unit.package_id.as_str()).collect();
-    let leaks = reports
-        .iter()
-        .flat_map(|report| report.failures())
-        .any(|(rule, _)| rule == crate::audit::Rule::Paths);
+    let leaks =
+        reports.iter().flat_map(|report| report.failures()).any(|(rule, _)| rule == Rule::Paths);
     if leaks && !reused.is_empty() {
         workspace
             .reporter
@@ -137,7 +137,7 @@ pub(crate) fn build(
         let compiled = release.compile()?;
         (reports, binaries) = (finish(&compiled)?, release.binaries(&compiled));
     }
-    crate::audit::enforce(&reports, "audit")?;
+    audit::enforce(&reports, "audit")?;
     Ok(binaries)
 }
 
@@ -149,7 +149,7 @@ impl Release<'_> {
         Ok(cargo)
     }
 
-    fn compile(&self) -> Result<Vec<Compiled>> {
+    fn compile(&self) -> Result<Vec<CargoArtifact>> {
         let Workspace { host, reporter, settings, .. } = self.workspace;
         let mut cargo = self.command("build")?;
         cargo.args(self.crates.arguments()).arg("--message-format=json-render-diagnostics");
@@ -162,7 +162,7 @@ impl Release<'_> {
         self.remap.apply(&mut cargo, host)?;
         let mut compiled = Vec::new();
         let status = process::stream(cargo, Streams::Stdout, &mut |line| {
-            compiled.extend(serde_json::from_str::<Compiled>(line))
+            compiled.extend(serde_json::from_str::<CargoArtifact>(line))
         })?;
         if status.success() {
             Ok(compiled)
@@ -172,7 +172,7 @@ impl Release<'_> {
     }
 
     /// The programs and C-compatible libraries of the crates that were asked for.
-    fn binaries(&self, compiled: &[Compiled]) -> Vec<PathBuf> {
+    fn binaries(&self, compiled: &[CargoArtifact]) -> Vec<PathBuf> {
         let mut found = BTreeSet::new();
         for unit in compiled {
             found.extend(unit.executable.clone().filter(|_| unit.target.kind == ["bin"]));
@@ -180,7 +180,7 @@ impl Release<'_> {
                 // Cargo leaves a library that is only a dependency in `deps/`.
                 let is_product = |file: &&PathBuf| {
                     file.extension() == Some("so".as_ref())
-                        && !crate::files::folder_of(file).ends_with("deps")
+                        && !files::folder_of(file).ends_with("deps")
                 };
                 found.extend(unit.filenames.iter().filter(is_product).cloned());
             }

@@ -2,19 +2,17 @@
 //!
 //! In RUSTFLAGS, `--remap-path-prefix` would make plain Cargo and the xtask
 //! rebuild each other's work. Cargo does not track `RUSTC_WRAPPER`, so this
-//! program stands in as that and adds the flags.
+//! program runs as that and adds the flags.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::{Deserialize, Serialize};
+use underpin_base::{Error, Host, Result, process};
+use underpin_engine::builder::INSTALL_PREFIX;
 
-use super::Layout;
-use crate::build::INSTALL_PREFIX;
-use crate::error::{Error, Result};
-use crate::host::Host;
-use crate::process;
+use crate::workspace::CargoLayout;
 
 const VARIABLE: &str = "UNDERPIN_RUSTC_REMAP";
 
@@ -26,7 +24,7 @@ pub(crate) struct Remap {
 }
 
 impl Remap {
-    pub(super) fn new(layout: &Layout, host: &Host) -> Result<Self> {
+    pub(super) fn new(layout: &CargoLayout, host: &Host) -> Result<Self> {
         let rustc = |arguments: &[&str]| {
             let mut command = Command::new(host.variable("RUSTC").unwrap_or("rustc".as_ref()));
             process::text(command.args(arguments).current_dir(&layout.root))
@@ -59,7 +57,7 @@ impl Remap {
         Ok(())
     }
 
-    /// The orders for this process, if Cargo has started it as the wrapper of `program`.
+    /// The settings for this process, if Cargo has started it as the wrapper of `program`.
     pub(crate) fn inherited(host: &Host, program: &str) -> Option<Self> {
         let is_compiler = program.contains('/') || program.contains("rustc");
         serde_json::from_str(host.text(VARIABLE).filter(|_| is_compiler)?).ok()

@@ -1,13 +1,12 @@
 //! Runs the Cargo tests of a platform's crates.
 
 use serde::Deserialize;
+use underpin_base::report::Verbosity;
+use underpin_base::{Error, Result, process};
+use underpin_engine::builder::TestFilter;
+use underpin_engine::plan::Plan;
 
 use super::{Crates, command};
-use crate::build::TestFilter;
-use crate::error::{Error, Result};
-use crate::plan::{Instrument, Plan};
-use crate::process;
-use crate::report::Verbosity;
 use crate::workspace::Workspace;
 
 #[derive(Deserialize)]
@@ -18,14 +17,14 @@ struct Metadata {
 #[derive(Deserialize)]
 struct Package {
     name: String,
-    targets: Vec<super::CompiledTarget>,
+    targets: Vec<super::CargoTarget>,
 }
 
 pub(crate) fn test(
     workspace: &Workspace<'_>,
     plan: &Plan,
     crates: &Crates,
-    instrument: &Instrument,
+
     filter: &TestFilter,
     no_run: bool,
 ) -> Result<()> {
@@ -44,7 +43,9 @@ pub(crate) fn test(
         cargo.args(flags);
     }
     // A sanitizer's runtime must be loaded before anything else, and Rust's test programs do not link it.
-    let runtimes = instrument
+    let runtimes = plan
+        .selection
+        .instrument
         .sanitizers
         .iter()
         .map(|sanitizer| plan.toolchain.library(&format!("lib{}.so", sanitizer.library())));

@@ -3,9 +3,14 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use underpin_base::Target;
 
-use crate::plan::Sanitizer;
-use crate::target::Target;
+use super::flags::{Building, Install, Variant};
+use crate::commands::add::AddFlags;
+use crate::commands::init::InitFlags;
+use crate::commands::repro::ReproFlags;
+use crate::commands::sbom::SbomFlags;
+use crate::commands::update::UpdateFlags;
 
 /// Builds the native libraries under a Cargo workspace from third_party.toml
 #[derive(Debug, Parser)]
@@ -96,9 +101,9 @@ pub(crate) enum Command {
         building: Building,
     },
     /// Build twice from scratch under different conditions, and compare
-    Repro(super::repro::Repro),
+    Repro(ReproFlags),
     /// Write a software bill of materials for a platform
-    Sbom(super::sbom::Sbom),
+    Sbom(SbomFlags),
     /// Run `build`, then write archives and packages
     Package(super::package::Package),
     /// Print the settings that make a shell use the prefix
@@ -112,12 +117,12 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Patch(Patch),
     /// Set up a workspace: the manifest, an xtask, its alias and ignore lines
-    Init(super::adopt::Init),
+    Init(InitFlags),
     /// Pin a source archive as a new dependency
-    Add(super::adopt::Add),
+    Add(AddFlags),
     /// Pin another version, and say which patches still apply
-    Update(super::adopt::Update),
-    /// Check the tools, flags, mirrors and cache, and say how to mend each
+    Update(UpdateFlags),
+    /// Check the tools, flags, mirrors and cache, and say how to fix each
     Doctor,
     /// Show the dependencies with their versions and cache state
     Graph {
@@ -206,50 +211,6 @@ pub(crate) struct Shared {
     /// Show only warnings and errors
     #[arg(short, long, global = true)]
     pub(crate) quiet: bool,
-}
-
-/// The flags for builds that are not meant to ship.
-#[derive(Debug, Args)]
-pub(crate) struct Variant {
-    /// Build the dependencies unoptimised and unstripped, with their assertions
-    #[arg(long)]
-    pub(crate) debug: bool,
-    /// Count the lines that run in `path` dependencies; `test` reports them with gcovr
-    #[arg(long)]
-    pub(crate) coverage: bool,
-    /// Build the dependencies with these sanitizers
-    #[arg(long, value_name = "KIND", value_delimiter = ',')]
-    pub(crate) sanitize: Vec<Sanitizer>,
-}
-
-/// The flags of the commands that compile.
-#[derive(Debug, Args)]
-pub(crate) struct Building {
-    /// Build under bubblewrap, with no network and only the build's folder writable
-    #[arg(long)]
-    pub(crate) sandbox: bool,
-    /// After a failure, still build what does not depend on it
-    #[arg(long)]
-    pub(crate) keep_going: bool,
-    /// Run each compile through this program, such as ccache, sccache or distcc
-    #[arg(long, value_name = "COMMAND")]
-    pub(crate) launcher: Option<String>,
-}
-
-/// The flags of the commands that lay out the prefix.
-#[derive(Debug, Args)]
-pub(crate) struct Install {
-    #[command(flatten)]
-    pub(crate) building: Building,
-    /// Fail unless inputs and outputs are as third_party.lock records them
-    #[arg(long)]
-    pub(crate) locked: bool,
-    /// Print the critical path, and write a trace for Perfetto
-    #[arg(long)]
-    pub(crate) timings: bool,
-    /// Print the result as JSON
-    #[arg(long)]
-    pub(crate) json: bool,
 }
 
 fn target(triple: &str) -> Result<Target, String> {

@@ -3,12 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use underpin_base::{Host, Reporter, Result};
+use underpin_engine::remote::RemoteSettings;
 
 use crate::commands::cache;
-use crate::error::Result;
-use crate::host::Host;
-use crate::remote;
-use crate::report::Reporter;
 use crate::workspace::Settings;
 
 #[derive(Debug, Subcommand)]
@@ -63,7 +61,7 @@ pub(crate) struct Remote {
 }
 
 impl Remote {
-    pub(super) fn settings(mut self, host: &Host) -> remote::Settings {
+    pub(super) fn settings(mut self, host: &Host) -> RemoteSettings {
         let variable = |name: &str| {
             let value = host.variable(name)?;
             Some(value.to_string_lossy().into_owned())
@@ -71,7 +69,7 @@ impl Remote {
         let listed = variable("UNDERPIN_TRUSTED_KEYS").unwrap_or_default();
         let keys = listed.split(|c: char| c == ',' || c.is_whitespace());
         self.trusted_keys.extend(keys.filter(|key| !key.is_empty()).map(str::to_owned));
-        remote::Settings {
+        RemoteSettings {
             url: self.remote_cache.or(variable("UNDERPIN_REMOTE_CACHE")),
             push: self.push,
             signing_key: self.signing_key.or(variable("UNDERPIN_SIGNING_KEY")),

@@ -1,30 +1,30 @@
 //! Reads the arguments and the environment, which nothing else does, and runs the command.
 
-mod adopt;
 mod args;
 mod cache;
 mod examples;
-mod package;
+mod flags;
 #[cfg(test)]
-mod reference;
-mod repro;
-mod sbom;
+mod manual;
+mod package;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
+use underpin_base::report::Verbosity;
+use underpin_base::{Host, Reporter, Result, files, process};
+use underpin_engine::build::{outer_jobserver, wrapper};
+use underpin_engine::builder::{TestFilter, WRAPPER};
+use underpin_engine::plan::{Instrument, Request};
 
-use self::args::{Building, Cli, Command, Patch, Shared};
-use crate::build::{self, TestFilter, slots};
+use self::args::{Cli, Command, Patch, Shared};
+use self::flags::{building, install};
 use crate::cargo::Remap;
-use crate::error::Result;
-use crate::host::Host;
-use crate::plan::{Instrument, Request};
-use crate::report::{Reporter, Verbosity};
+use crate::commands;
+use crate::commands::repro::ReproFlags;
 use crate::workspace::{Settings, Workspace};
-use crate::{commands, files, process, realise};
 
 pub(crate) fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
@@ -34,8 +34,7 @@ pub(crate) fn main() -> ExitCode {
         let first = arguments.get(1).and_then(|first| first.to_str()).unwrap_or_default();
         match (first, Remap::inherited(&host, first)) {
             (process::GUARDIAN, _) => process::guard().map(|()| 0).map_err(Into::into),
-            (slots::LAUNCHER, _) => build::record(&host, &arguments[2..])
-                .and_then(|()| slots::launch(&host, &arguments[2..])),
+            (WRAPPER, _) => wrapper::run(&host, &arguments[2..]),
             (_, Some(remap)) => Err(remap.exec(&arguments[1..])),
             _ => Ok(run(&host, &arguments)),
         }
@@ -87,6 +86,7 @@ fn settings(host: &Host, shared: Shared, command: &Command) -> Settings {
         Command::Deps { names, .. }
         | Command::Fetch { names, .. }
         | Command::Graph { names, .. }
+        | Command::Repro(ReproFlags { names, .. })
         | Command::Explain { names, .. } => names.clone(),
         Command::Shell { dep, .. } => vec![dep.clone()],
         _ => Vec::new(),
@@ -104,7 +104,7 @@ fn settings(host: &Host, shared: Shared, command: &Command) -> Settings {
         _ => Instrument::default(),
     };
     Settings {
-        outer_jobserver: slots::outer_jobserver(host),
+        outer_jobserver: outer_jobserver(host),
         manifest: shared.manifest,
         request: Request {
             deps,
@@ -125,24 +125,6 @@ fn settings(host: &Host, shared: Shared, command: &Command) -> Settings {
         remote: shared.remote.settings(host),
         offline: shared.offline,
         jobs: shared.jobs.map(usize::from),
-    }
-}
-
-fn building(host: &Host, flags: Building) -> realise::Options {
-    realise::Options {
-        sandbox: flags.sandbox,
-        keep_going: flags.keep_going,
-        only_clean: false,
-        launcher: flags.launcher.or(host.text("UNDERPIN_LAUNCHER").map(str::to_owned)),
-    }
-}
-
-fn install(host: &Host, flags: args::Install) -> commands::deps::Options {
-    commands::deps::Options {
-        building: building(host, flags.building),
-        locked: flags.locked,
-        timings: flags.timings,
-        json: flags.json,
     }
 }
 
@@ -172,19 +154,19 @@ fn dispatch(host: &Host, reporter: &Reporter, settings: &Settings, command: Comm
         }
         Command::Explain { json, .. } => commands::explain::run(&open()?, json),
         Command::Lock { building: flags } => commands::lock::run(&open()?, building(host, flags)),
-        Command::Repro(flags) => flags.run(host, reporter, settings),
-        Command::Sbom(flags) => flags.run(host, reporter, settings),
-        Command::Package(flags) => flags.run(host, reporter, settings),
-        Command::Env(flags) => flags.run(host, reporter, settings),
-        Command::Clean(flags) => flags.run(host, reporter, settings),
+        Command::Repro(flags) => commands::repro::run(open()?, &flags),
+        Command::Sbom(flags) => commands::sbom::run(&open()?, flags),
+        Command::Package(flags) => flags.run(&open()?),
+        Command::Env(flags) => flags.run(&open()?),
+        Command::Clean(flags) => flags.run(&open()?),
         Command::Cache(command) => command.run(host, reporter, settings),
         Command::Patch(Patch::Edit { dep }) => commands::patch::edit(&open()?, &dep),
         Command::Patch(Patch::Save { dep, name }) => commands::patch::save(&open()?, &dep, &name),
         Command::Patch(Patch::Discard { dep }) => commands::patch::discard(&open()?, &dep),
         Command::Patch(Patch::Refresh { dep }) => commands::patch::refresh(&open()?, &dep),
-        Command::Init(flags) => commands::init::run(host, reporter, settings, flags.origin()?),
-        Command::Add(flags) => commands::add::run(&open()?, flags.into()),
-        Command::Update(flags) => commands::update::run(&open()?, &flags.into()),
+        Command::Init(flags) => commands::init::run(host, reporter, settings, flags),
+        Command::Add(flags) => commands::add::run(&open()?, flags),
+        Command::Update(flags) => commands::update::run(&open()?, &flags),
         Command::Doctor => commands::doctor::run(&open()?),
         Command::Graph { dot, .. } => commands::graph::run(&open()?, dot),
         Command::Completions { shell } => {

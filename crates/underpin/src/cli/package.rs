@@ -3,16 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use underpin_base::Result;
+use underpin_engine::manifest::package::{AUTO, Component};
 
-use super::args::Install;
+use super::flags::Install;
 use crate::commands;
 use crate::commands::env::Shell;
-use crate::error::Result;
-use crate::host::Host;
-use crate::manifest::package::{AUTO, Component};
-use crate::package::{self, Format, SiteChoice};
-use crate::report::Reporter;
-use crate::workspace::{Settings, Workspace};
+use crate::package::{Format, PackageOptions, SiteChoice};
+use crate::workspace::Workspace;
 
 #[derive(Debug, Args)]
 pub(crate) struct Package {
@@ -73,36 +71,37 @@ impl Site {
 }
 
 impl Package {
-    pub(super) fn run(self, host: &Host, reporter: &Reporter, settings: &Settings) -> Result<()> {
-        let workspace = Workspace::open(host, reporter, settings)?;
+    pub(super) fn run(self, workspace: &Workspace<'_>) -> Result<()> {
         if self.print_spec {
-            return commands::package::print_spec(&workspace);
+            return commands::package::print_spec(workspace);
         }
-        let options = package::Options {
+        let options = PackageOptions {
             formats: self.formats.into_iter().collect(),
             dist: self.dist,
             split: self.split,
             site: self.site.choice(),
         };
-        commands::package::run(&workspace, &super::install(host, self.install), &options)
+        commands::package::run(
+            workspace,
+            &super::flags::install(workspace.host, self.install),
+            &options,
+        )
     }
 }
 
 impl Env {
-    pub(super) fn run(self, host: &Host, reporter: &Reporter, settings: &Settings) -> Result<()> {
-        let workspace = Workspace::open(host, reporter, settings)?;
+    pub(super) fn run(self, workspace: &Workspace<'_>) -> Result<()> {
         let shell = (!self.json).then_some(self.shell);
-        commands::env::run(&workspace, shell, self.site.choice().as_ref())
+        commands::env::run(workspace, shell, self.site.choice().as_ref())
     }
 }
 
 impl Clean {
-    pub(super) fn run(self, host: &Host, reporter: &Reporter, settings: &Settings) -> Result<()> {
-        let workspace = Workspace::open(host, reporter, settings)?;
+    pub(super) fn run(self, workspace: &Workspace<'_>) -> Result<()> {
         match (self.packages, &self.names[..]) {
-            (true, _) => commands::clean::packages(&workspace),
-            (false, []) => commands::clean::everything(&workspace),
-            (false, names) => commands::clean::deps(&workspace, names),
+            (true, _) => commands::clean::packages(workspace),
+            (false, []) => commands::clean::everything(workspace),
+            (false, names) => commands::clean::deps(workspace, names),
         }
     }
 }

@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use underpin_base::listing::Content;
+use underpin_base::report::count;
+use underpin_base::{Error, Host, Reporter, Result, Sha256, Target, files};
+use underpin_engine::audit::{self, Audit, FileReport, table};
+use underpin_engine::install::Prefix;
+use underpin_engine::install::prefix::Installed;
+use underpin_engine::manifest::Policy;
+use underpin_engine::store::METADATA;
 
-use crate::audit::{self, Audit, FileReport, Policy, table};
-use crate::error::{Error, Result};
-use crate::files;
-use crate::hash::Sha256;
-use crate::host::Host;
-use crate::output::Content;
-use crate::prefix::{Installed, METADATA, Prefix};
-use crate::report::{Reporter, count};
-use crate::target::Target;
 use crate::workspace::{Settings, Workspace};
 
 /// What applies to every file. Named paths can be audited where there is no manifest.
@@ -35,7 +34,7 @@ pub(crate) fn run(
     let mut reports = Vec::new();
     if paths.is_empty() || settings.find_manifest(host).is_some() {
         let workspace = Workspace::open(host, reporter, settings)?;
-        context.policy = Some(Policy::of(&workspace.manifest.raw.audit));
+        context.policy = Some(workspace.manifest.raw.audit.policy());
         context.private_paths = workspace.private_paths();
         if paths.is_empty() {
             if !Prefix::is_at(&workspace.prefix) {
@@ -78,7 +77,7 @@ pub(crate) fn run(
 }
 
 impl Context {
-    /// A file in a prefix is judged with what the receipt knows of it.
+    /// A file in a prefix is checked with what the receipt knows of it.
     fn file(&self, path: &Path) -> Result<FileReport> {
         let real = files::resolve(path)?;
         if !real.is_file() {

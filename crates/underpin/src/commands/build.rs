@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::deps;
+use underpin_base::Result;
+use underpin_engine::plan::{Plan, Selection};
+use underpin_engine::store::Output;
+
+use super::deps::{self, InstallOptions};
 use crate::cargo::{self, Crates};
-use crate::error::Result;
-use crate::output::Output;
-use crate::plan::Selection;
 use crate::workspace::Workspace;
 
 /// Unlike `deps`, a build without `--platform` takes only what the default platform lists.
@@ -16,8 +17,8 @@ pub(super) fn select(workspace: &Workspace<'_>) -> Result<Selection> {
     workspace.select(&request)
 }
 
-pub(crate) fn run(workspace: &Workspace<'_>, options: &deps::Options) -> Result<()> {
-    let (installation, binaries) = build(workspace, &select(workspace)?, options)?;
+pub(crate) fn run(workspace: &Workspace<'_>, options: &InstallOptions) -> Result<()> {
+    let (installation, binaries) = build(workspace, workspace.plan(select(workspace)?)?, options)?;
     if options.json {
         let mut json = installation.json(workspace);
         json["binaries"] = binaries.iter().map(|binary| binary.to_string_lossy()).collect();
@@ -29,10 +30,11 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: &deps::Options) -> Result<
 /// Returns the prefix, still locked, and the crates' binaries.
 pub(super) fn build(
     workspace: &Workspace<'_>,
-    selection: &Selection,
-    options: &deps::Options,
+    plan: Plan,
+    options: &InstallOptions,
 ) -> Result<(deps::Installation, Vec<PathBuf>)> {
-    let installation = deps::install(workspace, selection, options)?;
+    let installation = deps::install(workspace, plan, options)?;
+    let selection = &installation.plan.selection;
     let crates = Crates::of(workspace, selection);
     let mut binaries = Vec::new();
     if crates.names.is_empty() {

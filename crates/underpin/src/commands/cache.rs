@@ -4,14 +4,13 @@ use std::path::Path;
 
 use indicatif::HumanBytes;
 use serde_json::{Map, json};
+use underpin_base::report::count;
+use underpin_base::{Host, Reporter, Result};
+use underpin_engine::cache::{self, Cache, Kind};
+use underpin_engine::manifest::Manifest;
+use underpin_engine::manifest::local::{self, Local};
+use underpin_engine::store::signing::SigningKey;
 
-use crate::cache::{self, Cache, Kind};
-use crate::error::Result;
-use crate::host::Host;
-use crate::manifest::Manifest;
-use crate::manifest::local::{self, Local};
-use crate::remote::signing::SigningKey;
-use crate::report::{Reporter, count};
 use crate::workspace::Settings;
 
 /// The manifest is read only for the sake of a local file beside it, which may name the folder.

@@ -1,12 +1,11 @@
 //! `clean`: removes what underpin has made in this checkout. The cache is shared, and stays.
 
-use crate::error::{Error, Result};
-use crate::files;
-use crate::name::Name;
+use underpin_base::report::count;
+use underpin_base::{Error, Name, Result, files};
+use underpin_engine::install::{Prefix, prefix};
+
 use crate::package::dist;
-use crate::prefix::{self, Prefix};
-use crate::report::count;
-use crate::workspace::Workspace;
+use crate::workspace::{ENV_FILE, Workspace};
 
 pub(crate) fn packages(workspace: &Workspace<'_>) -> Result<()> {
     let removed = count(dist::clean(workspace)?, "package", "packages");
@@ -42,11 +41,9 @@ pub(crate) fn everything(workspace: &Workspace<'_>) -> Result<()> {
     }
     packages(workspace)?;
     let own = workspace.cargo.target_dir.join("third_party");
-    for made in [
-        own.join("timings.json"),
-        own.join("coverage"),
-        workspace.cargo.root.join(crate::exports::FILE),
-    ] {
+    for made in
+        [own.join("timings.json"), own.join("coverage"), workspace.cargo.root.join(ENV_FILE)]
+    {
         files::remove(&made)?;
     }
     // Another target's prefix may be in it.

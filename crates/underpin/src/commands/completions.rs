@@ -1,9 +1,7 @@
 //! `completions`: the script that makes a shell complete `underpin`'s commands and flags.
 
 use clap_complete::Shell;
-
-use crate::error::Result;
-use crate::report::Reporter;
+use underpin_base::{Reporter, Result};
 
 pub(crate) fn run(reporter: &Reporter, shell: Shell, mut cli: clap::Command) -> Result<()> {
     let mut script = Vec::new();

@@ -1,21 +1,19 @@
 //! `deps`: from the manifest to the prefix.
 
 use serde_json::{Value, json};
+use underpin_base::report::count;
+use underpin_base::{Flock, Result};
+use underpin_engine::install::lock_file::LockFile;
+use underpin_engine::install::{BuildOptions, Outcome, Prefix, Status};
+use underpin_engine::plan::Plan;
+use underpin_engine::store::Artifact;
 
-use crate::error::{Error, Result};
-use crate::file_lock::FileLock;
-use crate::files;
-use crate::lock_file::LockFile;
-use crate::output::Artifact;
-use crate::plan::{Plan, Selection};
-use crate::prefix::Prefix;
-use crate::realise::{self, Outcome, Status};
-use crate::report::{count, timings};
+use crate::cargo::env_file;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Clone)]
-pub(crate) struct Options {
-    pub(crate) building: realise::Options,
+pub(crate) struct InstallOptions {
+    pub(crate) building: BuildOptions,
     pub(crate) locked: bool,
     pub(crate) timings: bool,
     pub(crate) json: bool,
@@ -25,12 +23,12 @@ pub(crate) struct Options {
 pub(super) struct Installation {
     pub(super) plan: Plan,
     pub(super) outcomes: Vec<Outcome>,
-    _lock: FileLock,
+    _lock: Flock,
 }
 
-pub(crate) fn run(workspace: &Workspace<'_>, options: &Options) -> Result<()> {
-    let installation =
-        install(workspace, &workspace.select(&workspace.settings.request)?, options)?;
+pub(crate) fn run(workspace: &Workspace<'_>, options: &InstallOptions) -> Result<()> {
+    let plan = workspace.plan(workspace.select(&workspace.settings.request)?)?;
+    let installation = install(workspace, plan, options)?;
     if options.json {
         workspace.reporter.json(&installation.json(workspace))?;
     }
@@ -39,18 +37,18 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: &Options) -> Result<()> {
 
 pub(super) fn install(
     workspace: &Workspace<'_>,
-    selection: &Selection,
-    options: &Options,
+    plan: Plan,
+    options: &InstallOptions,
 ) -> Result<Installation> {
     let (reporter, command) = (workspace.reporter, workspace.host.command);
-    let plan = workspace.plan(selection)?;
+
     let locked = options.locked.then(|| LockFile::read(workspace.manifest.folder())).transpose()?;
     if let Some(locked) = &locked {
-        locked.check_inputs(&plan, selection, command)?;
+        locked.check_inputs(&plan, command)?;
     }
     let lock = Prefix::lock(&workspace.prefix, reporter)?;
     let prefix = Prefix::open(&workspace.prefix)?;
-    let outcomes = realise::realise(workspace, &plan, Some(&prefix), &options.building)?;
+    let outcomes = workspace.installer(&plan, &options.building).run(Some(&prefix))?;
     if let Some(locked) = &locked {
         for (unit, outcome) in plan.units.iter().zip(&outcomes) {
             locked.check_output(unit, &outcome.artifact.output, command)?;
@@ -58,7 +56,7 @@ pub(super) fn install(
     }
     let artifacts: Vec<&Artifact> = outcomes.iter().map(|outcome| &outcome.artifact).collect();
     let changed = prefix.update(&plan, &artifacts, reporter)?;
-    crate::exports::write(workspace, &plan, &artifacts)?;
+    env_file::write(workspace, &plan, &artifacts)?;
 
     let (total, place) =
         (count(outcomes.len(), "dependency", "dependencies"), workspace.show(&workspace.prefix));
@@ -81,25 +79,9 @@ pub(super) fn install(
         reporter.note(format!("{total} up to date in {place}{sdks}"));
     }
     if options.timings {
-        write_timings(workspace, &plan)?;
+        super::timings::write(workspace, &plan)?;
     }
     Ok(Installation { plan, outcomes, _lock: lock })
-}
-
-fn write_timings(workspace: &Workspace<'_>, plan: &Plan) -> Result<()> {
-    let spans = workspace.reporter.spans();
-    let file = workspace.cargo.target_dir.join("third_party/timings.json");
-    files::replace(&file, &serde_json::to_vec(&timings::trace(&spans)).map_err(Error::new)?[..])?;
-    let path = timings::critical_path(plan, &spans);
-    let path = if path.is_empty() {
-        " nothing was built".to_owned()
-    } else {
-        format!("\n{}", path.join("\n"))
-    };
-    workspace
-        .reporter
-        .note(format!("critical path:{path}\ntrace for Perfetto: {}", workspace.show(&file)));
-    Ok(())
 }
 
 impl Installation {

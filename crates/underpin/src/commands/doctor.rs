@@ -1,15 +1,16 @@
-//! `doctor`: checks what a build needs from this machine, and says how to mend what is wrong.
+//! `doctor`: checks what a build needs from this machine, and says how to fix what is wrong.
 //! It asks the configured mirrors and remote cache, and never an upstream host.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::error::{Error, Result};
-use crate::files;
-use crate::plan::{Plan, Source};
-use crate::prefix::Prefix;
-use crate::report::count;
-use crate::source::Place;
+use underpin_base::report::count;
+use underpin_base::{Error, Result, files};
+use underpin_engine::fetch::Source;
+use underpin_engine::install::{BuildOptions, Prefix, sdk_status};
+use underpin_engine::plan::Plan;
+use underpin_source::Place;
+
 use crate::workspace::Workspace;
 
 struct Doctor<'a> {
@@ -42,7 +43,7 @@ pub(crate) fn run(workspace: &Workspace<'_>) -> Result<()> {
         doctor.note("remote cache", reached.map_err(|error| error.hint(remedy)));
     }
     doctor.programs();
-    match workspace.plan(&selection) {
+    match workspace.plan(selection) {
         Ok(plan) => doctor.plan(&plan, prefix.as_ref().ok()),
         Err(error) => doctor.note("build", Err(error)),
     }
@@ -110,15 +111,15 @@ impl Doctor<'_> {
     }
 
     fn plan(&mut self, plan: &Plan, prefix: Option<&Prefix>) {
-        let drivers = plan.units.iter().filter_map(|unit| unit.driver.as_ref());
         let tools =
-            plan.toolchain.identity().iter().chain(drivers.flat_map(|driver| &driver.identity));
+            plan.units.iter().flat_map(|unit| &unit.tools).flat_map(|tools| &tools.identity);
+        let tools = plan.toolchain.identity().iter().chain(tools);
         let mut seen = BTreeSet::new();
         for input in tools.filter(|input| seen.insert(input.name())) {
             self.note(&input.name().to_string(), Ok(input.shown().to_string()));
         }
-        let deps = || plan.units.iter().map(|unit| &unit.dep);
-        if deps().any(|dep| matches!(dep.source, Source::Git(_))) {
+        let mut sources = plan.units.iter().filter_map(|unit| unit.dep.source());
+        if sources.any(|patched| matches!(patched.source, Source::Git(_))) {
             self.program("git", "git");
         }
         // Waivers only take flags away, so the longest list is the nearest to the defaults.
@@ -126,9 +127,10 @@ impl Doctor<'_> {
         if let Some(flags) = flags.max_by_key(|flags| flags.len()) {
             self.note("flags", Ok(flags.join(" ")));
         }
+        let installer = self.workspace.installer(plan, &BuildOptions::default());
         for unit in &plan.units {
-            let state = super::graph::state(self.workspace, unit, prefix);
-            let why = crate::realise::sdk_state(unit).map(|(_, why)| format!(": {why}"));
+            let state = super::graph::state(&installer, unit, prefix);
+            let why = sdk_status(&unit.dep).map(|(_, why)| format!(": {why}"));
             self.note(&unit.dep.title(), Ok(format!("{state}{}", why.unwrap_or_default())));
         }
     }

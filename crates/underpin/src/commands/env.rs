@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::error::{Error, Result};
-use crate::package::{Environment, Project, SiteChoice};
-use crate::plan::Selection;
-use crate::prefix::{Prefix, Receipt};
+use underpin_base::{Error, Result, files, process};
+use underpin_engine::install::Prefix;
+use underpin_engine::install::prefix::Receipt;
+use underpin_engine::plan::Selection;
+
+use crate::package::{Environment, SiteChoice};
+use crate::project::Project;
 use crate::workspace::Workspace;
-use crate::{files, process};
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Shell {

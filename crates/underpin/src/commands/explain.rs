@@ -1,29 +1,28 @@
 //! `explain`: what `deps` would do, and why.
 
 use serde_json::{Value, json};
+use underpin_base::Result;
+use underpin_engine::install::{Assessment, BuildOptions, Freshness, Prefix, Status, sdk_status};
 
-use crate::error::Result;
-use crate::prefix::Prefix;
-use crate::realise::{self, Assessment, Standing, Status};
 use crate::workspace::Workspace;
 
 pub(crate) fn run(workspace: &Workspace<'_>, json: bool) -> Result<()> {
     let request = &workspace.settings.request;
-    let plan = workspace.plan(&workspace.select(request)?)?;
+    let plan = workspace.plan(workspace.select(request)?)?;
     let prefix = Prefix::open(&workspace.prefix)?;
+    let installer = workspace.installer(&plan, &BuildOptions::default());
     let mut deps: Vec<Value> = Vec::new();
     for unit in &plan.units {
-        let Assessment { standing, changes, reason } =
-            realise::assess(workspace, unit, Some(&prefix), false);
-        let sdk = realise::sdk_state(unit);
+        let Assessment { freshness, changes, reason } = installer.assess(unit, Some(&prefix));
+        let sdk = sdk_status(&unit.dep);
         let (changes, reason) =
             sdk.clone().map_or((changes, reason), |(_, reason)| (Vec::new(), reason));
-        let (status, verb) = match standing {
+        let (status, verb) = match freshness {
             _ if matches!(sdk, Some((Status::Absent, _))) => (Status::Absent, "is absent"),
-            _ if unit.dep.prebuilt.is_some() => (Status::Found, "is prebuilt"),
-            Standing::Installed { .. } => (Status::Fresh, "is fresh"),
-            Standing::Stored(_) => (Status::Restored, "would be restored"),
-            Standing::Missing => (Status::Built, "would be built"),
+            _ if unit.dep.compile().is_none() => (Status::Found, "is prebuilt"),
+            Freshness::Installed { .. } => (Status::Fresh, "is fresh"),
+            Freshness::Stored(_) => (Status::Restored, "would be restored"),
+            Freshness::Missing => (Status::Built, "would be built"),
         };
         if json {
             let dep = &unit.dep;

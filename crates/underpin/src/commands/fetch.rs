@@ -3,14 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::files;
-use crate::hash::Sha256;
-use crate::manifest::ALL;
-use crate::plan::{self, Dep, PatchFile, Request, Source};
-use crate::report::count;
-use crate::source::Pinned;
-use crate::target::Target;
+use underpin_base::report::count;
+use underpin_base::{Error, Result, Sha256, Target, files};
+use underpin_engine::fetch::Source;
+use underpin_engine::manifest::ALL;
+use underpin_engine::plan::{self, Declared, Request, declare};
+
 use crate::workspace::Workspace;
 
 pub(crate) fn run(workspace: &Workspace<'_>, to: Option<&Path>) -> Result<()> {
@@ -18,7 +16,7 @@ pub(crate) fn run(workspace: &Workspace<'_>, to: Option<&Path>) -> Result<()> {
     let mut errors = Vec::new();
     for (request, target) in variants(workspace) {
         let selection = plan::Selection::new(&workspace.manifest, &request, target)?;
-        for dep in plan::evaluate(&workspace.manifest, &selection)? {
+        for dep in declare(&workspace.manifest, &selection)? {
             // One source out of reach is no reason to leave the others.
             errors.extend(fetch.dep(&dep).err().map(|error| error.about(dep.title())));
         }
@@ -95,23 +93,16 @@ struct Fetch<'a> {
 }
 
 impl Fetch<'_> {
-    fn dep(&mut self, dep: &Dep) -> Result<()> {
+    fn dep(&mut self, dep: &Declared) -> Result<()> {
         let (fetcher, task) = (self.workspace.fetcher(), self.workspace.reporter.task(dep.title()));
-        let mut pinned: Vec<&Pinned> = Vec::new();
-        match &dep.source {
-            Source::Archive(archive) => pinned.push(archive),
-            Source::Git(commit) if self.seen.insert(commit.id.clone()) => {
-                let packs = fetcher.checkout(commit, &task)?.packs;
-                self.files.extend(packs.iter().map(|pack| (pack.clone(), files::name_of(pack))));
-            }
-            _ => {}
+        let Some(source) = &dep.source else { return Ok(()) };
+        if let Source::Git(commit) = &source.source
+            && self.seen.insert(commit.id.clone())
+        {
+            let packs = fetcher.checkout(commit, &task)?.packs;
+            self.files.extend(packs.iter().map(|pack| (pack.clone(), files::name_of(pack))));
         }
-        for patch in &dep.patches {
-            if let PatchFile::Remote(file) = &patch.file {
-                pinned.push(file);
-            }
-        }
-        for file in pinned {
+        for file in source.pinned_files() {
             if self.seen.insert(file.sha256.to_string()) {
                 self.files.insert(fetcher.file(file, &task)?.path().to_owned(), file.file_name());
             }

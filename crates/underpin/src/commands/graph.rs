@@ -2,33 +2,34 @@
 
 use std::collections::BTreeSet;
 
-use crate::error::Result;
-use crate::plan::{Plan, Unit};
-use crate::prefix::Prefix;
-use crate::realise::{self, Standing};
+use underpin_base::Result;
+use underpin_engine::install::{BuildOptions, Freshness, Installer, Prefix, Status, sdk_status};
+use underpin_engine::plan::{Plan, Unit};
+
 use crate::workspace::Workspace;
 
 pub(crate) fn run(workspace: &Workspace<'_>, dot: bool) -> Result<()> {
-    let plan = workspace.plan(&workspace.select(&workspace.settings.request)?)?;
+    let plan = workspace.plan(workspace.select(&workspace.settings.request)?)?;
     let prefix = Prefix::open(&workspace.prefix)?;
+    let installer = workspace.installer(&plan, &BuildOptions::default());
     let states: Vec<&str> =
-        (plan.units.iter()).map(|unit| state(workspace, unit, Some(&prefix))).collect();
+        (plan.units.iter()).map(|unit| state(&installer, unit, Some(&prefix))).collect();
     let lines = if dot { digraph(&plan, &states) } else { tree(&plan, &states) };
     (lines.iter()).try_for_each(|line| workspace.reporter.data(line))
 }
 
 pub(super) fn state(
-    workspace: &Workspace<'_>,
+    installer: &Installer<'_>,
     unit: &Unit,
     prefix: Option<&Prefix>,
 ) -> &'static str {
-    if let Some((status, _)) = realise::sdk_state(unit) {
-        return if status == realise::Status::Absent { "absent" } else { "found" };
+    if let Some((status, _)) = sdk_status(&unit.dep) {
+        return if status == Status::Absent { "absent" } else { "found" };
     }
-    match realise::assess(workspace, unit, prefix, false).standing {
-        Standing::Installed { .. } => "fresh",
-        Standing::Stored(_) => "cached",
-        Standing::Missing => "not built",
+    match installer.assess(unit, prefix).freshness {
+        Freshness::Installed { .. } => "fresh",
+        Freshness::Stored(_) => "cached",
+        Freshness::Missing => "not built",
     }
 }
 

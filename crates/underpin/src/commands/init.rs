@@ -1,13 +1,14 @@
 //! `init`: gives a folder a manifest, an xtask, its alias and ignore lines.
 
-use crate::cargo::Layout;
-use crate::changes::{self, Changes};
-use crate::error::{Error, Result};
-use crate::host::Host;
-use crate::report::Reporter;
+use std::path::PathBuf;
+
+use clap::Args;
+use underpin_base::{Error, Host, Reporter, Result, files};
+use underpin_engine::manifest;
+
+use crate::scaffold::changes::{self, Changes};
 use crate::scaffold::{Origin, Scaffold, XTASK, settings};
-use crate::workspace::Settings;
-use crate::{files, manifest};
+use crate::workspace::{CargoLayout, Settings};
 
 const MANIFEST: &str = "\
 # The native libraries under this workspace.
@@ -15,18 +16,44 @@ const MANIFEST: &str = "\
 schema = 1
 ";
 
-/// Without `origin`, the xtask gets this program's.
+#[derive(Debug, Args)]
+pub(crate) struct InitFlags {
+    /// Take underpin from this checkout [default: from where this program came]
+    #[arg(long, value_name = "DIR", group = "origin")]
+    path: Option<PathBuf>,
+    /// Take underpin from this git repository
+    #[arg(long, value_name = "URL", group = "origin")]
+    git: Option<String>,
+    /// The commit to take from --git
+    #[arg(long, value_name = "COMMIT", requires = "git")]
+    rev: Option<String>,
+    /// Take this version of underpin from Cargo's registry
+    #[arg(long, value_name = "VERSION", group = "origin", value_parser = super::add::version)]
+    version: Option<String>,
+}
+
+impl InitFlags {
+    /// Without one, the xtask gets this program's.
+    fn origin(self) -> Result<Option<Origin>> {
+        let folder = self.path.map(|path| Origin::folder(&path));
+        Ok((folder.transpose().map_err(Error::usage)?)
+            .or(self.git.map(|url| Origin::git(url, self.rev)))
+            .or(self.version.map(Origin::version)))
+    }
+}
+
 pub(crate) fn run(
     host: &Host,
     reporter: &Reporter,
     flags: &Settings,
-    origin: Option<Origin>,
+    init: InitFlags,
 ) -> Result<()> {
+    let origin = init.origin()?;
     // A manifest that only lies above belongs to another project.
     let named = flags.manifest.as_ref().and_then(|_| flags.find_manifest(host));
     let named = named.as_deref().map(files::resolve).transpose()?;
     let start = named.as_deref().map_or(&*host.cwd, files::folder_of);
-    let root = Layout::find(start, host)?.root;
+    let root = CargoLayout::find(start, host)?.root;
     let manifest = named.unwrap_or_else(|| root.join(manifest::FILE_NAME));
     let (scaffold, config) = (Scaffold::open(&root)?, settings::config_file(&root));
     let mut changes = Changes::default();

@@ -1,16 +1,17 @@
 //! `lock`: records clean builds in the lock file.
 
-use crate::error::Result;
-use crate::lock_file::{self, LockFile};
-use crate::manifest::ALL;
-use crate::plan::Request;
-use crate::realise;
-use crate::report::count;
+use underpin_base::Result;
+use underpin_base::report::count;
+use underpin_engine::install::BuildOptions;
+use underpin_engine::install::lock_file::{self, LockFile};
+use underpin_engine::manifest::ALL;
+use underpin_engine::plan::Request;
+
 use crate::workspace::Workspace;
 
 /// Without `--platform` it covers each platform and `all`, so that any of them can then be built `--locked`.
-pub(crate) fn run(workspace: &Workspace<'_>, options: realise::Options) -> Result<()> {
-    let options = realise::Options { only_clean: true, ..options };
+pub(crate) fn run(workspace: &Workspace<'_>, options: BuildOptions) -> Result<()> {
+    let options = BuildOptions { only_clean: true, ..options };
     let request = &workspace.settings.request;
     let mut requests = vec![request.clone()];
     if request.platform.is_none() {
@@ -23,14 +24,13 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: realise::Options) -> Resul
     let mut file = LockFile::read(workspace.manifest.folder())?;
     let mut keys = std::collections::BTreeSet::new();
     for request in &requests {
-        let selection = workspace.select(request)?;
-        let plan = workspace.plan(&selection)?;
+        let plan = workspace.plan(workspace.select(request)?)?;
         lock_file::refuse_overrides(&plan)?;
         for (unit, outcome) in
-            plan.units.iter().zip(realise::realise(workspace, &plan, None, &options)?)
+            plan.units.iter().zip(workspace.installer(&plan, &options).run(None)?)
         {
             keys.insert(unit.key);
-            for difference in file.record(&plan, &selection, unit, &outcome.artifact.output) {
+            for difference in file.record(&plan, unit, &outcome.artifact.output) {
                 workspace.reporter.warn(format!(
                     "{}: the same inputs gave another file: {difference}",
                     unit.dep.title()

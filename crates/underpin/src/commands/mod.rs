@@ -20,4 +20,5 @@ pub(crate) mod repro;
 pub(crate) mod sbom;
 pub(crate) mod shell;
 pub(crate) mod test;
+mod timings;
 pub(crate) mod update;

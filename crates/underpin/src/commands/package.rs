@@ -1,27 +1,28 @@
 //! `package`: `build` for a platform, then its archives and packages.
 
 use serde_json::json;
+use underpin_base::Result;
 
-use super::{build, deps};
-use crate::error::Result;
-use crate::package::{self, Built, Options, Product};
+use super::build;
+use super::deps::InstallOptions;
+use crate::package::{self, Made, Metadata, PackageOptions};
 use crate::workspace::Workspace;
 
 pub(crate) fn run(
     workspace: &Workspace<'_>,
-    install: &deps::Options,
-    options: &Options,
+    install: &InstallOptions,
+    options: &PackageOptions,
 ) -> Result<()> {
-    let selection = build::select(workspace)?;
-    package::admit(workspace, &selection, options)?;
-    let (installation, binaries) = build::build(workspace, &selection, install)?;
+    let plan = workspace.plan(build::select(workspace)?)?;
+    package::check(workspace, &plan, options)?;
+    let (installation, binaries) = build::build(workspace, plan, install)?;
     let outcomes = installation.outcomes.iter();
-    let built = Built {
+    let built = Made {
         plan: &installation.plan,
         outputs: outcomes.map(|outcome| &outcome.artifact.output).collect(),
         binaries: &binaries,
     };
-    let written = package::write(workspace, &selection, &built, options)?;
+    let written = package::write(workspace, &built, options)?;
     for path in written.keys() {
         workspace.reporter.note(format!("wrote {}", workspace.show(path)));
     }
@@ -37,9 +38,7 @@ pub(crate) fn run(
 }
 
 pub(crate) fn print_spec(workspace: &Workspace<'_>) -> Result<()> {
-    let selection = build::select(workspace)?;
-    let plan = workspace.plan(&selection)?;
-    let product = Product::new(workspace, &selection, &plan)?;
-    let spec = package::spec::render(&product)?;
+    let plan = workspace.plan(build::select(workspace)?)?;
+    let spec = package::spec::render(&Metadata::new(workspace, &plan)?)?;
     workspace.reporter.data(spec.strip_suffix('\n').unwrap_or(&spec))
 }

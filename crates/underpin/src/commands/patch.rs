@@ -2,40 +2,39 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::edit::Edit;
-use crate::error::{Error, Result};
-use crate::plan::{self, Dep, PatchFile, Request};
-use crate::report::{Task, count};
-use crate::source::{Fetched, Folder};
+use underpin_base::report::count;
+use underpin_base::{Error, Name, Result, Task, files};
+use underpin_engine::fetch::{Fetched, Patch, PatchFile, edit_hint};
+use underpin_engine::plan::edit::Edit;
+use underpin_engine::plan::{Declared, Request, declare};
+use underpin_source::{Folder, patch};
+
 use crate::workspace::Workspace;
-use crate::{files, patch};
 
 /// The dependency as the manifest has it, for the selected product and platform.
-fn select(workspace: &Workspace<'_>, name: &str) -> Result<Dep> {
+fn select(workspace: &Workspace<'_>, name: &str) -> Result<Declared> {
     let request = Request { deps: vec![name.to_owned()], ..workspace.settings.request.clone() };
-    let deps = plan::evaluate(&workspace.manifest, &workspace.select(&request)?)?;
+    let deps = declare(&workspace.manifest, &workspace.select(&request)?)?;
     deps.into_iter().next_back().ok_or_else(|| Error::new(format!("unknown dependency `{name}`")))
 }
 
-/// Its source, or the tree that stands in for that on this machine.
-fn fetch(workspace: &Workspace<'_>, dep: &Dep, task: &Task<'_>) -> Result<Fetched> {
-    let mut deps = [dep.clone()];
-    plan::substitute(&mut deps, &workspace.local.stand_ins);
-    let folder = match &deps[0].source {
-        plan::Source::Folder(path) => {
-            Some(Folder::read(path, &workspace.outputs(), &workspace.digests)?)
-        }
-        _ => None,
-    };
+/// Its source, or its local override.
+fn fetch(workspace: &Workspace<'_>, dep: &Declared, task: &Task<'_>) -> Result<Fetched> {
+    let source = dep
+        .source
+        .clone()
+        .ok_or_else(|| Error::new("a prebuilt SDK has no source").about(dep.title()))?;
+    let source = source.overridden(workspace.local.overrides.get(&dep.name));
+    let folder = source.folder(&workspace.outputs(), &workspace.digests)?;
     workspace
         .fetcher()
-        .dep(&deps[0], folder.as_ref(), task)
+        .source(&source, folder.as_ref(), task)
         .map_err(|error| error.about(dep.title()))
 }
 
 pub(crate) fn edit(workspace: &Workspace<'_>, name: &str) -> Result<()> {
     let (dep, command) = (select(workspace, name)?, workspace.host.command);
-    let edit = Edit::of(workspace, &dep.name);
+    let edit = Edit::of(&workspace.manifest, &dep.name);
     if edit.state(&dep, command)?.is_none() {
         let task = workspace.reporter.task(dep.title());
         let fetched = fetch(workspace, &dep, &task)?;
@@ -50,7 +49,9 @@ pub(crate) fn edit(workspace: &Workspace<'_>, name: &str) -> Result<()> {
             Ok(None)
         })?;
     }
-    let rewritten = edit.state(&dep, command)?.and_then(|state| dep.patches.get(state.rewrites?));
+    let rewritten = edit
+        .state(&dep, command)?
+        .and_then(|state| dep.source.as_ref()?.patches.get(state.rewrites?));
     workspace.reporter.note(match rewritten {
         Some(patch) => format!(
             "the tree has the patches before {0}: make that patch's change by hand, then run `{command} patch save {name} {1}`",
@@ -64,14 +65,13 @@ pub(crate) fn edit(workspace: &Workspace<'_>, name: &str) -> Result<()> {
 
 pub(crate) fn save(workspace: &Workspace<'_>, name: &str, typed: &str) -> Result<()> {
     let (dep, command) = (select(workspace, name)?, workspace.host.command);
-    let edit = Edit::of(workspace, &dep.name);
+    let edit = Edit::of(&workspace.manifest, &dep.name);
     let state = edit.state(&dep, command)?.ok_or_else(|| {
         Error::new(format!("no edit of {name} is open"))
             .hint(format!("`{command} patch edit {name}` opens one"))
     })?;
-    let typed = crate::name::Name::try_from(typed.to_owned())
-        .map_err(|why| Error::new(why).usage())?
-        .to_string();
+    let typed =
+        Name::try_from(typed.to_owned()).map_err(|why| Error::new(why).usage())?.to_string();
     let has_extension = typed.ends_with(".patch") || typed.ends_with(".diff");
     let file_name = if has_extension { typed.clone() } else { format!("{typed}.patch") };
 
@@ -87,10 +87,11 @@ pub(crate) fn save(workspace: &Workspace<'_>, name: &str, typed: &str) -> Result
             .hint(format!("`{command} patch discard {name}` closes the edit")));
     }
 
-    let written: PathBuf = match state.rewrites.and_then(|position| dep.patches.get(position)) {
-        Some(failed) => rewrite(failed, [&typed, &file_name], &diff)?,
-        None => add(workspace, &dep, &format!("patches/{name}/{file_name}"), &diff)?,
-    };
+    let written: PathBuf =
+        match state.rewrites.and_then(|position| dep.source.as_ref()?.patches.get(position)) {
+            Some(failed) => rewrite(failed, [&typed, &file_name], &diff)?,
+            None => add(workspace, &dep, &format!("patches/{name}/{file_name}"), &diff)?,
+        };
     edit.close()?;
     let text = String::from_utf8_lossy(&diff);
     let changed =
@@ -105,7 +106,7 @@ pub(crate) fn save(workspace: &Workspace<'_>, name: &str, typed: &str) -> Result
 }
 
 /// Replaces the changes in the patch that did not apply, and keeps its description.
-fn rewrite(failed: &plan::Patch, typed: [&str; 2], diff: &[u8]) -> Result<PathBuf> {
+fn rewrite(failed: &Patch, typed: [&str; 2], diff: &[u8]) -> Result<PathBuf> {
     let own_name = files::name_of(failed.name.as_ref());
     let (PatchFile::Local(path), 1) = (&failed.file, failed.options.strip) else {
         return Err(Error::new(format!("{} is remote or has its own `strip`, so it cannot be rewritten", failed.name))
@@ -127,7 +128,7 @@ fn rewrite(failed: &plan::Patch, typed: [&str; 2], diff: &[u8]) -> Result<PathBu
     Ok(path.clone())
 }
 
-fn add(workspace: &Workspace<'_>, dep: &Dep, relative: &str, diff: &[u8]) -> Result<PathBuf> {
+fn add(workspace: &Workspace<'_>, dep: &Declared, relative: &str, diff: &[u8]) -> Result<PathBuf> {
     let manifest = &workspace.manifest;
     let path = manifest.folder().join(relative);
     if path.exists() {
@@ -142,7 +143,7 @@ fn add(workspace: &Workspace<'_>, dep: &Dep, relative: &str, diff: &[u8]) -> Res
 }
 
 pub(crate) fn discard(workspace: &Workspace<'_>, name: &str) -> Result<()> {
-    let edit = Edit::of(workspace, workspace.manifest.dep(name).map_err(Error::usage)?);
+    let edit = Edit::of(&workspace.manifest, workspace.manifest.dep(name).map_err(Error::usage)?);
     if !edit.tree.exists() {
         return Err(Error::new(format!("no edit of {name} is open")));
     }
@@ -164,10 +165,7 @@ pub(crate) fn refresh(workspace: &Workspace<'_>, name: &str) -> Result<()> {
         let refreshed =
             patch::refresh(&tree, &loaded.patch.name, &loaded.bytes, loaded.patch.options)
                 .map_err(|error| {
-                    error.about(dep.title()).hint(format!(
-                        "`{} patch edit {name}` opens the source with the earlier patches applied",
-                        workspace.host.command
-                    ))
+                    error.about(dep.title()).hint(edit_hint(workspace.host, &dep.name))
                 })?;
         if let (PatchFile::Local(path), true) = (&loaded.patch.file, refreshed != loaded.bytes) {
             changed.push((path, refreshed));

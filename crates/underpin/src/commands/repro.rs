@@ -2,23 +2,38 @@
 
 use rustix::fs::Mode;
 use serde_json::json;
+use underpin_base::report::count;
+use underpin_base::{Error, Result};
+use underpin_engine::install::BuildOptions;
+use underpin_engine::plan::Selection;
 
-use super::{build, deps};
+use super::build;
+use super::deps::{self, InstallOptions};
 use crate::cargo::Crates;
-use crate::error::{Error, Result};
-use crate::package::{self, Format};
-use crate::plan::Selection;
-use crate::realise;
-use crate::report::count;
+use crate::package::{Format, PackageOptions};
 use crate::repro::{Comparison, Experiment, compare};
 use crate::workspace::Workspace;
 
-#[derive(Debug)]
-pub(crate) struct Options {
-    pub(crate) sandbox: bool,
-    pub(crate) in_place: bool,
-    pub(crate) json: bool,
-    pub(crate) formats: Vec<Format>,
+#[derive(Debug, clap::Args)]
+pub(crate) struct ReproFlags {
+    /// Only these dependencies, with what they need, and no crates
+    #[arg(value_name = "NAME")]
+    pub(crate) names: Vec<String>,
+    /// Build under bubblewrap, with no network and only the build's folder writable
+    #[arg(long)]
+    sandbox: bool,
+    /// Build in this checkout both times, and not in two copies of it
+    #[arg(long)]
+    in_place: bool,
+    /// Also package both builds in these formats, and compare the packages
+    #[arg(long = "format", value_name = "FORMAT", value_delimiter = ',', conflicts_with = "names")]
+    formats: Vec<Format>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    /// Be one of the two builds, under this umask
+    #[arg(long, hide = true, value_name = "UMASK")]
+    trial: Option<u32>,
 }
 
 /// What `build` takes when there are crates to build, else what `deps` takes.
@@ -32,7 +47,14 @@ fn select(workspace: &Workspace<'_>) -> Result<(Selection, Option<Crates>)> {
     Ok((workspace.select(request)?, None))
 }
 
-pub(crate) fn run(workspace: &Workspace<'_>, options: &Options) -> Result<()> {
+pub(crate) fn run(workspace: Workspace<'_>, options: &ReproFlags) -> Result<()> {
+    match options.trial {
+        Some(umask) => trial(workspace, options, umask),
+        None => experiment(&workspace, options),
+    }
+}
+
+fn experiment(workspace: &Workspace<'_>, options: &ReproFlags) -> Result<()> {
     let reporter = workspace.reporter;
     let (selection, crates) = select(workspace)?;
     let experiment = Experiment::prepare(workspace, &selection, crates.as_ref(), options.in_place)?;
@@ -79,20 +101,20 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: &Options) -> Result<()> {
     .hint(format!("both results are kept: compare {first} with {second}")))
 }
 
-/// One of the two builds, in a process that [`run`] has started. It prints the JSON of `build` or `deps`.
-pub(crate) fn trial(mut workspace: Workspace<'_>, options: &Options, umask: u32) -> Result<()> {
+/// One of the two builds, in a process that [`experiment`] has started. It prints the JSON of `build` or `deps`.
+fn trial(mut workspace: Workspace<'_>, options: &ReproFlags, umask: u32) -> Result<()> {
     rustix::process::umask(Mode::from_bits_truncate(umask));
     // A compiler cache would hand the first build's objects to the second.
     workspace.local.launcher = None;
     workspace.cargo.rustc_wrapper = None;
-    let packages = package::Options {
+    let packages = PackageOptions {
         formats: options.formats.iter().copied().collect(),
         dist: None,
         split: None,
         site: None,
     };
-    let options = deps::Options {
-        building: realise::Options {
+    let options = InstallOptions {
+        building: BuildOptions {
             sandbox: options.sandbox,
             keep_going: false,
             only_clean: true,

@@ -1,15 +1,47 @@
 //! `sbom`: the bill of materials for what `build` would make.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use crate::error::Result;
-use crate::files;
-use crate::sbom::{self, Format};
+use underpin_base::{Result, files};
+use underpin_engine::fetch::Source;
+use underpin_engine::plan::Hashes;
+
+use crate::project::Project;
+use crate::sbom::{Bill, Format};
 use crate::workspace::Workspace;
 
-pub(crate) fn run(workspace: &Workspace<'_>, format: Format, output: Option<&Path>) -> Result<()> {
-    let text = sbom::render(workspace, &super::build::select(workspace)?, format)?;
-    let Some(file) = output else {
+#[derive(Debug, clap::Args)]
+pub(crate) struct SbomFlags {
+    /// The standard to follow
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::CycloneDx)]
+    format: Format,
+    /// Write to this file [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub(crate) fn run(
+    workspace: &Workspace<'_>,
+    SbomFlags { format, output }: SbomFlags,
+) -> Result<()> {
+    let (selection, planner) = (super::build::select(workspace)?, workspace.planner()?);
+    // No plan is made, because a bill needs no compiler.
+    let deps = planner.deps(&selection)?;
+    workspace.announce_overrides(deps.iter());
+    let hashes = deps.iter().map(|dep| match dep.source().map(|patched| &patched.source) {
+        Some(Source::Folder(path)) if !path.exists() => {
+            let (title, path) = (dep.title(), workspace.show(path));
+            workspace
+                .reporter
+                .warn(format!("{title}: {path} does not exist, so the SBOM has no hash for it"));
+            Hashes::read(dep, None, &workspace.digests)
+        }
+        _ => planner.hashes(dep).map_err(|error| error.about(dep.title())),
+    });
+    let hashes: Vec<Hashes> = hashes.collect::<Result<_>>()?;
+    let project = Project::of(workspace, &selection, deps.iter())?;
+    let text = Bill::new(&project, &Vec::from_iter(deps.iter().zip(&hashes)))?.render(format)?;
+    let Some(file) = &output else {
         return workspace.reporter.data(text.trim_end());
     };
     // Renaming over a device or a pipe would remove it.

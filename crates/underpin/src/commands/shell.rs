@@ -2,21 +2,24 @@
 
 use std::process::Command;
 
-use crate::build::{LastStep, Work};
-use crate::error::{Error, Result};
+use underpin_base::{Error, Result, files, process};
+use underpin_engine::build::{LastStep, lock_work};
+
 use crate::workspace::Workspace;
-use crate::{files, process};
 
 /// Runs `command` there instead, if there is one.
 pub(crate) fn run(workspace: &Workspace<'_>, name: &str, command: &[String]) -> Result<()> {
     let Workspace { host, reporter, cache, .. } = workspace;
-    let deps = workspace.deps(&workspace.select(&workspace.settings.request)?)?;
+    let deps = workspace.planner()?.deps(&workspace.select(&workspace.settings.request)?)?;
+    workspace.announce_overrides(deps.iter());
     let dep = deps.last().ok_or_else(|| Error::new(format!("unknown dependency `{name}`")))?;
-    let work = Work::open(cache, dep, workspace.target, false, reporter)?;
-    let step: LastStep = files::recall(&LastStep::file(&work)).ok_or_else(|| {
+    let missing = || {
         Error::new(format!("{} has no build folder in this cache", dep.title()))
             .hint(format!("`{} deps {name}`, with the same product and options, makes one unless the result is cached", host.command))
-    })?;
+    };
+    let work = dep.compile().ok_or_else(missing)?.work(&dep.name, workspace.target, false, cache);
+    let lock = lock_work(&work, dep, cache, reporter)?;
+    let step: LastStep = files::read_json(&LastStep::file(&work)).ok_or_else(missing)?;
     // Whatever is done here must not find its way into a later build.
     work.forget_state()?;
     reporter.note(format!(
@@ -31,6 +34,6 @@ pub(crate) fn run(workspace: &Workspace<'_>, name: &str, command: &[String]) -> 
     shell.args(command.iter().skip(1)).current_dir(&step.folder).env_clear().envs(step.variables);
     shell.envs(host.variable("TERM").map(|terminal| ("TERM", terminal)));
     // A build that starts meanwhile clears the folder, which is better than having it wait for an idle shell.
-    drop(work);
+    drop(lock);
     Err(process::exec(&mut shell))
 }

@@ -1,37 +1,47 @@
 //! `update`: pins another version of a dependency, and says what becomes of its patches.
 
-use super::add::Address;
-use crate::error::{Error, Result};
-use crate::hash::Sha256;
-use crate::manifest::{Manifest, raw};
-use crate::patch::{self, Verdict};
-use crate::plan::{self, Dep, Request, Selection, Source};
-use crate::report::Task;
-use crate::source::Pinned;
-use crate::workspace::Workspace;
-use crate::{files, lock_file};
+use clap::Args;
+use underpin_base::{Error, Result, Sha256, Task, files};
+use underpin_engine::fetch::{PatchedSource, Source, edit_hint};
+use underpin_engine::install::lock_file;
+use underpin_engine::manifest::{Manifest, raw};
+use underpin_engine::plan::{Declared, Request, Selection, declare};
+use underpin_source::Pinned;
+use underpin_source::patch::{self, Applicability};
 
-#[derive(Debug)]
-pub(crate) struct Options {
-    pub(crate) dep: String,
-    pub(crate) version: String,
-    pub(crate) url: Option<String>,
-    pub(crate) sha256: Option<Sha256>,
-    pub(crate) rev: Option<String>,
+use super::add::Address;
+use crate::workspace::Workspace;
+
+#[derive(Debug, Args)]
+pub(crate) struct UpdateFlags {
+    /// The dependency
+    dep: String,
+    /// The version to pin
+    #[arg(value_parser = super::add::version)]
+    version: String,
+    /// The URL or path of the new archive [default: the manifest's, with this version]
+    #[arg(long)]
+    url: Option<String>,
+    /// The hash that the archive must have [default: that of what arrives]
+    #[arg(long, value_name = "HASH")]
+    sha256: Option<Sha256>,
+    /// The full commit id, for a git source
+    #[arg(long, value_name = "COMMIT")]
+    rev: Option<String>,
 }
 
 type Keys = Vec<(&'static str, String)>;
 
 struct Update<'a> {
     workspace: &'a Workspace<'a>,
-    options: &'a Options,
+    options: &'a UpdateFlags,
     selection: Selection,
-    old: Dep,
+    old: Declared,
     /// The position of the override that pins the source, if the base entry does not.
     entry: Option<usize>,
 }
 
-pub(crate) fn run(workspace: &Workspace<'_>, options: &Options) -> Result<()> {
+pub(crate) fn run(workspace: &Workspace<'_>, options: &UpdateFlags) -> Result<()> {
     let manifest = &workspace.manifest;
     let selection = workspace.select(&Request {
         deps: vec![options.dep.clone()],
@@ -54,12 +64,12 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: &Options) -> Result<()> {
     update.report(verdicts)
 }
 
-fn evaluate(manifest: &Manifest, selection: &Selection) -> Result<Dep> {
-    let last = plan::evaluate(manifest, selection)?.pop();
+fn evaluate(manifest: &Manifest, selection: &Selection) -> Result<Declared> {
+    let last = declare(manifest, selection)?.pop();
     last.ok_or_else(|| Error::new("no dependency is selected"))
 }
 
-fn overrides<'a>(manifest: &'a Manifest, dep: &Dep) -> std::vec::IntoIter<&'a raw::Dep> {
+fn overrides<'a>(manifest: &'a Manifest, dep: &Declared) -> std::vec::IntoIter<&'a raw::Dep> {
     let written = manifest.raw.deps.get(&dep.name).into_iter();
     let entries = written.flat_map(|dep| &dep.overrides);
     Vec::from_iter(entries.map(toml::Spanned::get_ref)).into_iter()
@@ -71,17 +81,19 @@ fn pins_source(entry: &raw::Dep) -> bool {
 
 impl Update<'_> {
     /// The new manifest, and each patch's fate. Nothing of the user's is written.
-    fn prepare(&self, task: &Task<'_>) -> Result<(String, Vec<(String, Verdict)>)> {
-        let Options { url, rev, .. } = self.options;
+    fn prepare(&self, task: &Task<'_>) -> Result<(String, Vec<(String, Applicability)>)> {
+        let UpdateFlags { url, rev, .. } = self.options;
         let mut keys: Keys = vec![("version", self.options.version.clone())];
         let has_archive_flags = url.is_some() || self.options.sha256.is_some();
-        match (&self.old.source, rev) {
-            (Source::Archive(old), None) => self.pin_archive(old, &mut keys, task)?,
-            (Source::Git(_), Some(rev)) if !has_archive_flags => keys.push(("rev", rev.clone())),
-            (Source::Archive(_), _) => {
+        match (self.old.source.as_ref().map(|old| &old.source), rev) {
+            (Some(Source::Archive(old)), None) => self.pin_archive(old, &mut keys, task)?,
+            (Some(Source::Git(_)), Some(rev)) if !has_archive_flags => {
+                keys.push(("rev", rev.clone()))
+            }
+            (Some(Source::Archive(_)), _) => {
                 return Err(Error::new("--rev is for a git source, and this is an archive").usage());
             }
-            (Source::Git(_), _) => {
+            (Some(Source::Git(_)), _) => {
                 return Err(Error::new("a git source is pinned by its commit")
                     .hint("give the full commit id with --rev")
                     .usage());
@@ -89,7 +101,8 @@ impl Update<'_> {
             _ => return Err(Error::new("only a `url` or a `git` source has a pin")),
         }
         let (text, dep) = self.with(&keys)?;
-        let fetched = self.workspace.fetcher().dep(&dep, None, task)?;
+        let source = dep.source.ok_or_else(|| Error::new("the source is no longer pinned"))?;
+        let fetched = self.workspace.fetcher().source(&source, None, task)?;
         let scratch = self.workspace.cache.scratch()?;
         let tree = scratch.path().join("tree");
         fetched.pristine.unpack(&tree)?;
@@ -103,15 +116,16 @@ impl Update<'_> {
     }
 
     fn pin_archive(&self, old: &Pinned, keys: &mut Keys, task: &Task<'_>) -> Result<()> {
-        let Options { version, url, .. } = self.options;
+        let UpdateFlags { version, url, .. } = self.options;
         if let Some(url) = url {
             let address = Address::read(self.workspace, url, Some(version))?;
             keys.push(("url", address.template(version)?));
         }
-        let Source::Archive(new) = self.with(keys)?.1.source else {
+        let Some(PatchedSource { source: Source::Archive(new), .. }) = self.with(keys)?.1.source
+        else {
             return Err(Error::new("the source is no longer an archive"));
         };
-        let same_version = *version == self.old.version;
+        let same_version = version == self.old.version();
         let (places, stale): (Vec<_>, Vec<_>) = (new.places.into_iter())
             .partition(|place| same_version || url.is_some() || !old.places.contains(place));
         let sha256 = match self.options.sha256 {
@@ -135,19 +149,19 @@ impl Update<'_> {
     }
 
     /// The manifest with these keys set, and the dependency as it then is.
-    fn with(&self, keys: &Keys) -> Result<(String, Dep)> {
+    fn with(&self, keys: &Keys) -> Result<(String, Declared)> {
         let manifest = &self.workspace.manifest;
         let text = manifest.with_keys(&self.old.name, self.entry, keys)?;
         let changed = Manifest::parse(&manifest.document.path, &text)?;
         let dep = evaluate(&changed, &self.selection)?;
-        if dep.version != self.options.version {
+        if dep.version() != self.options.version {
             return Err(Error::new("a platform's override has its own version")
                 .hint("choose the platform to update with --platform"));
         }
         Ok((text, dep))
     }
 
-    fn report(&self, verdicts: Vec<(String, Verdict)>) -> Result<()> {
+    fn report(&self, verdicts: Vec<(String, Applicability)>) -> Result<()> {
         let Workspace { reporter, manifest, .. } = self.workspace;
         let (name, command) = (&self.old.name, self.workspace.host.command);
         let place = (self.entry).map_or(String::new(), |at| format!(", in override {}", at + 1));
@@ -155,17 +169,15 @@ impl Update<'_> {
         let mut problems = Vec::new();
         for (patch, verdict) in verdicts {
             let fate = match verdict {
-                Verdict::Applies => "applies",
-                Verdict::Moved => "applies, at other lines",
-                Verdict::Upstream => {
+                Applicability::Applies => "applies",
+                Applicability::Moved => "applies, at other lines",
+                Applicability::Upstream => {
                     let error = Error::new(format!("{name} does not build while it has {patch}"));
                     problems.push(error.hint("take it out of the patches"));
                     "is upstream now"
                 }
-                Verdict::Conflicts(error) => {
-                    problems.push(error.hint(format!(
-                        "`{command} patch edit {name}` opens the source with the earlier patches applied"
-                    )));
+                Applicability::Conflicts(error) => {
+                    problems.push(error.hint(edit_hint(self.workspace.host, name)));
                     "conflicts"
                 }
             };

@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 use toml::Spanned;
+use underpin_base::{Error, Name, Result, files, name};
+use underpin_engine::manifest::package::{Bundle, Files};
+use underpin_engine::store::METADATA;
 
-use super::tree::{Owner, Source, Tree, is_shared_library};
-use super::{Built, Project, part};
-use crate::error::{Error, Result};
-use crate::files;
-use crate::manifest::package::{Bundle, Files};
-use crate::name::{self, Name};
-use crate::stage::MATCHING;
+use super::tree::{Candidate, Owner, Tree, is_shared_library};
+use super::{Made, part};
+use crate::project::Project;
 
 /// Their names mean the prefix even when it has no such folder.
 const PREFIX_FOLDERS: [&str; 4] = ["bin", "include", "lib", "share"];
@@ -20,7 +19,7 @@ const PREFIX_FOLDERS: [&str; 4] = ["bin", "include", "lib", "share"];
 pub(super) fn collect(
     tree: &mut Tree,
     project: &Project<'_>,
-    built: &Built<'_>,
+    built: &Made<'_>,
     dist: &Path,
 ) -> Result<()> {
     let manifest = &project.workspace.manifest;
@@ -60,17 +59,17 @@ pub(super) fn collect(
 }
 
 /// The prefix's files, and the crates' binaries as if they were installed there.
-pub(super) fn sources(prefix: &Path, built: &Built<'_>) -> Vec<Source> {
+pub(super) fn sources(prefix: &Path, built: &Made<'_>) -> Vec<Candidate> {
     let installed = built.outputs.iter().enumerate().flat_map(|(index, output)| {
         // The link to an SDK that is used in place leads to this machine's files.
-        let shipped = output.files.keys().filter(|name| !name.starts_with(crate::prefix::METADATA));
-        shipped.map(move |name| Source {
+        let shipped = output.files.keys().filter(|name| !name.starts_with(METADATA));
+        shipped.map(move |name| Candidate {
             owner: Owner::Dep(index),
             name: name.clone(),
             path: prefix.join(name),
         })
     });
-    let binaries = built.binaries.iter().map(|path| Source {
+    let binaries = built.binaries.iter().map(|path| Candidate {
         owner: Owner::Crate,
         name: Path::new(if is_shared_library(path) { "lib" } else { "bin" })
             .join(files::name_of(path)),
@@ -81,7 +80,7 @@ pub(super) fn sources(prefix: &Path, built: &Built<'_>) -> Vec<Source> {
 
 struct Collector<'a> {
     project: &'a Project<'a>,
-    built: Vec<Source>,
+    built: Vec<Candidate>,
     /// What no wildcard finds in the repository.
     outputs: Vec<PathBuf>,
 }
@@ -97,9 +96,9 @@ impl Rule<'_> {
     /// Without a slash the pattern is for a name, and with one for a whole path.
     fn matches(&mut self, path: &Path) -> bool {
         let found = if self.written.get_ref().contains('/') {
-            self.pattern.matches_path_with(path, MATCHING)
+            self.pattern.matches_path_with(path, files::MATCHING)
         } else {
-            self.pattern.matches_with(&files::name_of(path), MATCHING)
+            self.pattern.matches_with(&files::name_of(path), files::MATCHING)
         };
         self.used |= found;
         found
@@ -162,7 +161,7 @@ impl Collector<'_> {
     }
 
     /// Each file that `from` names, with its place in the bundle.
-    fn matches(&self, Files { from, to, optional }: &Files) -> Result<Vec<(PathBuf, Source)>> {
+    fn matches(&self, Files { from, to, optional }: &Files) -> Result<Vec<(PathBuf, Candidate)>> {
         let project = self.project;
         let manifest = &project.workspace.manifest;
         let path = files::normalise(Path::new(from.get_ref()));
@@ -191,10 +190,10 @@ impl Collector<'_> {
         let found = candidates.iter().filter_map(|source| {
             let inner = source.name.strip_prefix(&base).ok()?;
             let mut paths = source.name.ancestors().take(inner.iter().count());
-            let is_named = paths.any(|path| pattern.matches_path_with(path, MATCHING));
+            let is_named = paths.any(|path| pattern.matches_path_with(path, files::MATCHING));
             is_named.then(|| (to.join(inner), source.clone()))
         });
-        let found: Vec<(PathBuf, Source)> = found.collect();
+        let found: Vec<(PathBuf, Candidate)> = found.collect();
         if !found.is_empty() || *optional {
             return Ok(found);
         }
@@ -218,7 +217,7 @@ impl Collector<'_> {
     }
 
     /// The repository's files below `base`, in the folders that a pattern of these steps can reach.
-    fn repository(&self, base: &Path, steps: &[Pattern]) -> Result<Vec<Source>> {
+    fn repository(&self, base: &Path, steps: &[Pattern]) -> Result<Vec<Candidate>> {
         let root = files::normalise(&self.project.workspace.manifest.folder().join(base));
         if !root.is_dir() {
             return Ok(Vec::new());
@@ -232,7 +231,7 @@ impl Collector<'_> {
         };
         let mut listing = files::list(&root, skip)?;
         listing.retain(|path| !path.ends_with(".git"));
-        let sources = listing.into_iter().map(|path| Source {
+        let sources = listing.into_iter().map(|path| Candidate {
             owner: Owner::Repository,
             name: base.join(&path),
             path: root.join(path),

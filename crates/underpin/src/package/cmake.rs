@@ -2,19 +2,20 @@
 
 use std::path::Path;
 
-use super::exports::{Export, Linkable};
+use underpin_engine::store::Linkage;
+
+use super::consumers::{Description, Linkable};
 use super::version::Parts;
-use crate::output::Linkage;
 
 /// For a file three folders below the package's root.
-pub(super) fn config(export: &Export<'_>) -> String {
-    let name = export.name;
+pub(super) fn config(described: &Description<'_>) -> String {
+    let name = described.name;
     let mut text = String::from(
         "# Written by underpin. It finds the package from its own place, so the package can be moved.\n\
          get_filename_component(_underpin_root \"${CMAKE_CURRENT_LIST_DIR}/../../..\" ABSOLUTE)\n",
     );
     let mut targets = Vec::new();
-    for library in &export.libraries {
+    for library in &described.libraries {
         let kind = if library.linkage == Linkage::Static { "STATIC" } else { "SHARED" };
         let qualified = format!("{name}::{}", escape(&library.name));
         text += &target(&qualified, kind, &properties(library));

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
 
+use underpin_base::{Error, Result, files};
+use underpin_engine::manifest::Policy;
+
 use super::part::{self, Content, Members, Part};
 use super::tarball::{self, Compression};
-use super::{Format, Product, notices, version};
-use crate::error::{Error, Result};
+use super::{Format, Metadata, notices, version};
 
 /// The GCC release that brought each `GLIBCXX_3.4.N`.
 const GLIBCXX: [(u32, &str); 12] = [
@@ -25,24 +27,24 @@ const GLIBCXX: [(u32, &str); 12] = [
     (34, "15"),
 ];
 
-pub(super) fn write(product: &Product<'_>, parts: &[Part<'_>], out: &Path) -> Result<()> {
-    let name = product.name.to_ascii_lowercase().replace('_', "-");
+pub(super) fn write(metadata: &Metadata<'_>, parts: &[Part<'_>], out: &Path) -> Result<()> {
+    let name = metadata.name.to_ascii_lowercase().replace('_', "-");
     if name.len() < 2 {
         return Err(Error::new(format!("`{name}` is too short for a deb's name"))
             .hint("give a longer one as `package.name`"));
     }
-    let version = version::for_package_manager(&product.project.version);
+    let version = version::for_package_manager(&metadata.project.version);
     if !version.starts_with(|c: char| c.is_ascii_digit()) {
         return Err(Error::new(format!(
             "a deb's version must start with a digit, and the project's is `{}`",
-            product.project.version
+            metadata.project.version
         )));
     }
     let deb = Deb {
-        product,
+        metadata,
         name,
-        version: format!("{version}-{}", product.revision),
-        arch: match product.project.selection.target.arch.name {
+        version: format!("{version}-{}", metadata.revision),
+        arch: match metadata.project.selection.target.arch.name {
             "x86_64" => "amd64",
             "aarch64" => "arm64",
             other => other,
@@ -52,7 +54,7 @@ pub(super) fn write(product: &Product<'_>, parts: &[Part<'_>], out: &Path) -> Re
 }
 
 struct Deb<'a> {
-    product: &'a Product<'a>,
+    metadata: &'a Metadata<'a>,
     name: String,
     version: String,
     arch: &'static str,
@@ -60,15 +62,15 @@ struct Deb<'a> {
 
 impl Deb<'_> {
     fn package(&self, part: &Part<'_>, out: &Path) -> Result<()> {
-        let product = self.product;
+        let metadata = self.metadata;
         let name = format!("{}{}", self.name, part::suffix(part.component, Format::Deb));
-        let scratch = product.project.workspace.cache.scratch()?;
+        let scratch = metadata.project.workspace.cache.scratch()?;
         let add = |members: &mut Members, folder: &Path, file: &str, content: &[u8]| {
             let path = scratch.path().join(file);
             part::add(members, &folder.join(file), 0o644, Content::File(path.clone()));
             fs_err::write(path, content)
         };
-        let mut data = part.members(part.installed_in(&product.install_dir));
+        let mut data = part.members(part.installed_in(&metadata.install_dir));
         let doc = Path::new("/usr/share/doc").join(&name);
         add(&mut data, &doc, "copyright", self.copyright().as_bytes())?;
         add(&mut data, &doc, "changelog.Debian.gz", &self.changelog(&name)?)?;
@@ -78,16 +80,16 @@ impl Deb<'_> {
         let inner = ["debian-binary", "control.tar.gz", "data.tar.gz"]
             .map(|name| scratch.path().join(name));
         fs_err::write(&inner[0], "2.0\n")?;
-        tarball::create(&inner[1], &control, product.time, Compression::Gzip)?;
-        tarball::create(&inner[2], &data, product.time, Compression::Gzip)?;
+        tarball::create(&inner[1], &control, metadata.time, Compression::Gzip)?;
+        tarball::create(&inner[2], &data, metadata.time, Compression::Gzip)?;
         let mut deb =
             fs_err::File::create(out.join(format!("{name}_{}_{}.deb", self.version, self.arch)))?;
         deb.write_all(b"!<arch>\n")?;
-        inner.iter().try_for_each(|path| append(&mut deb, path, product.time))
+        inner.iter().try_for_each(|path| append(&mut deb, path, metadata.time))
     }
 
     fn control(&self, name: &str, part: &Part<'_>, data: &Members) -> Result<String> {
-        let product = self.product;
+        let metadata = self.metadata;
         let mut kibibytes = 0;
         for member in data.values() {
             kibibytes += match &member.content {
@@ -102,19 +104,19 @@ impl Deb<'_> {
             "-dbg" => "debug",
             _ => "misc",
         };
-        let lines = product.description.lines();
+        let lines = metadata.description.lines();
         let description: String =
             lines.map(|line| format!("\n {}", if line.is_empty() { "." } else { line })).collect();
         let fields = [
             ("Package", name.to_owned()),
             ("Version", self.version.clone()),
             ("Architecture", self.arch.to_owned()),
-            ("Maintainer", product.maintainer.clone()),
+            ("Maintainer", metadata.maintainer.clone()),
             ("Installed-Size", kibibytes.to_string()),
             ("Depends", self.depends(part)?),
             ("Section", section.to_owned()),
             ("Priority", "optional".to_owned()),
-            ("Description", part.summary(&product.summary) + &description),
+            ("Description", part.summary(&metadata.summary) + &description),
         ];
         let given = fields.iter().filter(|(_, value)| !value.is_empty());
         Ok(given.map(|(field, value)| format!("{field}: {value}\n")).collect())
@@ -134,9 +136,9 @@ impl Deb<'_> {
                 let all = versions.iter().filter_map(|name| numbers(name.strip_prefix(start)?));
                 all.max().unwrap_or_else(Vec::<u32>::new)
             };
-            match (self.product.table.deb_depends.get(&soname), soname.as_str()) {
+            match (self.metadata.table.deb_depends.get(&soname), soname.as_str()) {
                 (Some(named), _) if named.get_ref().contains(char::is_control) => {
-                    let manifest = &self.product.project.workspace.manifest;
+                    let manifest = &self.metadata.project.workspace.manifest;
                     return manifest.refuse(named, "a dependency of a deb must be one line");
                 }
                 (Some(named), _) => _ = depends.insert(named.get_ref().trim().to_owned()),
@@ -172,8 +174,8 @@ impl Deb<'_> {
     /// Debian wants a pointer to its own copy of each of the commonest licences.
     fn copyright(&self) -> String {
         const COMMON: [&str; 6] = ["Apache-2.0", "GPL-2", "GPL-3", "LGPL-2.1", "LGPL-3", "MPL-2.0"];
-        let license = self.product.license();
-        let texts = self.product.install_dir.join(notices::LICENSES);
+        let license = self.metadata.license();
+        let texts = self.metadata.install_dir.join(notices::LICENSES);
         let mut text = format!(
             "License: {license}\n\nThe copyright notices and licence texts are in\n{}\n",
             texts.display()
@@ -187,15 +189,15 @@ impl Deb<'_> {
     }
 
     fn changelog(&self, name: &str) -> Result<Vec<u8>> {
-        let product = self.product;
+        let metadata = self.metadata;
         let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
         writeln!(
             gzip,
             "{name} ({}) unstable; urgency=medium\n\n  * Version {}.\n\n -- {}  {}",
             self.version,
-            product.project.version,
-            product.maintainer,
-            product.date()?
+            metadata.project.version,
+            metadata.maintainer,
+            metadata.date()?
         )?;
         Ok(gzip.finish()?)
     }
@@ -203,7 +205,7 @@ impl Deb<'_> {
 
 /// Apart from the compiler's two, the libraries that every binary may need are glibc's.
 fn is_glibc(soname: &str) -> bool {
-    crate::audit::Policy::default().allows_system(soname)
+    Policy::default().allows_system(soname)
 }
 
 fn at_least(package: &str, version: &str) -> String {
@@ -216,7 +218,7 @@ fn at_least(package: &str, version: &str) -> String {
 /// Adds a file to an `ar` archive, whose fields have fixed widths and whose members have even lengths.
 fn append(deb: &mut fs_err::File, path: &Path, time: u32) -> Result<()> {
     let mut file = fs_err::File::open(path)?;
-    let (name, size) = (crate::files::name_of(path), file.metadata()?.len());
+    let (name, size) = (files::name_of(path), file.metadata()?.len());
     if size > 9_999_999_999 {
         return Err(Error::new("a deb holds at most 10 GB").hint("split it with `package.split`"));
     }

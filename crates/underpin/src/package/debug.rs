@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use underpin_base::{Error, Result};
+use underpin_engine::manifest::package::Component;
+use underpin_engine::plan::Plan;
+use underpin_engine::stage::debug_path;
+use underpin_engine::store::{Lookup, Store};
+
 use super::part::DEBUG_FOLDER;
 use super::tree::{Owner, Tree};
-use crate::error::{Error, Result};
-use crate::manifest::package::Component;
-use crate::plan::Plan;
-use crate::stage::debug_path;
-use crate::store::{Lookup, Store};
 use crate::workspace::Workspace;
 
 pub(super) fn add(tree: &mut Tree, workspace: &Workspace<'_>, plan: &Plan) -> Result<()> {

@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::file_lock::FileLock;
-use crate::files;
-use crate::hash::Sha256;
+use underpin_base::{Error, Flock, Result, Sha256, files};
+
 use crate::workspace::Workspace;
 
 const SUMS: &str = "SHA256SUMS";
@@ -27,7 +25,7 @@ struct Record {
     path: PathBuf,
     /// As a list of bytes, because JSON takes only UTF-8 paths.
     packages: Vec<(std::ffi::OsString, Sha256)>,
-    _lock: FileLock,
+    _lock: Flock,
 }
 
 impl Record {
@@ -38,8 +36,8 @@ impl Record {
     fn open(workspace: &Workspace<'_>) -> Result<Self> {
         let path = Self::path(workspace);
         let lock =
-            FileLock::acquire(&path.with_extension("lock"), "the packages", workspace.reporter)?;
-        Ok(Self { packages: files::recall(&path).unwrap_or_default(), path, _lock: lock })
+            Flock::acquire(&path.with_extension("lock"), "the packages", workspace.reporter)?;
+        Ok(Self { packages: files::read_json(&path).unwrap_or_default(), path, _lock: lock })
     }
 }
 
@@ -59,7 +57,7 @@ pub(super) fn publish(workspace: &Workspace<'_>, made: &Path, dist: &Path) -> Re
 
     // Other checkouts may write to the same folder.
     let subject = format!("the folder {}", dist.display());
-    let _lock = FileLock::acquire(&dist.join(".underpin-lock"), &subject, workspace.reporter)?;
+    let _lock = Flock::acquire(&dist.join(".underpin-lock"), &subject, workspace.reporter)?;
     let old = read_sums(dist)?;
     for name in &names {
         files::replace(&dist.join(name), fs_err::File::open(made.join(name))?)?;

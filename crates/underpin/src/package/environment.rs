@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::Project;
+use underpin_base::{Error, Name, Result, files, name};
+use underpin_engine::manifest::Manifest;
+use underpin_engine::manifest::package::{AUTO, Site};
+
 use super::tree::is_shared_library;
-use crate::error::{Error, Result};
-use crate::files;
-use crate::manifest::Manifest;
-use crate::manifest::package::{AUTO, Site};
-use crate::name::{self, Name};
+use crate::project::Project;
 
 #[derive(Debug, Clone)]
 pub(crate) enum SiteChoice {

@@ -3,18 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::Built;
-use super::tree::{Entry, Owner, Requirements, Tree, is_shared_library};
-use crate::audit::{self, Audit, Policy, Rule};
-use crate::elf::Elf;
-use crate::error::{Error, Result};
-use crate::files;
-use crate::stage::runpath;
+use underpin_base::elf::below_origin;
+use underpin_base::{Elf, Error, Result, files, runpath};
+use underpin_engine::audit::{self, Audit};
+use underpin_engine::manifest::{Policy, Rule};
+
+use super::Made;
+use super::tree::{Item, Owner, Requirements, Tree, is_shared_library};
 use crate::workspace::Workspace;
 
-pub(super) fn settle(tree: &mut Tree, workspace: &Workspace<'_>, built: &Built<'_>) -> Result<()> {
+pub(super) fn fix_runpaths(
+    tree: &mut Tree,
+    workspace: &Workspace<'_>,
+    built: &Made<'_>,
+) -> Result<()> {
     let raw = &workspace.manifest.raw;
-    let own_policy = Policy::of_crates(&raw.audit, built.plan);
+    let own_policy = built.plan.policy_for_crates(&workspace.manifest);
     // An SDK that is used in place is not shipped, so the user's machine must have it.
     let sdks = built.outputs.iter().filter_map(|output| output.sdk.as_ref());
     let in_place: BTreeSet<String> = sdks.flat_map(|sdk| sdk.names.clone()).collect();
@@ -59,7 +63,7 @@ pub(super) fn settle(tree: &mut Tree, workspace: &Workspace<'_>, built: &Built<'
     audit::enforce(&reports, "audit")
 }
 
-/// The one judge of whether a needed library that is not shipped may come from the system.
+/// Whether a needed library that is not shipped may come from the system.
 fn may_come_from_system(soname: &str, policy: &Policy, vendored: &BTreeSet<String>) -> bool {
     !vendored.contains(soname) && (policy.allows_system(soname) || policy.waives(Rule::Needed))
 }
@@ -67,16 +71,15 @@ fn may_come_from_system(soname: &str, policy: &Policy, vendored: &BTreeSet<Strin
 struct Binary<'a> {
     tree: &'a Tree,
     place: &'a Path,
-    entry: &'a Entry,
+    entry: &'a Item,
     elf: &'a Elf,
 }
 
 impl Binary<'_> {
     /// The folder of each RUNPATH entry, for a file at `path`. `None` is not relative to the file.
     fn searched(&self, path: &Path) -> Vec<Option<PathBuf>> {
-        let entries = self.elf.runpath.iter().flat_map(|old| old.text.split(':'));
         let folder = |rest| files::normalise(&files::folder_of(path).join(rest));
-        entries.map(|entry| audit::below_origin(entry).map(folder)).collect()
+        self.elf.runpath_entries().map(|entry| below_origin(entry).map(folder)).collect()
     }
 
     fn is_in_bundle(&self, folder: &Path) -> bool {
@@ -161,10 +164,8 @@ impl Binary<'_> {
             ))
             .hint("link it with one; a crate calls `underpin_link::rpath()` in its build.rs"));
         };
-        let absolute = old
-            .text
-            .split(':')
-            .filter(|entry| keep_absolute && audit::below_origin(entry).is_none());
+        let absolute =
+            old.text.split(':').filter(|entry| keep_absolute && below_origin(entry).is_none());
         let entries = [new.as_str()].into_iter().chain(absolute);
         let new = Vec::from_iter(entries.filter(|entry| !entry.is_empty())).join(":");
         runpath::reset(&self.tree.root.join(self.place), old, &new).map_err(|error| {

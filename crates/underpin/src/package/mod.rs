@@ -5,18 +5,17 @@
 
 mod bundle;
 mod cmake;
+mod consumers;
 mod deb;
 mod debug;
 pub(crate) mod dist;
 mod environment;
-mod exports;
 mod loader;
+mod metadata;
 mod modulefile;
 mod notices;
 mod part;
 mod pkg_config;
-mod product;
-mod project;
 #[cfg(feature = "rpm")]
 mod rpm;
 mod rpmbuild;
@@ -29,16 +28,15 @@ mod version;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use underpin_base::{Error, Result, Sha256};
+use underpin_engine::manifest::package::Component;
+use underpin_engine::plan::{Plan, Unit};
+use underpin_engine::store::Output;
+
 pub(crate) use self::environment::{Environment, SiteChoice};
-pub(crate) use self::product::Product;
-pub(crate) use self::project::Project;
+pub(crate) use self::metadata::Metadata;
 use self::tarball::Compression;
 use self::tree::Tree;
-use crate::error::{Error, Result};
-use crate::hash::Sha256;
-use crate::manifest::package::Component;
-use crate::output::Output;
-use crate::plan::{Plan, Selection};
 use crate::workspace::Workspace;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
@@ -53,7 +51,7 @@ pub(crate) enum Format {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Options {
+pub(crate) struct PackageOptions {
     pub(crate) formats: BTreeSet<Format>,
     pub(crate) dist: Option<PathBuf>,
     /// In the place of the manifest's list.
@@ -62,7 +60,7 @@ pub(crate) struct Options {
 }
 
 /// What `build` has made. The prefix is locked while this is used.
-pub(crate) struct Built<'a> {
+pub(crate) struct Made<'a> {
     pub(crate) plan: &'a Plan,
     /// One for each unit of the plan.
     pub(crate) outputs: Vec<&'a Output>,
@@ -70,13 +68,13 @@ pub(crate) struct Built<'a> {
 }
 
 /// Refuses, before anything is built, a run that must not or cannot end in packages.
-pub(crate) fn admit(
+pub(crate) fn check(
     workspace: &Workspace<'_>,
-    selection: &Selection,
-    options: &Options,
+    plan: &Plan,
+    options: &PackageOptions,
 ) -> Result<()> {
-    for dep in workspace.deps(selection)? {
-        if let Some(kind) = dep.instrument.kind() {
+    for Unit { dep, .. } in &plan.units {
+        if let Some(kind) = dep.compile().and_then(|recipe| recipe.instrument.kind()) {
             return Err(Error::new(format!(
                 "{} is a {kind} build, which is not for shipping",
                 dep.title()
@@ -117,25 +115,25 @@ pub(crate) fn admit(
 /// Writes the packages, and returns the path and hash of each. A failure leaves the old ones.
 pub(crate) fn write(
     workspace: &Workspace<'_>,
-    selection: &Selection,
-    built: &Built<'_>,
-    options: &Options,
+
+    built: &Made<'_>,
+    options: &PackageOptions,
 ) -> Result<BTreeMap<PathBuf, Sha256>> {
-    let product = Product::new(workspace, selection, built.plan)?;
+    let metadata = Metadata::new(workspace, built.plan)?;
     let dist = dist::folder(workspace, options.dist.as_deref())?;
-    let split = options.split.as_ref().unwrap_or(&product.table.split);
+    let split = options.split.as_ref().unwrap_or(&metadata.table.split);
     let scratch = workspace.cache.scratch()?;
     let (mut tree, out) = (Tree::new(scratch.path().join("tree")), scratch.path().join("out"));
     fs_err::create_dir(&out)?;
-    let task = workspace.reporter.task(product.title());
+    let task = workspace.reporter.task(metadata.title());
 
     task.step("collect");
-    bundle::collect(&mut tree, &product.project, built, &dist)?;
+    bundle::collect(&mut tree, &metadata.project, built, &dist)?;
     task.step("audit");
-    loader::settle(&mut tree, workspace, built)?;
-    exports::add(&mut tree, &product.project, built)?;
-    notices::add(&mut tree, &product.project, built)?;
-    modulefile::add(&mut tree, &product, options.site.as_ref())?;
+    loader::fix_runpaths(&mut tree, workspace, built)?;
+    consumers::add(&mut tree, &metadata.project, built)?;
+    notices::add(&mut tree, &metadata.project, built)?;
+    modulefile::add(&mut tree, &metadata, options.site.as_ref())?;
     if split.contains(&Component::Debug) {
         debug::add(&mut tree, workspace, built.plan)?;
     }
@@ -146,25 +144,25 @@ pub(crate) fn write(
             Format::Tar => Compression::None,
             Format::TarGz => Compression::Gzip,
             Format::TarXz => Compression::Xz,
-            Format::Rpm if product.table.spec.is_some() => {
+            Format::Rpm if metadata.table.spec.is_some() => {
                 task.step("rpmbuild");
-                rpmbuild::run(&product, &tree, &out, &task)?;
+                rpmbuild::run(&metadata, &tree, &out, &task)?;
                 continue;
             }
             Format::Rpm => {
                 task.step("rpm");
                 #[cfg(feature = "rpm")]
-                rpm::write(&product, &parts, &out)?;
+                rpm::write(&metadata, &parts, &out)?;
                 continue;
             }
             Format::Deb => {
                 task.step("deb");
-                deb::write(&product, &parts, &out)?;
+                deb::write(&metadata, &parts, &out)?;
                 continue;
             }
         };
         task.step(compression.extension());
-        tarball::write(&product, &parts, compression, &out)?;
+        tarball::write(&metadata, &parts, compression, &out)?;
     }
     dist::publish(workspace, &out, &dist)
 }

@@ -3,18 +3,22 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use underpin_base::{Result, name};
+
 use super::tree::Tree;
-use super::{Environment, Product, SiteChoice, template};
-use crate::error::Result;
-use crate::name;
+use super::{Environment, Metadata, SiteChoice, template};
 
 /// A Lua expression: the folder that holds `share/modulefiles/NAME/VERSION.lua`.
 const ROOT: &str = r#"myFileName():match("^(.*)/[^/]+/[^/]+/[^/]+/[^/]+$")"#;
 
-pub(super) fn add(tree: &mut Tree, product: &Product<'_>, site: Option<&SiteChoice>) -> Result<()> {
-    let project = &product.project;
+pub(super) fn add(
+    tree: &mut Tree,
+    metadata: &Metadata<'_>,
+    site: Option<&SiteChoice>,
+) -> Result<()> {
+    let project = &metadata.project;
     let place = format!("share/modulefiles/{}/{}.lua", project.name, project.version);
-    let template = &product.table.modulefile;
+    let template = &metadata.table.modulefile;
     if tree.entries.contains_key(Path::new(&place)) && template.is_none() && site.is_none() {
         return Ok(());
     }
@@ -22,7 +26,7 @@ pub(super) fn add(tree: &mut Tree, product: &Product<'_>, site: Option<&SiteChoi
     let settings = settings(&environment);
     let mut text = match template {
         Some(file) => {
-            let values = values(product, settings);
+            let values = values(metadata, settings);
             template::fill(&project.workspace.manifest, file, ["@", "@"], |name, _| {
                 match values.get(name) {
                     None if template::is_name(name, "") => {
@@ -38,10 +42,10 @@ pub(super) fn add(tree: &mut Tree, product: &Product<'_>, site: Option<&SiteChoi
         }
         None => format!(
             "help(\"{}\")\nwhatis(\"Name: {}\")\nwhatis(\"Version: {}\")\nwhatis(\"Description: {}\")\n\n{settings}\n",
-            escape(&product.description),
+            escape(&metadata.description),
             project.name,
             project.version,
-            escape(&product.summary),
+            escape(&metadata.summary),
         ),
     };
     let site = &environment.site;
@@ -68,16 +72,17 @@ fn settings(environment: &Environment) -> String {
     text
 }
 
-fn values(product: &Product<'_>, settings: String) -> BTreeMap<String, String> {
-    let project = &product.project;
+fn values(metadata: &Metadata<'_>, settings: String) -> BTreeMap<String, String> {
+    let project = &metadata.project;
     let built_in = [
         ("NAME", project.name.clone()),
         ("VERSION", project.version.clone()),
-        ("INSTALL_DIR", escape(&product.install_dir.to_string_lossy())),
+        ("INSTALL_DIR", escape(&metadata.install_dir.to_string_lossy())),
         ("ROOT", ROOT.to_owned()),
         ("SETTINGS", settings),
     ];
-    let written = product.table.placeholders.iter().filter(|(name, _)| template::is_name(name, ""));
+    let written =
+        metadata.table.placeholders.iter().filter(|(name, _)| template::is_name(name, ""));
     let written = written.map(|(name, value)| (name.clone(), escape(value.get_ref())));
     built_in.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(written).collect()
 }

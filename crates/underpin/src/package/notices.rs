@@ -2,16 +2,18 @@
 
 use std::path::Path;
 
+use underpin_base::Result;
+use underpin_engine::manifest::package::Component;
+use underpin_source::licence::is_licence_name;
+
 use super::tree::Tree;
-use super::{Built, Project, bundle};
-use crate::error::Result;
-use crate::manifest::package::Component;
-use crate::sbom::{self, Format};
-use crate::stage::is_licence_name;
+use super::{Made, bundle};
+use crate::project::Project;
+use crate::sbom::{Bill, Format};
 
 pub(super) const LICENSES: &str = "share/licenses";
 
-pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Built<'_>) -> Result<()> {
+pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> Result<()> {
     let workspace = project.workspace;
     let installed = bundle::sources(&workspace.prefix, built).into_iter();
     let mut licences: Vec<_> = installed
@@ -29,10 +31,11 @@ pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Built<'_>) -> 
             tree.write(&place, fs_err::read(file)?, Some(Component::Lib))?;
         }
     }
+    let units = Vec::from_iter(built.plan.units.iter().map(|unit| (&unit.dep, &unit.hashes)));
+    let bill = Bill::new(project, &units)?;
     for (format, name) in [(Format::CycloneDx, "sbom.cdx.json"), (Format::Spdx, "sbom.spdx.json")] {
         let place = Path::new("share/doc").join(&project.name).join(name);
-        let text = sbom::render(workspace, project.selection, format)?;
-        tree.write(&place, text, Some(Component::Lib))?;
+        tree.write(&place, bill.render(format)?, Some(Component::Lib))?;
     }
     Ok(())
 }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use underpin_base::{Task, files};
+use underpin_engine::manifest::package::Component;
+
 use super::Format;
-use super::tree::{Entry, FOLDER_MODE, Requirements, Tree, is_shared_library};
-use crate::files;
-use crate::manifest::package::Component;
-use crate::report::Task;
+use super::tree::{FOLDER_MODE, Item, Requirements, Tree, is_shared_library};
 
 /// Where an archive has debug information. In `/usr`, gdb looks there by itself.
 pub(super) const DEBUG_FOLDER: &str = "lib/debug";
@@ -19,7 +19,7 @@ pub(super) struct Part<'a> {
     /// The parts that it must be installed with.
     pub(super) needs: Vec<Option<Component>>,
     tree: &'a Tree,
-    entries: Vec<(&'a PathBuf, &'a Entry)>,
+    entries: Vec<(&'a PathBuf, &'a Item)>,
 }
 
 /// A file, link or folder, as every format takes it.
@@ -41,7 +41,7 @@ pub(super) fn classify(tree: &mut Tree) {
     let binaries = tree.entries.values().filter_map(|entry| entry.elf.as_ref());
     let loaded: BTreeSet<&String> =
         binaries.flat_map(|elf| elf.needed.iter().chain(&elf.soname)).collect();
-    let component = |(place, entry): (&PathBuf, &Entry)| {
+    let component = |(place, entry): (&PathBuf, &Item)| {
         let inner = place.strip_prefix(&entry.bundle).unwrap_or(place);
         let is_in = |folder: &str| {
             entry.source.name.starts_with(folder)
@@ -71,7 +71,7 @@ pub(super) fn classify(tree: &mut Tree) {
 
 /// The main package, then one for each component in `split` that has files.
 pub(super) fn split<'a>(tree: &'a Tree, split: &[Component], task: &Task<'_>) -> Vec<Part<'a>> {
-    let home = |entry: &Entry| entry.component.filter(|component| split.contains(component));
+    let home = |entry: &Item| entry.component.filter(|component| split.contains(component));
     let homes: BTreeSet<Option<Component>> = tree.entries.values().map(home).collect();
     for component in split.iter().filter(|wanted| !homes.contains(&Some(**wanted))) {
         let name = suffix(Some(*component), Format::Tar);

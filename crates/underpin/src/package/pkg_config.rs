@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use super::exports::Export;
-use crate::files;
+use underpin_base::files;
+
+use super::consumers::Description;
 
 /// For a file two folders below the package's root.
-pub(super) fn describe(export: &Export<'_>) -> String {
+pub(super) fn describe(described: &Description<'_>) -> String {
     let (mut includes, mut folders, mut links) = (Vec::new(), Vec::new(), Vec::new());
-    for library in &export.libraries {
+    for library in &described.libraries {
         includes.extend(library.includes.iter().map(|folder| flag("-I", folder)));
         folders.push(flag("-L", files::folder_of(&library.file)));
         links.push(if library.has_plain_name {
@@ -18,7 +19,7 @@ pub(super) fn describe(export: &Export<'_>) -> String {
         });
     }
     // Not `Libs.private`: where a library is only static, every link needs these.
-    for library in &export.libraries {
+    for library in &described.libraries {
         links.extend(library.then_files.iter().map(|file| flag("", file)));
         links.extend(library.then_system.iter().map(|name| format!("-l{name}")));
     }
@@ -28,10 +29,10 @@ pub(super) fn describe(export: &Export<'_>) -> String {
     }
     format!(
         "prefix=${{pcfiledir}}/../..\n\nName: {name}\nDescription: The libraries of {name}\nVersion: {}\nCflags: {}\nLibs: {}\n",
-        export.version.replace('#', r"\#"),
+        described.version.replace('#', r"\#"),
         includes.join(" "),
         [folders, links].concat().join(" "),
-        name = export.name,
+        name = described.name,
     )
 }
 

@@ -3,41 +3,42 @@
 use std::path::Path;
 
 use ::rpm::{BuildConfig, CompressionWithLevel, Dependency, FileOptions, PackageBuilder};
+use underpin_base::{Error, Result};
+use underpin_engine::manifest::package::Component;
 
 use super::part::{self, Content, DEBUG_FOLDER, Part};
 use super::rpmbuild::BUILD_HOST;
-use super::{Format, Product, notices, version};
-use crate::error::{Error, Result};
-use crate::manifest::package::Component;
+use super::{Format, Metadata, notices, version};
 
-pub(super) fn write(product: &Product<'_>, parts: &[Part<'_>], out: &Path) -> Result<()> {
+pub(super) fn write(metadata: &Metadata<'_>, parts: &[Part<'_>], out: &Path) -> Result<()> {
     parts.iter().try_for_each(|part| {
-        package(product, part, out).map_err(|error| Error::new(error).about("cannot write the rpm"))
+        package(metadata, part, out)
+            .map_err(|error| Error::new(error).about("cannot write the rpm"))
     })
 }
 
-fn package(product: &Product<'_>, part: &Part<'_>, out: &Path) -> Result<(), ::rpm::Error> {
-    let name_of = |component| format!("{}{}", product.name, part::suffix(component, Format::Rpm));
+fn package(metadata: &Metadata<'_>, part: &Part<'_>, out: &Path) -> Result<(), ::rpm::Error> {
+    let name_of = |component| format!("{}{}", metadata.name, part::suffix(component, Format::Rpm));
     let name = name_of(part.component);
-    let version = version::for_package_manager(&product.project.version);
-    let full_version = format!("{version}-{}", product.revision);
-    let arch = product.project.selection.target.arch.name;
-    let summary = part.summary(&product.summary);
+    let version = version::for_package_manager(&metadata.project.version);
+    let full_version = format!("{version}-{}", metadata.revision);
+    let arch = metadata.project.selection.target.arch.name;
+    let summary = part.summary(&metadata.summary);
     // Every rpm since version 4 reads gzip, and its encoder is compiled in already.
     let config =
-        BuildConfig::v4().compression(CompressionWithLevel::Gzip(6)).source_date(product.time);
-    let mut builder = PackageBuilder::new(&name, &version, &product.license(), arch, &summary);
+        BuildConfig::v4().compression(CompressionWithLevel::Gzip(6)).source_date(metadata.time);
+    let mut builder = PackageBuilder::new(&name, &version, &metadata.license(), arch, &summary);
     builder
         .using_config(config)
-        .release(&product.revision)
-        .description(&product.description)
-        .packager(&product.maintainer)
+        .release(&metadata.revision)
+        .description(&metadata.description)
+        .packager(&metadata.maintainer)
         .group("System/Libraries")
         .build_host(BUILD_HOST)
         .add_changelog_entry(
-            format!("{} - {full_version}", product.maintainer),
-            format!("- Version {}", product.project.version),
-            product.time,
+            format!("{} - {full_version}", metadata.maintainer),
+            format!("- Version {}", metadata.project.version),
+            metadata.time,
         );
 
     for component in &part.needs {
@@ -50,7 +51,7 @@ fn package(product: &Product<'_>, part: &Part<'_>, out: &Path) -> Result<(), ::r
         }
     }
 
-    let root = part.installed_in(&product.install_dir);
+    let root = part.installed_in(&metadata.install_dir);
     // The folders above belong to the system.
     let owned = match part.component {
         Some(Component::Debug) => root.join(DEBUG_FOLDER).join(".build-id"),
@@ -69,7 +70,7 @@ fn package(product: &Product<'_>, part: &Part<'_>, out: &Path) -> Result<(), ::r
             Content::File(file) => {
                 let mut options = FileOptions::new(place)
                     .permissions(member.mode)
-                    .modified_at(product.time.into());
+                    .modified_at(metadata.time.into());
                 if path.starts_with(root.join(notices::LICENSES)) {
                     options = options.license();
                 }

@@ -4,14 +4,13 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use underpin_base::process::{self, Streams};
+use underpin_base::{Error, Result, Task, files};
+
 use super::part::Part;
 use super::tarball::{self, Compression};
 use super::tree::Tree;
-use super::{Product, spec};
-use crate::error::{Error, Result};
-use crate::files;
-use crate::process::{self, Streams};
-use crate::report::Task;
+use super::{Metadata, spec};
 
 /// As `Host::require` words it.
 pub(super) const PACKAGE: &str = "rpm-build` or `rpm";
@@ -28,19 +27,19 @@ const MACROS: [&str; 7] = [
     "_build_id_links none",
 ];
 
-pub(super) fn run(product: &Product<'_>, tree: &Tree, out: &Path, task: &Task<'_>) -> Result<()> {
-    let workspace = product.project.workspace;
+pub(super) fn run(metadata: &Metadata<'_>, tree: &Tree, out: &Path, task: &Task<'_>) -> Result<()> {
+    let workspace = metadata.project.workspace;
     // A spec's scripts break on a space or a quote in their folder, as upstream builds do.
     workspace.cache.create_work()?;
     let top = tempfile::Builder::new().prefix("rpmbuild-").tempdir_in(&workspace.cache.work)?;
     let top = top.path();
     let spec = top.join("package.spec");
-    fs_err::write(&spec, spec::render(product)?)?;
+    fs_err::write(&spec, spec::render(metadata)?)?;
     let command = |program: &str| -> Result<Command> {
         let program = workspace.host.require(program, PACKAGE)?;
-        let mut command = product.plan.toolchain.programs.command(&program);
+        let mut command = metadata.plan.toolchain.programs.command(&program);
         command.current_dir(top).env("HOME", top);
-        command.env("SOURCE_DATE_EPOCH", product.time.to_string());
+        command.env("SOURCE_DATE_EPOCH", metadata.time.to_string());
         command.arg(format!("--target={}-linux", workspace.target.arch.name));
         let own = ["_topdir", "_tmppath"].map(|name| format!("{name} {}", top.display()));
         let host = format!("_buildhost {BUILD_HOST}");
@@ -53,8 +52,8 @@ pub(super) fn run(product: &Product<'_>, tree: &Tree, out: &Path, task: &Task<'_
     };
 
     let expanded = process::text(command("rpmspec")?.arg("--parse").arg(&spec));
-    let expanded = expanded.map_err(|error| error.hint(print_hint(product)))?;
-    sources(product, tree, &expanded, &top.join("SOURCES"))?;
+    let expanded = expanded.map_err(|error| error.hint(print_hint(metadata)))?;
+    sources(metadata, tree, &expanded, &top.join("SOURCES"))?;
 
     let mut rpmbuild = command("rpmbuild")?;
     // Nothing is compiled, and the host's rpm database may be empty.
@@ -71,7 +70,7 @@ pub(super) fn run(product: &Product<'_>, tree: &Tree, out: &Path, task: &Task<'_
     if rpms.is_empty() {
         return Err(Error::new(format!("rpmbuild made no package ({status})"))
             .details(last)
-            .hint(print_hint(product)));
+            .hint(print_hint(metadata)));
     }
     for rpm in rpms {
         files::copy(&made.join(&rpm), &out.join(files::name_of(&rpm)), false)?;
@@ -79,13 +78,13 @@ pub(super) fn run(product: &Product<'_>, tree: &Tree, out: &Path, task: &Task<'_
     Ok(())
 }
 
-fn print_hint(product: &Product<'_>) -> String {
-    let command = product.project.workspace.host.command;
+fn print_hint(metadata: &Metadata<'_>) -> String {
+    let command = metadata.project.workspace.host.command;
     format!("`{command} package --print-spec` shows the spec as rpm reads it")
 }
 
 /// Writes our tar.xz under the name of the spec's first source. Other sources lie beside the template.
-fn sources(product: &Product<'_>, tree: &Tree, spec: &str, folder: &Path) -> Result<()> {
+fn sources(metadata: &Metadata<'_>, tree: &Tree, spec: &str, folder: &Path) -> Result<()> {
     let mut names = spec
         .lines()
         .filter_map(|line| {
@@ -104,14 +103,14 @@ fn sources(product: &Product<'_>, tree: &Tree, spec: &str, folder: &Path) -> Res
     };
     let (_, archive) = names.remove(first);
     let stem = archive.rsplit_once(".tar").or(archive.rsplit_once('.'));
-    let root = (product.archive_root.clone())
+    let root = (metadata.archive_root.clone())
         .unwrap_or_else(|| PathBuf::from(stem.map_or(&*archive, |(stem, _)| stem)));
     fs_err::create_dir(folder)?;
     let members = Part::whole(tree).members(&root);
-    tarball::create(&folder.join(&archive), &members, product.time, Compression::Xz)?;
+    tarball::create(&folder.join(&archive), &members, metadata.time, Compression::Xz)?;
 
-    let template = product.table.spec.iter().map(|file| file.get_ref());
-    let template = product.project.workspace.manifest.folder().join(PathBuf::from_iter(template));
+    let template = metadata.table.spec.iter().map(|file| file.get_ref());
+    let template = metadata.project.workspace.manifest.folder().join(PathBuf::from_iter(template));
     for (_, name) in names {
         // rpmbuild names one that is missing.
         if let Ok(content) = fs_err::read(template.with_file_name(&name)) {

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::version::{self, Parts};
-use super::{Product, template};
-use crate::error::{Error, Result};
-use crate::{name, process};
+use underpin_base::{Error, Result, name, process};
 
-pub(crate) fn render(product: &Product<'_>) -> Result<String> {
-    let Some(file) = &product.table.spec else {
+use super::version::{self, Parts};
+use super::{Metadata, template};
+
+pub(crate) fn render(metadata: &Metadata<'_>) -> Result<String> {
+    let Some(file) = &metadata.table.spec else {
         return Err(Error::new("the manifest names no spec template")
             .hint("give its path as `spec` in `[package]`"));
     };
-    let values = values(product)?;
-    template::fill(&product.project.workspace.manifest, file, ["${", "}"], |name, line| {
+    let values = values(metadata)?;
+    template::fill(&metadata.project.workspace.manifest, file, ["${", "}"], |name, line| {
         let Some((group, key)) = name.split_once(':') else {
             return Ok(None);
         };
@@ -41,8 +41,8 @@ pub(crate) fn render(product: &Product<'_>) -> Result<String> {
 }
 
 /// Later sources win: the dependencies, the project, the built-in ones, then the manifest's table.
-fn values(product: &Product<'_>) -> Result<BTreeMap<String, String>> {
-    let project = &product.project;
+fn values(metadata: &Metadata<'_>) -> Result<BTreeMap<String, String>> {
+    let project = &metadata.project;
     let mut values = BTreeMap::new();
     for (name, version) in &project.deps {
         values.extend(of_version(name.as_str(), version));
@@ -54,15 +54,15 @@ fn values(product: &Product<'_>) -> Result<BTreeMap<String, String>> {
     }
     values.extend(of_version("pkg", &project.version));
     let built_in = [
-        ("Name", product.name.clone()),
-        ("Revision", product.revision.clone()),
-        ("Timestamp", product.date()?),
+        ("Name", metadata.name.clone()),
+        ("Revision", metadata.revision.clone()),
+        ("Timestamp", metadata.date()?),
         ("Arch", project.selection.target.arch.name.to_owned()),
-        ("MultiArch", multiarch(product)),
+        ("MultiArch", multiarch(metadata)),
     ];
     values.extend(built_in.map(|(key, value)| (format!("pkg:{key}"), value)));
     // A group's name sorts before its single placeholders, which therefore win.
-    for (name, value) in &product.table.placeholders {
+    for (name, value) in &metadata.table.placeholders {
         if name.contains(':') {
             values.insert(name.clone(), value.get_ref().clone());
         } else {
@@ -83,8 +83,8 @@ fn of_version(group: &str, version: &str) -> Vec<(String, String)> {
 }
 
 /// Only Debian's compilers know it. Others print nothing, or refuse the flag.
-fn multiarch(product: &Product<'_>) -> String {
-    let toolchain = &product.plan.toolchain;
+fn multiarch(metadata: &Metadata<'_>) -> String {
+    let toolchain = &metadata.plan.toolchain;
     let cc = &toolchain.programs.cc;
     let mut command = toolchain.programs.command(&cc.program);
     let printed = process::text(command.args(&cc.arguments).arg("-print-multiarch"));

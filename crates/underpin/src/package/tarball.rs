@@ -5,10 +5,10 @@ use std::path::Path;
 
 use lzma_rust2::{XzOptions, XzWriter};
 use tar::{EntryType, Header};
+use underpin_base::Result;
 
 use super::part::{self, Content, Members, Part};
-use super::{Format, Product};
-use crate::error::Result;
+use super::{Format, Metadata};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Compression {
@@ -28,16 +28,16 @@ impl Compression {
 }
 
 pub(super) fn write(
-    product: &Product<'_>,
+    metadata: &Metadata<'_>,
     parts: &[Part<'_>],
     compression: Compression,
     out: &Path,
 ) -> Result<()> {
-    let root = product.archive_root.clone().unwrap_or_default();
+    let root = metadata.archive_root.clone().unwrap_or_default();
     for part in parts {
         let suffix = part::suffix(part.component, Format::Tar);
-        let name = format!("{}{suffix}.{}", product.archive, compression.extension());
-        create(&out.join(name), &part.members(&root), product.time, compression)?;
+        let name = format!("{}{suffix}.{}", metadata.archive, compression.extension());
+        create(&out.join(name), &part.members(&root), metadata.time, compression)?;
     }
     Ok(())
 }

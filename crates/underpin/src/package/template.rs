@@ -1,10 +1,8 @@
 //! Fills the placeholders of a user's template.
 
 use toml::Spanned;
-
-use crate::error::Result;
-use crate::files;
-use crate::manifest::Manifest;
+use underpin_base::{Result, files};
+use underpin_engine::manifest::Manifest;
 
 /// Reads the template that the manifest names, and replaces each `open NAME close` for which
 /// `value`, given the name and its line, has a text. What is put in is not read again.

@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::elf::Elf;
-use crate::error::{Error, Result};
-use crate::files;
-use crate::manifest::package::Component;
+use underpin_base::{Elf, Error, Result, files};
+use underpin_engine::manifest::package::Component;
 
 pub(super) const FOLDER_MODE: u16 = 0o755;
 
@@ -21,7 +19,7 @@ pub(super) enum Owner {
 
 /// A file or link that can be put in a package.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Source {
+pub(super) struct Candidate {
     pub(super) owner: Owner,
     /// What patterns match: its path in the prefix or the repository, or `bin/NAME` for a crate's.
     pub(super) name: PathBuf,
@@ -29,8 +27,8 @@ pub(super) struct Source {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Entry {
-    pub(super) source: Source,
+pub(super) struct Item {
+    pub(super) source: Candidate,
     /// The folder of its bundle, which must work without the rest of the package.
     pub(super) bundle: PathBuf,
     pub(super) mode: u16,
@@ -47,7 +45,7 @@ pub(super) type Requirements = BTreeMap<String, BTreeSet<String>>;
 #[derive(Debug)]
 pub(super) struct Tree {
     pub(super) root: PathBuf,
-    pub(super) entries: BTreeMap<PathBuf, Entry>,
+    pub(super) entries: BTreeMap<PathBuf, Item>,
     /// The folders whose mode a bundle sets.
     pub(super) folder_modes: BTreeMap<PathBuf, u16>,
 }
@@ -61,13 +59,13 @@ impl Tree {
     pub(super) fn add(
         &mut self,
         place: &Path,
-        source: &Source,
+        source: &Candidate,
         bundle: &Path,
-    ) -> Result<&mut Entry> {
+    ) -> Result<&mut Item> {
         if self.entries.get(place).is_none_or(|old| old.source != *source) {
             self.check_free(place, &source.name)?;
             let metadata = fs_err::symlink_metadata(&source.path)?;
-            let mut entry = Entry::new(source.clone(), bundle);
+            let mut entry = Item::new(source.clone(), bundle);
             if metadata.is_symlink() {
                 entry.mode = 0o777;
                 entry.link = Some(fs_err::read_link(&source.path)?);
@@ -84,7 +82,7 @@ impl Tree {
             self.entries.insert(place.to_owned(), entry);
         }
         let entry = self.entries.entry(place.to_owned());
-        Ok(entry.or_insert_with(|| Entry::new(source.clone(), bundle)))
+        Ok(entry.or_insert_with(|| Item::new(source.clone(), bundle)))
     }
 
     /// Adds a file that underpin makes.
@@ -94,7 +92,7 @@ impl Tree {
         content: impl AsRef<[u8]>,
         component: Option<Component>,
     ) -> Result<()> {
-        let source = Source {
+        let source = Candidate {
             owner: Owner::Generated,
             name: "a file that underpin writes".into(),
             path: self.root.join(place),
@@ -102,7 +100,7 @@ impl Tree {
         self.check_free(place, &source.name)?;
         files::create_parent(&source.path)?;
         fs_err::write(&source.path, content)?;
-        let entry = Entry { component, ..Entry::new(source, Path::new("")) };
+        let entry = Item { component, ..Item::new(source, Path::new("")) };
         self.entries.insert(place.to_owned(), entry);
         Ok(())
     }
@@ -128,13 +126,13 @@ impl Tree {
     pub(super) fn below<'a>(
         &'a self,
         folder: &'a Path,
-    ) -> impl Iterator<Item = (&'a PathBuf, &'a Entry)> {
+    ) -> impl Iterator<Item = (&'a PathBuf, &'a Item)> {
         let from_here = self.entries.range(folder.to_owned()..);
         from_here.take_while(move |(place, _)| place.starts_with(folder))
     }
 
     /// The file that `place` is or links to.
-    pub(super) fn resolve(&self, place: &Path) -> Option<(&PathBuf, &Entry)> {
+    pub(super) fn resolve(&self, place: &Path) -> Option<(&PathBuf, &Item)> {
         const MOST_LINKS: usize = 40;
         let mut place = place.to_owned();
         for _ in 0..MOST_LINKS {
@@ -148,8 +146,8 @@ impl Tree {
     }
 }
 
-impl Entry {
-    fn new(source: Source, bundle: &Path) -> Self {
+impl Item {
+    fn new(source: Candidate, bundle: &Path) -> Self {
         Self {
             source,
             bundle: bundle.to_owned(),

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use underpin_base::{Error, Result, files};
+use underpin_engine::fetch::{PatchFile, Source};
+use underpin_engine::install::prefix;
+use underpin_engine::plan::{Declared, Selection, declare};
+
 use crate::cargo::{Crates, graph};
-use crate::error::{Error, Result};
-use crate::plan::{self, PatchFile, Selection, Source};
 use crate::workspace::{Settings, Workspace};
-use crate::{files, prefix};
 
 const MAX_BYTES: u64 = 2 << 30;
 
@@ -71,10 +73,13 @@ fn check_surroundings(workspace: &Workspace<'_>) -> Result<()> {
 
 /// The source folders and patches that are read where they lie.
 fn local_inputs(workspace: &Workspace<'_>, selection: &Selection) -> Result<Vec<PathBuf>> {
-    let mut deps = plan::evaluate(&workspace.manifest, selection)?;
-    plan::substitute(&mut deps, &workspace.local.stand_ins);
     let mut paths = Vec::new();
-    for dep in deps {
+    for Declared { name, source, .. } in declare(&workspace.manifest, selection)? {
+        let Some(dep) =
+            source.map(|source| source.overridden(workspace.local.overrides.get(&name)))
+        else {
+            continue;
+        };
         if let Source::Folder(folder) = dep.source {
             paths.push(folder);
         }

@@ -6,11 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use underpin_base::listing::{self, Content};
+use underpin_base::{Result, files};
+use underpin_engine::store::METADATA;
 
 use super::locate::{self, Finding};
-use crate::error::Result;
-use crate::output::{self, Content};
-use crate::{files, prefix};
 
 #[derive(Debug)]
 pub(crate) struct Comparison {
@@ -26,14 +26,14 @@ pub(crate) struct Difference {
 }
 
 pub(crate) fn compare(folders: &[PathBuf; 2]) -> Result<Comparison> {
-    let listings = [output::scan(&folders[0])?, output::scan(&folders[1])?];
+    let listings = [listing::scan(&folders[0])?, listing::scan(&folders[1])?];
     let names: BTreeSet<&PathBuf> = listings.iter().flat_map(|listing| listing.keys()).collect();
     let (mut differences, mut in_receipt) = (Vec::new(), Vec::new());
     for name in &names {
         let paths = folders.each_ref().map(|folder| folder.join(name));
         let findings = findings(&paths, listings.each_ref().map(|listing| listing.get(*name)))?;
         if !findings.is_empty() {
-            let is_receipt = files::folder_of(name).ends_with(prefix::METADATA);
+            let is_receipt = files::folder_of(name).ends_with(METADATA);
             let list = if is_receipt { &mut in_receipt } else { &mut differences };
             list.push(Difference { file: name.display().to_string(), findings });
         }

@@ -6,10 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::Serialize;
+use underpin_base::{Host, Result, process};
 
-use crate::error::Result;
-use crate::host::Host;
-use crate::process;
 use crate::workspace::Workspace;
 
 pub(super) const CHECKOUT: &str = "checkout path";

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection, SectionKind};
 use serde::Serialize;
+use underpin_base::report;
 
 /// How many bytes are shown before the first that differs, and in all.
 const LEAD: usize = 40;
@@ -131,7 +132,7 @@ fn moved(others: &[Finding]) -> Option<Finding> {
         more => format!(
             "{}, and {}",
             first.place,
-            crate::report::count(more, "other section", "other sections")
+            report::count(more, "other section", "other sections")
         ),
     };
     Some(Finding::new(place, [first.first.clone(), first.second.clone()]))

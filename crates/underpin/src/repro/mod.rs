@@ -11,12 +11,13 @@ mod trial;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use underpin_base::{Result, Task, files};
+use underpin_engine::fetch::{Fetcher, PatchedSource, Source};
+use underpin_engine::plan::Selection;
+
 pub(crate) use self::compare::{Comparison, compare};
 use self::conditions::{Conditions, Summary};
 use crate::cargo::{Crates, graph};
-use crate::error::Result;
-use crate::files;
-use crate::plan::{Dep, PatchFile, Selection, Source};
 use crate::workspace::Workspace;
 
 /// Two builds, ready to start, in a temporary folder that goes when this is dropped.
@@ -43,10 +44,13 @@ impl<'a> Experiment<'a> {
         // TMPDIR may lie inside a source folder, which leaves out what has this mark.
         fs_err::write(scratch.path().join("CACHEDIR.TAG"), "")?;
         let mirror = scratch.path().join("sources");
-        for dep in workspace.deps(selection)? {
-            gather(workspace, &dep, &mirror).map_err(|error| error.about(dep.title()))?;
+        let deps = workspace.planner()?.deps(selection)?;
+        workspace.announce_overrides(deps.iter());
+        for (dep, source) in deps.iter().filter_map(|dep| Some((dep, dep.source()?))) {
+            let task = workspace.reporter.task(dep.title());
+            gather(&workspace.fetcher(), source, &mirror, &task)
+                .map_err(|error| error.about(dep.title()))?;
         }
-
         let mut builds = Conditions::pair(workspace, scratch.path());
         let mut not_varied = Vec::new();
         let places = builds.each_ref().map(Conditions::place_for_copy);
@@ -101,24 +105,21 @@ impl<'a> Experiment<'a> {
 }
 
 /// Links a dependency's pinned files into `mirror`, from wherever this machine has or gets them.
-fn gather(workspace: &Workspace<'_>, dep: &Dep, mirror: &Path) -> Result<()> {
-    let (fetcher, task) = (workspace.fetcher(), workspace.reporter.task(dep.title()));
+fn gather(
+    fetcher: &Fetcher<'_>,
+    source: &PatchedSource,
+    mirror: &Path,
+    task: &Task<'_>,
+) -> Result<()> {
     let add = |file: &Path, name: String| {
         let link = mirror.join(name);
         files::remove(&link).and_then(|()| files::link(file, &link))
     };
-    let mut pinned = Vec::from_iter(dep.patches.iter().filter_map(|patch| match &patch.file {
-        PatchFile::Remote(file) => Some(file),
-        PatchFile::Local(_) => None,
-    }));
-    if let Source::Archive(archive) = &dep.source {
-        pinned.push(archive);
+    for file in source.pinned_files() {
+        add(fetcher.file(file, task)?.path(), file.sha256.to_string())?;
     }
-    for file in pinned {
-        add(fetcher.file(file, &task)?.path(), file.sha256.to_string())?;
-    }
-    if let Source::Git(commit) = &dep.source {
-        for pack in fetcher.checkout(commit, &task)?.packs {
+    if let Source::Git(commit) = &source.source {
+        for pack in fetcher.checkout(commit, task)?.packs {
             add(&pack, files::name_of(&pack))?;
         }
     }

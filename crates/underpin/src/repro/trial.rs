@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::Deserialize;
+use underpin_base::process::{self, Streams};
+use underpin_base::report::Verbosity;
+use underpin_base::{Error, Result, files};
 
 use super::{Conditions, checkout};
-use crate::error::{Error, Result};
-use crate::files;
-use crate::process::{self, Streams};
-use crate::report::Verbosity;
 use crate::workspace::Workspace;
 
 /// These would lead a build to the user's prefix, caches, job slots or repository.

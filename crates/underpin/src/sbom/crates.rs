@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use underpin_base::Result;
+use underpin_engine::plan::Selection;
+
 use super::{Component, Download, License, locator};
 use crate::cargo::Crates;
 use crate::cargo::graph::{self, Crate, CrateId, Origin};
-use crate::error::Result;
-use crate::plan::Selection;
 use crate::workspace::Workspace;
 
 /// Adds the ids of those that the platform lists to `roots`.

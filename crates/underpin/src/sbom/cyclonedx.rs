@@ -1,13 +1,13 @@
 //! Writes a bill as CycloneDX 1.6.
 
 use serde_json::{Value, json};
+use underpin_base::Sha256;
 
 use super::{Bill, Component, Download, License, Patch, locator};
-use crate::hash::Sha256;
 
 pub(super) fn document(bill: &Bill) -> Value {
     let libraries = bill.components.iter().map(|entry| component(entry, "library"));
-    let graph = [&bill.product].into_iter().chain(&bill.components);
+    let graph = [&bill.project].into_iter().chain(&bill.components);
     let graph = graph.map(|entry| json!({"ref": entry.id, "dependsOn": entry.needs}));
     json!({
         "bomFormat": "CycloneDX",
@@ -18,7 +18,7 @@ pub(super) fn document(bill: &Bill) -> Value {
             "tools": {"components": [
                 {"type": "application", "name": "underpin", "version": env!("CARGO_PKG_VERSION")},
             ]},
-            "component": component(&bill.product, "application"),
+            "component": component(&bill.project, "application"),
         },
         "components": Value::from_iter(libraries),
         "dependencies": Value::from_iter(graph),

@@ -10,13 +10,11 @@ mod spdx;
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use underpin_base::{Clock, Error, Result, Sha256};
+use underpin_engine::plan::{Dep, Hashes};
 
 use self::license::License;
-use crate::clock::Clock;
-use crate::error::{Error, Result};
-use crate::hash::Sha256;
-use crate::plan::Selection;
-use crate::workspace::Workspace;
+use crate::project::Project;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -27,9 +25,9 @@ pub(crate) enum Format {
     Spdx,
 }
 
-struct Bill {
+pub(crate) struct Bill {
     created: String,
-    product: Component,
+    project: Component,
     components: Vec<Component>,
 }
 
@@ -64,45 +62,39 @@ struct Patch {
     url: Option<String>,
 }
 
-/// The whole document, with a final newline. Equal inputs give equal text on any machine.
-pub(crate) fn render(
-    workspace: &Workspace<'_>,
-    selection: &Selection,
-    format: Format,
-) -> Result<String> {
-    let mut product = product(workspace, selection)?;
-    let mut components = native::components(workspace, selection, &mut product.needs)?;
-    components.extend(crates::components(workspace, selection, &mut product.needs)?);
-    let bill = Bill { created: Clock::at(workspace.epoch()?)?.rfc3339(), product, components };
-    let (mut document, id_field) = match format {
-        Format::CycloneDx => (cyclonedx::document(&bill), "serialNumber"),
-        Format::Spdx => (spdx::document(&bill), "documentNamespace"),
-    };
-    drop_empty(&mut document);
-    document[id_field] = urn(Sha256::of(document.to_string())).into();
-    Ok(serde_json::to_string_pretty(&document).map_err(Error::new)? + "\n")
-}
+impl Bill {
+    /// `deps` are those of the project's selection, with what was hashed of each.
+    pub(crate) fn new(of: &Project<'_>, deps: &[(&Dep, &Hashes)]) -> Result<Self> {
+        let Project { workspace, selection, .. } = of;
+        let mut facts = vec![
+            ("platform", selection.platform_name().to_owned()),
+            ("target", selection.target.to_string()),
+        ];
+        facts.extend(selection.product.iter().map(|name| ("product", name.to_string())));
+        facts.extend(selection.options_on().map(|name| ("option", name.to_string())));
+        let mut project = Component {
+            id: "product".to_owned(),
+            name: of.name.clone(),
+            version: of.has_version.then(|| of.version.clone()),
+            license: workspace.manifest.raw.project.license.as_deref().and_then(License::read),
+            facts,
+            ..Component::default()
+        };
+        let mut components = native::components(selection, deps, &mut project.needs)?;
+        components.extend(crates::components(workspace, selection, &mut project.needs)?);
+        Ok(Self { created: Clock::at(workspace.epoch()?)?.rfc3339(), project, components })
+    }
 
-fn product(workspace: &Workspace<'_>, selection: &Selection) -> Result<Component> {
-    let manifest = &workspace.manifest;
-    let project = &manifest.raw.project;
-    let version = manifest.version()?;
-    let mut facts = vec![
-        ("platform", selection.platform_name().to_owned()),
-        ("target", selection.target.to_string()),
-    ];
-    facts.extend(selection.product.iter().map(|name| ("product", name.to_string())));
-    let options = selection.options.iter().filter(|(_, on)| **on);
-    facts.extend(options.map(|(name, _)| ("option", name.to_string())));
-    Ok(Component {
-        id: "product".to_owned(),
-        // Not the checkout's name, which differs between machines.
-        name: project.name.as_ref().map_or("unnamed", |name| name.as_str()).to_owned(),
-        version,
-        license: project.license.as_deref().and_then(License::read),
-        facts,
-        ..Component::default()
-    })
+    /// The whole document, with a final newline. Equal inputs give equal text on any machine.
+    pub(crate) fn render(&self, format: Format) -> Result<String> {
+        let (mut document, id_field) = match format {
+            Format::CycloneDx => (cyclonedx::document(self), "serialNumber"),
+            Format::Spdx => (spdx::document(self), "documentNamespace"),
+        };
+        drop_empty(&mut document);
+        document[id_field] = urn(Sha256::of(document.to_string())).into();
+        Ok(serde_json::to_string_pretty(&document).map_err(Error::new)? + "\n")
+    }
 }
 
 /// Both formats want a field left out where it has no value.

@@ -1,92 +1,79 @@
 //! The manifest's dependencies as components.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use underpin_base::{Error, Name, Result, Sha256, files};
+use underpin_engine::fetch::{self, PatchFile, Source};
+use underpin_engine::plan::{Dep, Hashes, Selection};
+use underpin_source::{Pinned, Place};
+
 use super::{Component, Download, License, Patch, locator};
-use crate::error::{Error, Result};
-use crate::files;
-use crate::name::Name;
-use crate::plan::{self, Dep, PatchFile, Selection, Source};
-use crate::sdk::Presence;
-use crate::source::{Folder, Pinned, Place};
-use crate::workspace::Workspace;
 
 /// Adds the ids of those that were asked for by name to `roots`.
 pub(super) fn components(
-    workspace: &Workspace<'_>,
     selection: &Selection,
+    deps: &[(&Dep, &Hashes)],
     roots: &mut BTreeSet<String>,
 ) -> Result<Vec<Component>> {
-    roots.extend(selection.roots.iter().map(id));
-    let mut deps = workspace.deps(selection)?;
-    let absent: Vec<_> = deps.extract_if(.., |dep| dep.is_absent()).map(|dep| dep.name).collect();
-    deps.iter_mut().for_each(|dep| dep.needs.retain(|need| !absent.contains(need)));
-    deps.sort_by(|a, b| a.name.cmp(&b.name));
-    deps.iter()
-        .map(|dep| component(workspace, dep).map_err(|error| error.about(dep.title())))
-        .collect()
+    let present = deps.iter().filter(|(dep, _)| !dep.is_absent());
+    let present: BTreeMap<&Name, _> = present.map(|entry| (&entry.0.name, entry)).collect();
+    let ids = |names: &[Name]| -> BTreeSet<String> {
+        names.iter().filter(|name| present.contains_key(name)).map(id).collect()
+    };
+    roots.extend(ids(&selection.roots));
+    let components = present.values().map(|(dep, hashes)| {
+        let component = component(dep, hashes).map_err(|error| error.about(dep.title()))?;
+        Ok(Component { needs: ids(&dep.needs), ..component })
+    });
+    components.collect()
 }
 
 fn id(name: &Name) -> String {
     format!("native:{name}")
 }
 
-fn component(workspace: &Workspace<'_>, dep: &Dep) -> Result<Component> {
-    let patches = dep.patches.iter().map(|entry| patch(workspace, entry));
+fn component(dep: &Dep, hashes: &Hashes) -> Result<Component> {
+    let patches = dep.source().into_iter().flat_map(|source| &source.patches).zip(&hashes.patches);
     let mut component = Component {
         id: id(&dep.name),
         name: dep.name.to_string(),
         version: Some(dep.version.clone()),
         license: dep.license.as_deref().and_then(License::read),
-        patches: patches.collect::<Result<_>>()?,
-        needs: dep.needs.iter().map(id).collect(),
+        patches: patches.map(patch).collect(),
         ..Component::default()
     };
-    if let Some(stand_in) = &dep.stand_in {
+    if let Some(local_override) = dep.local_override() {
         component.overridden = true;
-        let text = format!("built from a local tree, not the pinned source ({})", stand_in.origin);
+        let text =
+            format!("built from a local tree, not the pinned source ({})", local_override.origin);
         component.facts.push(("override", text));
     }
-    describe_source(workspace, dep, &mut component)?;
+    describe_source(dep, hashes, &mut component);
     component.purl = Some(purl(dep, &component)?);
     Ok(component)
 }
 
-fn describe_source(workspace: &Workspace<'_>, dep: &Dep, component: &mut Component) -> Result<()> {
-    let kind = match &dep.source {
-        Source::Archive(pinned) => {
+fn describe_source(dep: &Dep, hashes: &Hashes, component: &mut Component) {
+    component
+        .facts
+        .extend(hashes.folder.iter().map(|tree| ("tree-sha256", tree.sha256().to_string())));
+    component.facts.extend(hashes.sdk.map(|hash| ("files-sha256", hash.to_string())));
+    let kind = match dep.source().map(|patched| &patched.source) {
+        Some(Source::Archive(pinned)) => {
             component.sha256 = Some(pinned.sha256);
             component.downloads.extend(urls(pinned).map(Download::File));
             "archive"
         }
-        Source::Git(commit) => {
+        Some(Source::Git(commit)) => {
             component.downloads.extend(Download::git(&commit.url, &commit.id));
             component.facts.push(("commit", commit.id.clone()));
             "git"
         }
-        Source::Folder(path) => {
-            if path.exists() {
-                let folder = Folder::read(path, &workspace.outputs(), &workspace.digests)?;
-                component.facts.push(("tree-sha256", folder.sha256().to_string()));
-            } else {
-                workspace.reporter.warn(format!(
-                    "{}: {} does not exist, so the SBOM has no hash for it",
-                    dep.title(),
-                    workspace.show(path)
-                ));
-            }
-            "path"
-        }
-        Source::Sdk(presence) => {
-            if let Presence::Found(sdk) = presence {
-                component.facts.push(("files-sha256", sdk.sha256(&workspace.digests)?.to_string()));
-            }
-            "prebuilt"
-        }
+        Some(Source::Folder(_)) => "path",
+        None => "prebuilt",
     };
     component.facts.push(("source", kind.to_owned()));
-    Ok(())
 }
 
 fn urls(pinned: &Pinned) -> impl Iterator<Item = String> {
@@ -96,16 +83,16 @@ fn urls(pinned: &Pinned) -> impl Iterator<Item = String> {
     })
 }
 
-fn patch(workspace: &Workspace<'_>, patch: &plan::Patch) -> Result<Patch> {
+fn patch((patch, sha256): (&fetch::Patch, &Sha256)) -> Patch {
     let written = Path::new(&patch.name);
-    Ok(Patch {
+    Patch {
         name: if written.is_absolute() { files::name_of(written) } else { patch.name.clone() },
-        sha256: patch.sha256(&workspace.digests)?,
+        sha256: *sha256,
         url: match &patch.file {
             PatchFile::Remote(pinned) => urls(pinned).next(),
             PatchFile::Local(_) => None,
         },
-    })
+    }
 }
 
 fn purl(dep: &Dep, component: &Component) -> Result<String> {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use reqwest::Url;
 use serde_json::{Value, json};
+use underpin_base::Sha256;
 
 use super::{Bill, Component, Download, License};
-use crate::hash::Sha256;
 
 const DOCUMENT: &str = "SPDXRef-DOCUMENT";
 const UNKNOWN: &str = "NOASSERTION";
@@ -21,8 +21,8 @@ struct Writer {
 
 pub(super) fn document(bill: &Bill) -> Value {
     let mut writer = Writer::default();
-    writer.relate(DOCUMENT, "DESCRIBES", &reference(&bill.product.id));
-    writer.add(&bill.product, "APPLICATION");
+    writer.relate(DOCUMENT, "DESCRIBES", &reference(&bill.project.id));
+    writer.add(&bill.project, "APPLICATION");
     for component in &bill.components {
         writer.add(component, "LIBRARY");
     }
@@ -34,7 +34,7 @@ pub(super) fn document(bill: &Bill) -> Value {
         "spdxVersion": "SPDX-2.3",
         "dataLicense": "CC0-1.0",
         "SPDXID": DOCUMENT,
-        "name": bill.product.name,
+        "name": bill.project.name,
         "creationInfo": {
             "created": bill.created,
             "creators": [concat!("Tool: underpin-", env!("CARGO_PKG_VERSION"))],

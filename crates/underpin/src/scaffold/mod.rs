@@ -1,17 +1,16 @@
 //! Writes the Cargo side of a user's workspace: the xtask, -sys crates and settings.
 
+pub(crate) mod changes;
 mod origin;
 pub(crate) mod settings;
 
 use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, InlineTable, Item, value};
+use underpin_base::{Error, Name, Result, files};
 
+use self::changes::Changes;
 pub(crate) use self::origin::Origin;
-use crate::changes::{self, Changes};
-use crate::error::{Error, Result};
-use crate::files;
-use crate::name::Name;
 
 pub(crate) const XTASK: &str = "xtask";
 

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 use toml_edit::Item;
+use underpin_base::{Error, Host, Result, files};
 
-use crate::error::{Error, Result};
-use crate::host::Host;
-use crate::{changes, files};
+use super::changes;
 
 /// The keys of a Cargo dependency that name a source, other than `path`.
 const KEYS: [&str; 6] = ["version", "registry", "git", "branch", "tag", "rev"];

@@ -3,10 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value, value};
-
-use crate::error::{Error, Result};
-use crate::files;
-use crate::manifest::rewrite::push;
+use underpin_base::{Error, Result, files};
+use underpin_engine::manifest::rewrite::push;
 
 /// An xtask runs in the dev profile, where these would hash and unpack many times slower.
 const HOT_CRATES: [(&str, i64); 4] =

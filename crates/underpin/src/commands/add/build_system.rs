@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::files;
+use underpin_base::{Error, Result, files};
 
 pub(super) struct System {
     pub(super) name: &'static str,

@@ -5,29 +5,41 @@ mod naming;
 
 use std::path::{Path, PathBuf};
 
-use self::build_system::Found;
-use crate::changes::Changes;
-use crate::error::{Error, Result};
-use crate::hash::Sha256;
-use crate::name::Name;
-use crate::plan::expand;
-use crate::scaffold::{Origin, Scaffold};
-use crate::source::{Pinned, Place};
-use crate::workspace::Workspace;
-use crate::{archive, files, name};
+use clap::Args;
+use underpin_base::{Error, Name, Result, Sha256, files, name};
+use underpin_engine::manifest::expand;
+use underpin_source::{Pinned, Place, archive};
 
-#[derive(Debug)]
-pub(crate) struct Options {
-    pub(crate) url: String,
-    pub(crate) name: Option<Name>,
-    pub(crate) version: Option<String>,
-    pub(crate) sha256: Option<Sha256>,
-    pub(crate) subdir: Option<PathBuf>,
-    pub(crate) token_env: Option<String>,
-    pub(crate) sys: bool,
+use self::build_system::Found;
+use crate::scaffold::changes::Changes;
+use crate::scaffold::{Origin, Scaffold};
+use crate::workspace::Workspace;
+
+#[derive(Debug, Args)]
+pub(crate) struct AddFlags {
+    /// The URL or path of a source archive
+    url: String,
+    /// The dependency's name [default: from the URL]
+    #[arg(long, value_parser = |typed: &str| Name::try_from(typed.to_owned()))]
+    name: Option<Name>,
+    /// Its version [default: from the URL]
+    #[arg(long, value_parser = version)]
+    version: Option<String>,
+    /// The hash that the archive must have [default: that of what arrives]
+    #[arg(long, value_name = "HASH")]
+    sha256: Option<Sha256>,
+    /// The archive's folder that has the build file [default: the one nearest its root]
+    #[arg(long, value_name = "DIR")]
+    subdir: Option<PathBuf>,
+    /// The variable that holds a bearer token for the URL
+    #[arg(long, value_name = "NAME")]
+    token_env: Option<String>,
+    /// Also write a NAME-sys crate that links it, and add that to the workspace
+    #[arg(long)]
+    sys: bool,
 }
 
-pub(crate) fn run(workspace: &Workspace<'_>, options: Options) -> Result<()> {
+pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
     let Workspace { host, manifest, .. } = workspace;
     let address = Address::read(workspace, &options.url, options.version.as_deref())?;
     let (name, version) = naming::choose(&address.place, options.name, options.version)?;
@@ -144,4 +156,13 @@ fn literal(text: &str) -> Result<String> {
         return Err(Error::new(format!("the braces in `{text}` cannot be written in a manifest")));
     }
     Ok(escaped)
+}
+
+/// Reads a version from the command line.
+pub(super) fn version(typed: &str) -> Result<String, &'static str> {
+    let version = typed.trim();
+    if version.is_empty() || version.contains(|c: char| c.is_control() || "{}".contains(c)) {
+        return Err("a version is not empty, and holds no braces or control characters");
+    }
+    Ok(version.to_owned())
 }

@@ -1,8 +1,7 @@
 //! Reads a library's name and version from the address of its archive.
 
-use crate::error::{Error, Result};
-use crate::name::Name;
-use crate::source::Place;
+use underpin_base::{Error, Name, Result};
+use underpin_source::Place;
 
 /// What may follow the version in a file's name, from the outside in.
 const ENDINGS: [&str; 16] = [

@@ -1,0 +1,354 @@
+//! Reads the facts that staging and the audit need from ELF files and static archives.
+
+use std::collections::{HashMap, HashSet};
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use object::read::archive::ArchiveFile;
+use object::read::elf::{Dyn, ElfFile, FileHeader, ProgramHeader};
+use object::{
+    Endianness, ImportFlags, NameOrOrdinal, Object, ObjectSection, ObjectSymbol, SymbolKind, elf,
+};
+
+use crate::error::{Error, Result};
+use crate::files;
+
+const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// A shared object or a position-independent executable.
+    Relocatable,
+    /// An executable with a fixed address.
+    Fixed,
+    /// An object file, or an archive of them.
+    Unlinked,
+}
+
+#[derive(Debug, Clone)]
+pub struct Runpath {
+    pub text: String,
+    /// Where the text lies in the file.
+    pub offset: usize,
+    /// From its entry in the dynamic section to that section's end.
+    pub entries: Range<usize>,
+    pub entry_size: usize,
+}
+
+#[derive(Debug, Clone)]
+pub struct Elf {
+    pub machine: elf::Machine,
+    pub kind: Kind,
+    /// Whether the loader binds its symbols. A static executable has none to bind.
+    pub dynamic: bool,
+    pub soname: Option<String>,
+    pub needed: Vec<String>,
+    /// DT_RUNPATH, or the older DT_RPATH.
+    pub runpath: Option<Runpath>,
+    pub relro: bool,
+    pub bind_now: bool,
+    pub executable_stack: bool,
+    pub text_relocations: bool,
+    pub symbol_table: bool,
+    pub debug_sections: bool,
+    /// Whether the control-flow note (IBT or BTI) is there.
+    pub control_flow: bool,
+    pub build_id: Option<String>,
+    /// Each undefined symbol, with the version that it asks for.
+    pub imports: Vec<(String, Option<String>)>,
+    /// Each library and version, such as `GLIBC_2.34`, that the loader insists on.
+    pub needed_versions: Vec<(String, String)>,
+}
+
+/// A file's bytes if it starts like an ELF file or a static archive.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    let mut file = fs_err::File::open(path)?;
+    let mut bytes = Vec::new();
+    file.by_ref().take(8).read_to_end(&mut bytes)?;
+    if !is_binary(&bytes) {
+        return Ok(None);
+    }
+    file.read_to_end(&mut bytes)?;
+    Ok(Some(bytes))
+}
+
+/// The ELF files in an archive, or the file itself.
+fn members(bytes: &[u8]) -> object::Result<Vec<&[u8]>> {
+    if !bytes.starts_with(ARCHIVE_MAGIC) {
+        return Ok(vec![bytes]);
+    }
+    let members = ArchiveFile::parse(bytes)?.members().map(|member| member?.data(bytes));
+    let members: Vec<&[u8]> = members.collect::<object::Result<_>>()?;
+    Ok(members.into_iter().filter(|data| data.starts_with(&elf::ELFMAG)).collect())
+}
+
+fn is_binary(bytes: &[u8]) -> bool {
+    bytes.starts_with(&elf::ELFMAG) || bytes.starts_with(ARCHIVE_MAGIC)
+}
+
+fn damaged(path: &Path, error: object::Error) -> Error {
+    Error::new(format!("{} is a damaged ELF file: {error}", path.display()))
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+impl Elf {
+    /// `None` for a file of another kind.
+    pub fn open(path: &Path) -> Result<Option<Self>> {
+        read(path)?.map_or(Ok(None), |bytes| Self::of(path, &bytes))
+    }
+
+    /// The same for a file that has been read already.
+    pub fn of(path: &Path, bytes: &[u8]) -> Result<Option<Self>> {
+        if !is_binary(bytes) {
+            return Ok(None);
+        }
+        Self::parse(bytes).map_err(|error| damaged(path, error))
+    }
+
+    fn parse(bytes: &[u8]) -> object::Result<Option<Self>> {
+        let mut whole: Option<Self> = None;
+        for member in members(bytes)? {
+            let one = match object::FileKind::parse(member)? {
+                object::FileKind::Elf32 => {
+                    Self::parse_one::<elf::FileHeader32<Endianness>>(member)?
+                }
+                _ => Self::parse_one::<elf::FileHeader64<Endianness>>(member)?,
+            };
+            match &mut whole {
+                Some(whole) => {
+                    whole.debug_sections |= one.debug_sections;
+                    whole.executable_stack |= one.executable_stack;
+                    whole.imports.extend(one.imports);
+                }
+                None => whole = Some(one),
+            }
+        }
+        Ok(whole)
+    }
+
+    fn parse_one<H: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> object::Result<Self> {
+        let file = ElfFile::<H>::parse(bytes)?;
+        let (header, endian) = (file.elf_header(), file.endian());
+        let segment =
+            |kind| file.elf_program_headers().iter().find(|segment| segment.p_type(endian) == kind);
+        let kind = match header.e_type(endian) {
+            elf::ET_DYN => Kind::Relocatable,
+            elf::ET_EXEC => Kind::Fixed,
+            _ => Kind::Unlinked,
+        };
+        let mut this = Self {
+            machine: header.e_machine(endian),
+            kind,
+            dynamic: segment(elf::PT_DYNAMIC).is_some(),
+            soname: None,
+            needed: Vec::new(),
+            runpath: None,
+            relro: segment(elf::PT_GNU_RELRO).is_some(),
+            bind_now: false,
+            // Without this segment the kernel makes the stack executable.
+            executable_stack: kind != Kind::Unlinked
+                && segment(elf::PT_GNU_STACK)
+                    .is_none_or(|stack| stack.p_flags(endian).0 & elf::PF_X.0 != 0),
+            text_relocations: false,
+            symbol_table: file.symbol_table().is_some(),
+            debug_sections: file
+                .sections()
+                .any(|section| section.name().is_ok_and(|name| name.ends_with("debug_info"))),
+            control_flow: false,
+            build_id: file.build_id()?.map(hex::encode),
+            imports: Vec::new(),
+            needed_versions: Vec::new(),
+        };
+        if kind == Kind::Unlinked {
+            let undefined = file.symbols().filter(ObjectSymbol::is_undefined);
+            this.imports.extend(
+                undefined.filter_map(|symbol| Some((symbol.name().ok()?.to_owned(), None))),
+            );
+        }
+        for import in file.imports()? {
+            let import = import?;
+            if let (NameOrOrdinal::Name(name), ImportFlags::Elf { version, .. }) =
+                (import.name(), import.flags())
+            {
+                this.imports.push((text(name), version.map(text)));
+            }
+        }
+        this.read_control_flow(&file)?;
+        this.read_needed_versions(&file)?;
+        if let Some(dynamic) = segment(elf::PT_DYNAMIC) {
+            this.read_dynamic(&file, dynamic)?;
+        }
+        Ok(this)
+    }
+
+    /// Not taken from the imports, because a version such as `GLIBC_ABI_DT_RELR` has no symbol.
+    fn read_needed_versions<H: FileHeader<Endian = Endianness>>(
+        &mut self,
+        file: &ElfFile<'_, H>,
+    ) -> object::Result<()> {
+        let (endian, sections) = (file.endian(), file.elf_section_table());
+        let Some((mut libraries, link)) = sections.gnu_verneed(endian, file.data())? else {
+            return Ok(());
+        };
+        let strings = sections.strings(endian, file.data(), link)?;
+        while let Some((library, mut versions)) = libraries.next()? {
+            while let Some(version) = versions.next()? {
+                self.needed_versions.push((
+                    text(library.file(endian, strings)?),
+                    text(version.name(endian, strings)?),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn read_control_flow<H: FileHeader<Endian = Endianness>>(
+        &mut self,
+        file: &ElfFile<'_, H>,
+    ) -> object::Result<()> {
+        let endian = file.endian();
+        let feature = match self.machine {
+            elf::EM_AARCH64 => elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND,
+            _ => elf::GNU_PROPERTY_X86_FEATURE_1_AND,
+        };
+        for segment in file.elf_program_headers() {
+            let Some(mut notes) = segment.notes(endian, file.data())? else {
+                continue;
+            };
+            while let Some(note) = notes.next()? {
+                let Some(mut properties) = note.gnu_properties(endian) else {
+                    continue;
+                };
+                while let Some(property) = properties.next()? {
+                    // IBT and BTI are both the lowest bit.
+                    self.control_flow |=
+                        property.pr_type() == feature && property.data_u32(endian)? & 1 != 0;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes by segments, as the loader does, so it also works without section headers.
+    fn read_dynamic<H: FileHeader<Endian = Endianness>>(
+        &mut self,
+        file: &ElfFile<'_, H>,
+        segment: &H::ProgramHeader,
+    ) -> object::Result<()> {
+        let (endian, bytes) = (file.endian(), file.data());
+        let all = segment.dynamic(endian, bytes)?.unwrap_or_default();
+        let entries = || {
+            all.iter()
+                .map(|entry| (entry.tag(endian), entry.val(endian)))
+                .take_while(|(tag, _)| *tag != elf::DT_NULL)
+        };
+        let address =
+            entries().find(|(tag, _)| *tag == elf::DT_STRTAB).map_or(0, |(_, value)| value);
+        let mut loaded = file
+            .elf_program_headers()
+            .iter()
+            .filter(|segment| segment.p_type(endian) == elf::PT_LOAD);
+        let strings = loaded.find_map(|segment| {
+            let (offset, size) = segment.file_range(endian);
+            let within = address.checked_sub(segment.p_vaddr(endian).into())?;
+            offset.checked_add(within).filter(|_| within < size)
+        });
+        let string = |value: u64| -> Option<(usize, String)> {
+            let start = usize::try_from(strings?.checked_add(value)?).ok()?;
+            Some((start, text(bytes.get(start..)?.split(|byte| *byte == 0).next()?)))
+        };
+        let (start, entry_size) = (segment.file_range(endian).0 as usize, size_of::<H::Dyn>());
+        for (index, (tag, value)) in entries().enumerate() {
+            match tag {
+                elf::DT_SONAME => self.soname = string(value).map(|(_, name)| name),
+                elf::DT_NEEDED => self.needed.extend(string(value).map(|(_, name)| name)),
+                elf::DT_RPATH if self.runpath.is_some() => {}
+                elf::DT_RUNPATH | elf::DT_RPATH => {
+                    let entries = start + index * entry_size..start + all.len() * entry_size;
+                    self.runpath = string(value).map(|(offset, text)| Runpath {
+                        text,
+                        offset,
+                        entries,
+                        entry_size,
+                    });
+                }
+                elf::DT_BIND_NOW => self.bind_now = true,
+                elf::DT_TEXTREL => self.text_relocations = true,
+                elf::DT_FLAGS => {
+                    self.bind_now |= value & elf::DF_BIND_NOW.0 != 0;
+                    self.text_relocations |= value & elf::DF_TEXTREL.0 != 0;
+                }
+                elf::DT_FLAGS_1 => self.bind_now |= value & elf::DF_1_NOW.0 != 0,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_linked(&self) -> bool {
+        self.kind != Kind::Unlinked
+    }
+
+    pub fn runpath_entries(&self) -> impl Iterator<Item = &str> {
+        self.runpath.iter().flat_map(|runpath| runpath.text.split(':'))
+    }
+
+    /// The folders that the `$ORIGIN` entries of the RUNPATH name, for a file at `path`.
+    pub fn searched(&self, path: &Path) -> Vec<PathBuf> {
+        let folder = |rest| files::normalise(&files::folder_of(path).join(rest));
+        self.runpath_entries().filter_map(below_origin).map(folder).collect()
+    }
+
+    /// Whether the RUNPATH of a file at `path` leads to the library `name`.
+    pub fn reaches(&self, path: &Path, name: &str, exists: impl Fn(&Path) -> bool) -> bool {
+        self.searched(path).iter().any(|folder| exists(&folder.join(name)))
+    }
+}
+
+/// What an unstripped file says about the code in it.
+#[derive(Debug, Default)]
+pub struct Symbols {
+    /// The names of the source files, without folders.
+    pub sources: HashSet<String>,
+    /// The sizes of the functions of each name.
+    pub functions: HashMap<String, Vec<u64>>,
+}
+
+impl Symbols {
+    pub fn open(path: &Path) -> Result<Self> {
+        read(path)?.map_or(Ok(Self::default()), |bytes| Self::of(path, &bytes))
+    }
+
+    pub fn of(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let mut this = Self::default();
+        for member in members(bytes).map_err(|error| damaged(path, error))? {
+            let file = object::File::parse(member).map_err(|error| damaged(path, error))?;
+            for symbol in file.symbols().chain(file.dynamic_symbols()) {
+                match (symbol.kind(), symbol.name()) {
+                    (SymbolKind::File, Ok(name)) => {
+                        _ = this.sources.insert(files::name_of(name.as_ref()))
+                    }
+                    (SymbolKind::Text, Ok(name)) if symbol.is_definition() && symbol.size() > 0 => {
+                        let unversioned = name.split('@').next().unwrap_or(name);
+                        this.functions
+                            .entry(unversioned.to_owned())
+                            .or_default()
+                            .push(symbol.size());
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(this)
+    }
+}
+
+/// What follows `$ORIGIN/` in a RUNPATH entry.
+pub fn below_origin(entry: &str) -> Option<&str> {
+    let rest = entry.strip_prefix("$ORIGIN").or(entry.strip_prefix("${ORIGIN}"))?;
+    if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}

@@ -1,0 +1,208 @@
+//! File operations that hold up under a crash, any umask and read-only folders.
+
+use std::fs::Permissions;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::error::{Error, Result};
+
+/// Refuses at once a file that is larger than `limit`, and a device or pipe, which has no size.
+pub fn check_size(path: &Path, limit: u64) -> Result<()> {
+    let file = fs_err::metadata(path)?;
+    if !file.is_file() {
+        return Err(Error::new(format!("{} is not a file", path.display())));
+    }
+    if file.len() > limit {
+        return Err(Error::new(format!(
+            "{} is larger than the limit of {} MiB",
+            path.display(),
+            limit >> 20
+        )));
+    }
+    Ok(())
+}
+
+pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    check_size(path, limit)?;
+    Ok(fs_err::read(path)?)
+}
+
+/// Reads a text file that a person wrote, without its byte order mark.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let text = String::from_utf8(read_limited(path, limit)?).map_err(|error| {
+        Error::new(format!("{} is not UTF-8 text", path.display()))
+            .detail(error)
+            .hint("save it with the UTF-8 encoding")
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Writes beside `path` and renames, so a reader sees the old file or the new one.
+pub fn replace(path: &Path, mut content: impl Read) -> io::Result<()> {
+    let path = &resolve(path)?;
+    let folder = create_parent(path)?;
+    let mut file =
+        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    if let Ok(old) = fs_err::metadata(path) {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    io::copy(&mut content, &mut file)?;
+    file.flush()?;
+    file.persist(path)?;
+    Ok(())
+}
+
+pub fn create_parent(path: &Path) -> io::Result<&Path> {
+    let folder = path.parent().unwrap_or(path);
+    fs_err::create_dir_all(folder)?;
+    Ok(folder)
+}
+
+pub fn is_executable(metadata: &std::fs::Metadata) -> bool {
+    metadata.permissions().mode() & 0o100 != 0
+}
+
+pub fn set_mode(path: &Path, executable: bool) -> io::Result<()> {
+    let mode = if executable { 0o755 } else { 0o644 };
+    fs_err::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Copies a file's content, leaving the copy with mode 755 or 644.
+pub fn copy(from: &Path, to: &Path, executable: bool) -> io::Result<()> {
+    create_parent(to)?;
+    fs_err::copy(from, to)?;
+    set_mode(to, executable)
+}
+
+pub fn link(target: impl AsRef<Path>, at: &Path) -> io::Result<()> {
+    create_parent(at)?;
+    fs_err::os::unix::fs::symlink(target, at)
+}
+
+/// Removes a file, a link or a whole folder. Nothing there is not an error.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match fs_err::symlink_metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Ok(metadata) if metadata.is_dir() => fs_err::remove_dir_all(path).or_else(|_| {
+            // Builds leave read-only folders behind.
+            open_folders(path)?;
+            fs_err::remove_dir_all(path)
+        }),
+        _ => fs_err::remove_file(path),
+    }
+}
+
+/// Gives `root` and every folder below it mode 755.
+pub fn open_folders(root: &Path) -> io::Result<()> {
+    set_mode(root, true)?;
+    for entry in fs_err::read_dir(root)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            open_folders(&entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// The files and links below `root`, relative to it and sorted. Folders that
+/// `skip` accepts are not entered.
+pub fn list(root: &Path, skip: impl Fn(&Path) -> bool) -> io::Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    let walk = WalkDir::new(root).min_depth(1).into_iter();
+    for entry in walk.filter_entry(|entry| !(entry.file_type().is_dir() && skip(entry.path()))) {
+        let entry = entry?;
+        if !entry.file_type().is_dir() {
+            found.push(entry.relative_path().to_owned());
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// An absolute path without links, also where its last parts do not exist yet.
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    for ancestor in path.ancestors() {
+        if let (Ok(real), Ok(rest)) = (ancestor.canonicalize(), path.strip_prefix(ancestor)) {
+            return Ok(normalise(&real.join(rest)));
+        }
+    }
+    Ok(path)
+}
+
+/// Folds `.` and `..` without looking at the disk.
+pub fn normalise(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for part in path.components() {
+        match (part, result.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => _ = result.pop(),
+            _ => result.push(part),
+        }
+    }
+    result
+}
+
+/// Whether `path`, joined to a folder, stays inside that folder.
+pub fn stays_inside(path: &Path) -> bool {
+    path.is_relative() && !normalise(path).starts_with("..")
+}
+
+/// The way from `folder` to `path`. Both are normalised and share a root.
+pub fn relative(folder: &Path, path: &Path) -> PathBuf {
+    let pairs = folder.components().zip(path.components());
+    let shared = pairs.take_while(|(a, b)| a == b).count();
+    let up = folder.components().skip(shared).map(|_| Component::ParentDir);
+    up.chain(path.components().skip(shared)).collect()
+}
+
+/// The folder part of a relative path; empty at the top.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new(""))
+}
+
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Puts the folder `new` at `place` in one step, and removes what was there.
+pub fn swap_in(new: &Path, place: &Path) -> io::Result<()> {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    use rustix::io::Errno;
+    match renameat_with(CWD, new, CWD, place, RenameFlags::EXCHANGE) {
+        Ok(()) => remove(new),
+        Err(Errno::NOENT) => fs_err::rename(new, place),
+        // NFS cannot exchange, so there the place is empty for a moment.
+        Err(_) => {
+            let old = new.with_extension("old");
+            remove(&old)?;
+            if place.exists() {
+                fs_err::rename(place, &old)?;
+            }
+            fs_err::rename(new, place)?;
+            remove(&old)
+        }
+    }
+}
+
+/// Reads a file that is kept only to save time or to improve a message. A damaged one counts as missing.
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs_err::read(path).ok()?).ok()
+}
+
+/// Writes such a file. Failing to costs the next run some time and nothing else.
+pub fn try_write_json(path: &Path, memo: &impl serde::Serialize) {
+    if let Ok(json) = serde_json::to_vec(memo) {
+        _ = replace(path, &json[..]);
+    }
+}
+
+/// How every pattern of a manifest matches a path.
+pub const MATCHING: glob::MatchOptions = glob::MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: false,
+};

@@ -1,0 +1,182 @@
+//! The verdict of each rule on one file.
+
+use std::path::Path;
+
+use underpin_base::elf::{Kind, below_origin};
+use underpin_base::target::Arch;
+use underpin_base::{Elf, files};
+
+use super::{Audit, Verdict};
+use crate::manifest::{GlibcVersion, Rule};
+use crate::store::Compiled;
+
+const OVERWRITTEN: &str = "the project probably overwrites the link flags";
+
+fn require(holds: bool, cause: impl FnOnce() -> String) -> Verdict {
+    if holds { Verdict::Pass } else { Verdict::Fail(cause()) }
+}
+
+impl Audit<'_> {
+    /// The rules that apply to a binary.
+    pub(super) fn binary(
+        &self,
+        path: &Path,
+        elf: &Elf,
+        compiled: Option<&Compiled>,
+    ) -> Vec<(Rule, Verdict)> {
+        let imports = |wanted: fn(&str) -> bool| elf.imports.iter().any(|(name, _)| wanted(name));
+        let protector = imports(|name| name.starts_with("__stack_chk_"));
+        let fortified = imports(|name| name.starts_with("__") && name.ends_with("_chk"));
+        let mut verdicts = vec![
+            (
+                Rule::Machine,
+                require(elf.machine == self.target.arch.machine, || {
+                    format!(
+                        "it is built for {}, and the target is {}",
+                        Arch::describe(elf.machine),
+                        self.target
+                    )
+                }),
+            ),
+            (
+                Rule::Stripped,
+                require(!(elf.debug_sections || elf.symbol_table && elf.is_linked()), || {
+                    "it still has its symbol table or debug information".to_owned()
+                }),
+            ),
+            from_commands(Rule::StackProtector, compiled, protector),
+            from_commands(Rule::Fortify, compiled, fortified),
+            from_commands(Rule::StackClash, compiled, false),
+        ];
+        if !elf.is_linked() {
+            return verdicts;
+        }
+        verdicts.extend([
+            (Rule::Relro, require(elf.relro, || format!("it has no RELRO segment: linked with -z norelro, or {OVERWRITTEN}"))),
+            (Rule::BindNow, require(elf.bind_now || !elf.dynamic, || {
+                format!("it binds lazily, so RELRO is only partial: linked with -z lazy, or {OVERWRITTEN}")
+            })),
+            (Rule::NoExecStack, require(!elf.executable_stack, || {
+                "its stack is executable: linked with -z execstack, or assembly lacks a .note.GNU-stack section".to_owned()
+            })),
+            (Rule::NoTextRel, require(!elf.text_relocations, || {
+                "it has text relocations: some code or assembly is not position-independent".to_owned()
+            })),
+            (Rule::Pie, require(elf.kind != Kind::Fixed, || format!("it loads at a fixed address: linked with -no-pie or -static, or {OVERWRITTEN}"))),
+            // The linker drops the note when any input lacks it, as many distributions' start files do.
+            (Rule::ControlFlow, if elf.control_flow { Verdict::Pass } else {
+                Verdict::Unknown("no IBT or BTI note; the linker drops it when one input, such as a start file, lacks it".to_owned())
+            }),
+            (Rule::Runpath, runpath(elf)),
+            (Rule::Needed, self.needed(path, elf)),
+        ]);
+        verdicts.extend(
+            self.policy.max_glibc.as_ref().map(|limit| (Rule::MaxGlibc, max_glibc(elf, limit))),
+        );
+        verdicts
+    }
+
+    fn needed(&self, path: &Path, elf: &Elf) -> Verdict {
+        let missing = elf.needed.iter().filter(|name| {
+            !self.policy.allows_system(name)
+                && (name.contains('/')
+                    || !self.provided.contains(*name)
+                        && !path.with_file_name(name).exists()
+                        && !elf.reaches(path, name, Path::exists))
+        });
+        let missing: Vec<&str> = missing.map(String::as_str).collect();
+        require(missing.is_empty(), || {
+            format!(
+                "it needs {} from the host: add it to `install.libs` if the project builds it, or its dependency to `needs`; turn the feature off, or list it in `system-libs`",
+                missing.join(", ")
+            )
+        })
+    }
+
+    /// Whether a path of this machine is left in the file.
+    pub(super) fn paths(&self, bytes: &[u8]) -> Verdict {
+        // A path of one part, like /src, turns up in honest files too.
+        let telling = self.private_paths.iter().filter(|path| path.components().count() > 2);
+        let mut found = telling
+            .filter_map(|path| memchr::memmem::find(bytes, path.as_os_str().as_encoded_bytes()));
+        let Some(start) = found.next() else {
+            return Verdict::Pass;
+        };
+        let shown: Vec<u8> = bytes[start..]
+            .iter()
+            .copied()
+            .take_while(|byte| *byte >= b' ' && *byte != b'"')
+            .take(160)
+            .collect();
+        Verdict::Fail(format!(
+            "it holds the path {}: the project writes a folder's name into its output",
+            String::from_utf8_lossy(&shown)
+        ))
+    }
+}
+
+/// A command that lacks the protection outweighs an import, which one hardened object is enough for.
+fn from_commands(rule: Rule, compiled: Option<&Compiled>, imported: bool) -> (Rule, Verdict) {
+    let verdict = match compiled.map(|compiled| (compiled.weak.get(&rule), compiled.units)) {
+        Some((Some(cause), _)) => Verdict::Fail(format!("{cause}: the project overwrites or undoes the default flags")),
+        Some((None, 1..)) => Verdict::Pass,
+        _ if imported => Verdict::Pass,
+        _ => Verdict::Unknown("the file shows no sign of it, which can be right, and no compile commands are recorded".to_owned()),
+    };
+    (rule, verdict)
+}
+
+fn runpath(elf: &Elf) -> Verdict {
+    match elf.runpath_entries().find(|entry| below_origin(entry).is_none()) {
+        None => Verdict::Pass,
+        Some("") => Verdict::Fail(
+            "its RUNPATH has an empty entry, which means the current folder".to_owned(),
+        ),
+        Some(entry) => Verdict::Fail(format!(
+            "its RUNPATH entry {entry} is not relative to $ORIGIN: the link passes its own -rpath"
+        )),
+    }
+}
+
+fn max_glibc(elf: &Elf, limit: &GlibcVersion) -> Verdict {
+    let mut newer: Vec<String> = Vec::new();
+    for (name, version) in &elf.imports {
+        if let Some(number) = version.as_deref().and_then(|version| version.strip_prefix("GLIBC_"))
+            && GlibcVersion::try_from(number.to_owned()).is_ok_and(|needed| needed > *limit)
+        {
+            newer.push(format!("{name}@GLIBC_{number}"));
+        }
+    }
+    newer.sort();
+    require(newer.is_empty(), || {
+        format!(
+            "it needs a glibc newer than {} for {}: build on an older system",
+            String::from(limit.clone()),
+            newer.join(", ")
+        )
+    })
+}
+
+/// A link must be relative and reach a file of the tree.
+pub(super) fn link(
+    root: &Path,
+    path: &Path,
+    target: &Path,
+    provided: impl Fn(&str) -> bool,
+) -> Verdict {
+    let shown = target.display();
+    if !files::stays_inside(&files::folder_of(path).join(target)) {
+        return Verdict::Fail(format!("it points at {shown}, outside the prefix"));
+    }
+    require(root.join(path).exists() || provided(&shown.to_string()), || {
+        format!("it points at {shown}, which is not there")
+    })
+}
+
+/// The loader looks for a library under its SONAME.
+pub(super) fn soname_link(path: &Path, soname: &str) -> Verdict {
+    let same = path.with_file_name(soname).canonicalize().ok() == path.canonicalize().ok();
+    require(same && !soname.contains('/'), || {
+        format!("its SONAME is {soname}, and no link of that name beside it leads to it")
+    })
+}

@@ -1,0 +1,102 @@
+//! Checks installed files: three rules by the commands that compiled them, and the others by their content.
+
+mod checks;
+mod compiled;
+mod report;
+pub mod table;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use underpin_base::{Elf, Result, Target, files};
+
+pub use self::compiled::{Objects, is_c_family};
+pub use self::report::{FileReport, Verdict, enforce};
+use crate::manifest::{Policy, Rule};
+use crate::store::{Artifact, Compiled, Output};
+
+type Verdicts = Vec<(Rule, Verdict)>;
+
+pub struct Audit<'a> {
+    pub policy: &'a Policy,
+    pub target: Target,
+    /// The names of the files that the prefix offers to the loader.
+    pub provided: &'a BTreeSet<String>,
+    /// The folders of this machine, which no installed file may mention.
+    pub private_paths: &'a [PathBuf],
+}
+
+/// The names under which outputs offer libraries.
+pub fn provided_by<'a>(outputs: impl IntoIterator<Item = &'a Output>) -> BTreeSet<String> {
+    let names = outputs.into_iter().flat_map(|output| {
+        let own = output
+            .files
+            .keys()
+            .filter(|path| path.starts_with("lib"))
+            .map(|path| files::name_of(path));
+        own.chain(output.sdk.iter().flat_map(|sdk| sdk.names.iter().cloned()))
+    });
+    names.collect()
+}
+
+impl Audit<'_> {
+    /// Checks one file on its own. A link is followed.
+    pub fn file(
+        &self,
+        path: &Path,
+        shown: &Path,
+        compiled: Option<&Compiled>,
+    ) -> Result<FileReport> {
+        let (elf, verdicts) = self.read(path, compiled)?;
+        Ok(self.report(shown, elf.is_some(), verdicts))
+    }
+
+    fn read(&self, path: &Path, compiled: Option<&Compiled>) -> Result<(Option<Elf>, Verdicts)> {
+        let bytes = fs_err::read(path)?;
+        let elf = Elf::of(path, &bytes)?;
+        let mut verdicts = vec![(Rule::Paths, self.paths(&bytes))];
+        verdicts.extend(elf.iter().flat_map(|elf| self.binary(path, elf, compiled)));
+        Ok((elf, verdicts))
+    }
+
+    /// Checks a file or link as a member of the tree at `root`.
+    pub fn member(
+        &self,
+        root: &Path,
+        path: &Path,
+        compiled: Option<&Compiled>,
+    ) -> Result<FileReport> {
+        let full = root.join(path);
+        if let Ok(target) = fs_err::read_link(&full) {
+            let verdict = checks::link(root, path, &target, |name| {
+                self.provided.contains(name) && path.starts_with("lib")
+            });
+            return Ok(self.report(path, false, vec![(Rule::Links, verdict)]));
+        }
+        let (elf, mut verdicts) = self.read(&full, compiled)?;
+        let soname = elf.as_ref().and_then(|elf| elf.soname.as_ref());
+        verdicts.extend(soname.map(|soname| (Rule::Links, checks::soname_link(&full, soname))));
+        Ok(self.report(path, elf.is_some(), verdicts))
+    }
+
+    pub fn artifact(&self, artifact: &Artifact) -> Result<Vec<FileReport>> {
+        let Output { files, compiled, .. } = &artifact.output;
+        files.keys().map(|path| self.member(&artifact.root, path, compiled.get(path))).collect()
+    }
+
+    fn report(&self, path: &Path, binary: bool, verdicts: Verdicts) -> FileReport {
+        let checks =
+            verdicts.into_iter().map(|(rule, verdict)| match self.policy.waivers.get(&rule) {
+                Some(reason) if binary || verdict != Verdict::Pass => {
+                    (rule, Verdict::Waived(reason.0.clone()))
+                }
+                _ => match verdict {
+                    Verdict::Fail(cause) if self.policy.report_only => {
+                        (rule, Verdict::Reported(cause))
+                    }
+                    verdict => (rule, verdict),
+                },
+            });
+        FileReport { path: path.display().to_string(), binary, checks: checks.collect() }
+    }
+}

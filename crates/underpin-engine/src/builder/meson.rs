@@ -1,0 +1,181 @@
+//! The Meson builder.
+
+use std::process::Command;
+
+use underpin_base::Result;
+
+use super::context::Context;
+use super::system::{BuildSystem, Phase, Step, Variant};
+use super::table::{self, Defines};
+use super::work::WRAPPER;
+use super::{INSTALL_PREFIX, flags, relocate};
+use crate::manifest::{Manifest, raw};
+use crate::store::Input;
+use crate::toolchain::{Compiler, ToolsWanted};
+
+#[derive(Debug, Clone)]
+pub struct Meson {
+    options: Defines,
+    targets: Vec<String>,
+}
+
+fn reserved(name: &str) -> Option<&'static str> {
+    match name.split(':').next()? {
+        "c_args" | "cpp_args" | "c_link_args" | "cpp_link_args" => {
+            Some("use `cflags`, `cxxflags` and `ldflags`, which add to the hardening flags")
+        }
+        "prefix" => Some(table::FIXED_PREFIX),
+        _ => None,
+    }
+}
+
+/// A list in a machine file.
+fn list(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let quoted = words
+        .into_iter()
+        .map(|word| format!("'{}'", word.as_ref().replace('\\', r"\\").replace('\'', r"\'")));
+    format!("[{}]", quoted.collect::<Vec<String>>().join(", "))
+}
+
+fn machine_file(context: &Context<'_>) -> Result<String> {
+    let Context { toolchain, work, search, flags, .. } = context;
+    let wrapped = |compiler: &Compiler| {
+        let programs = [
+            work.wrapper().display().to_string(),
+            WRAPPER.to_owned(),
+            compiler.program.display().to_string(),
+        ];
+        // Meson gives each library folder that the compiler does not call its own an absolute RUNPATH entry.
+        let own: Vec<String> =
+            search.libs.iter().map(|folder| format!("-B{}", folder.display())).collect();
+        list(programs.iter().chain(&compiler.arguments).chain(&own))
+    };
+    let mut lines =
+        vec!["[binaries]".to_owned(), format!("c = {}", wrapped(&toolchain.programs.cc))];
+    lines.extend(toolchain.programs.cxx.iter().map(|cxx| format!("cpp = {}", wrapped(cxx))));
+    lines.push(format!("ar = {}", list([toolchain.archiver().to_string_lossy()])));
+    lines.extend(
+        ["pkgconfig = 'pkg-config'", "pkg-config = 'pkg-config'", "[built-in options]"]
+            .map(str::to_owned),
+    );
+    for (option, flags) in [
+        ("c_args", &flags.c),
+        ("cpp_args", &flags.cxx),
+        ("c_link_args", &flags.link),
+        ("cpp_link_args", &flags.link),
+    ] {
+        lines.push(format!("{option} = {}", list(flags::flag_string(flags, work)?.split(' '))));
+    }
+    lines.push(format!(
+        "pkg_config_path = {}",
+        list(search.pkg_config().iter().map(|folder| folder.to_string_lossy()))
+    ));
+    lines.push(format!(
+        "cmake_prefix_path = {}",
+        list(search.prefixes.iter().map(|folder| folder.to_string_lossy()))
+    ));
+    if toolchain.target.is_cross() {
+        let arch = toolchain.target.arch.name;
+        lines.push(format!("[host_machine]\nsystem = 'linux'\ncpu_family = '{arch}'\ncpu = '{arch}'\nendian = 'little'"));
+    }
+    Ok(lines.join("\n") + "\n")
+}
+
+impl Meson {
+    pub(super) fn read(raw: &raw::Dep, manifest: &Manifest, variant: Variant<'_>) -> Result<Self> {
+        let own = raw.meson.as_ref();
+        let mut options = table::defines(manifest, own.map(|own| &own.options), reserved)?;
+        options.extend(variant.debug.then(|| ("b_ndebug".into(), "false".into())));
+        options.extend(table::defines(
+            manifest,
+            variant.tests.map(|tests| &tests.defines),
+            reserved,
+        )?);
+        Ok(Self {
+            options,
+            targets: table::targets(manifest, own.map(|own| &own.targets), variant)?,
+        })
+    }
+
+    fn setup(&self, command: &mut Command, context: &Context<'_>) -> Result<()> {
+        let work = context.work;
+        // It recognises those folders only when no `..` is in their path.
+        relocate::anchor(&work.needs())?;
+        let file = work.root.join("machine.ini");
+        fs_err::write(&file, machine_file(context)?)?;
+        let kind =
+            if context.toolchain.target.is_cross() { "--cross-file" } else { "--native-file" };
+        command.arg("setup").arg(work.build()).arg(&context.project).arg(kind).arg(file);
+        let defaults = [
+            ("prefix", INSTALL_PREFIX),
+            ("libdir", "lib"),
+            // Meson then adds no optimisation flag of its own.
+            ("buildtype", "plain"),
+            ("b_ndebug", "true"),
+            ("b_pie", if context.flags.pie { "true" } else { "false" }),
+            ("default_library", "shared"),
+            // A download inside the build would be pinned by nothing in the manifest.
+            ("wrap_mode", "nodownload"),
+        ];
+        let defaults = defaults.into_iter().filter(|(name, _)| !self.options.contains_key(*name));
+        for (name, value) in
+            defaults.chain(self.options.iter().map(|(name, value)| (&**name, &**value)))
+        {
+            // The manifest spells booleans and options as CMake does.
+            let value = match value {
+                "ON" => "true",
+                "OFF" => "false",
+                other => other,
+            };
+            command.arg(format!("-D{name}={}", work.fill(value)));
+        }
+        Ok(())
+    }
+}
+
+impl BuildSystem for Meson {
+    fn name(&self) -> &'static str {
+        "meson"
+    }
+
+    fn project_file(&self) -> &'static str {
+        "meson.build"
+    }
+
+    fn tools(&self) -> ToolsWanted {
+        ToolsWanted { programs: &[("meson", "meson")], ninja: true, make: false }
+    }
+
+    fn inputs(&self) -> Vec<Input> {
+        table::define_inputs(&self.options)
+    }
+
+    fn targets(&self) -> &[String] {
+        &self.targets
+    }
+
+    fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
+        let mut command = context.command(context.program());
+        Ok(vec![match phase {
+            Phase::Configure => {
+                self.setup(&mut command, context)?;
+                Step("configure", command)
+            }
+            Phase::Compile => Step("compile", context.generate(&self.targets)),
+            Phase::Install => {
+                command.args(["install", "--no-rebuild"]);
+                Step("install", command)
+            }
+            Phase::Test(filter) => {
+                command
+                    .args(["test", "--print-errorlogs"])
+                    .arg(format!("--num-processes={}", context.jobs));
+                command
+                    .args(filter.suite.map(|suite| format!("--suite={suite}")))
+                    .arg("--")
+                    .args(&filter.name);
+                Step("test", command)
+            }
+        }])
+    }
+}

@@ -1,0 +1,59 @@
+//! Makes .pc and CMake files find the prefix from their own place.
+
+use std::path::Path;
+
+use underpin_base::{Result, files};
+
+use super::work::INSTALL_PREFIX;
+
+/// Rewrites `path` below `tree`, if it is such a file. What a dependency
+/// `needs` ends up in the same prefix, so that folder's name is replaced too.
+pub fn file(tree: &Path, path: &Path, needs: &Path) -> Result<()> {
+    let here = match path.extension().and_then(|extension| extension.to_str()) {
+        Some("pc") => "${pcfiledir}",
+        Some("cmake") => "${CMAKE_CURRENT_LIST_DIR}",
+        _ => return Ok(()),
+    };
+    let up = files::relative(files::folder_of(path), Path::new(""));
+    let root = format!("{here}/{}", up.display());
+    let mut bytes = fs_err::read(tree.join(path))?;
+    for (old, new) in [
+        (needs.display().to_string(), root.as_str()),
+        (INSTALL_PREFIX.to_owned(), &root),
+        // Staging moves lib64 into lib.
+        (format!("{root}/lib64"), &format!("{root}/lib")),
+        ("prefix}/lib64".to_owned(), "prefix}/lib"),
+        ("PREFIX}/lib64".to_owned(), "PREFIX}/lib"),
+        ("PREFIX_DIR}/lib64".to_owned(), "PREFIX_DIR}/lib"),
+        // This would give every consumer an absolute RUNPATH.
+        (" -Wl,-rpath,${libdir}".to_owned(), ""),
+    ] {
+        bytes = replace(&bytes, &old, new);
+    }
+    Ok(fs_err::write(tree.join(path), bytes)?)
+}
+
+/// The reverse, for the .pc files of a tree that stays where it is.
+pub fn anchor(tree: &Path) -> Result<()> {
+    for path in
+        files::list(tree, |_| false)?.iter().filter(|path| path.extension() == Some("pc".as_ref()))
+    {
+        let (file, up) = (tree.join(path), files::relative(files::folder_of(path), Path::new("")));
+        let root = format!("${{pcfiledir}}/{}", up.display());
+        fs_err::write(&file, replace(&fs_err::read(&file)?, &root, &tree.to_string_lossy()))?;
+    }
+    Ok(())
+}
+
+/// On bytes, because a description or a comment may be in any encoding.
+fn replace(bytes: &[u8], old: &str, new: &str) -> Vec<u8> {
+    let mut result = Vec::with_capacity(bytes.len());
+    let mut done = 0;
+    for start in memchr::memmem::find_iter(bytes, old) {
+        result.extend_from_slice(&bytes[done..start]);
+        result.extend_from_slice(new.as_bytes());
+        done = start + old.len();
+    }
+    result.extend_from_slice(&bytes[done..]);
+    result
+}

@@ -1,0 +1,87 @@
+//! The folder that one dependency is built in.
+
+use std::path::{Path, PathBuf};
+
+use underpin_base::{Result, files};
+
+/// Every project is configured for this prefix, so the real one is never
+/// compiled in. It is short, unlike any other text, and only root could create it.
+pub const INSTALL_PREFIX: &str = "/_underpin";
+
+/// What `{deps.NAME.root}` expands to until a build folder exists. Keys hold
+/// this text, so they hold no path.
+pub const NEEDS_ROOT: &str = "<needs>";
+
+/// The first argument that makes this program the compiler wrapper.
+pub const WRAPPER: &str = "__launch";
+
+#[derive(Debug)]
+pub struct Work {
+    pub root: PathBuf,
+}
+
+impl Work {
+    /// Puts the real folder where the manifest had `{deps.NAME.root}`.
+    pub fn fill(&self, text: &str) -> String {
+        text.replace(NEEDS_ROOT, &self.needs().to_string_lossy())
+    }
+
+    /// Empties the folder but for `keep`.
+    pub fn clear(&self, keep: &Path) -> Result<()> {
+        for entry in fs_err::read_dir(&self.root)? {
+            let path = entry?.path();
+            if path != keep {
+                // A killed run's compilers may take a moment to stop writing.
+                files::remove(&path).or_else(|_| {
+                    std::thread::sleep(std::time::Duration::from_millis(500));
+                    files::remove(&path)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn source(&self) -> PathBuf {
+        self.root.join("src")
+    }
+
+    pub fn build(&self) -> PathBuf {
+        self.root.join("build")
+    }
+
+    /// The merged trees of all that the dependency needs. It lies in the build
+    /// folder because CMake then refers to it by `$ORIGIN`, in every link.
+    pub fn needs(&self) -> PathBuf {
+        self.build().join("_needs")
+    }
+
+    /// Headers that underpin writes for the build.
+    pub fn generated(&self) -> PathBuf {
+        self.root.join("generated")
+    }
+
+    /// A link to this program, so that a build's commands stay the same wherever that is installed.
+    pub fn wrapper(&self) -> PathBuf {
+        self.root.join("bin/underpin-launcher")
+    }
+
+    pub fn state_file(&self) -> PathBuf {
+        self.root.join("state.json")
+    }
+
+    /// Makes the next build start clean.
+    pub fn forget_state(&self) -> Result<()> {
+        Ok(files::remove(&self.state_file())?)
+    }
+
+    /// Removes what earlier runs of instrumented code have counted.
+    pub fn reset_counters(&self) -> Result<()> {
+        let listing = files::list(&self.build(), |_| false)?;
+        let mut counters = listing.iter().filter(|path| path.extension() == Some("gcda".as_ref()));
+        Ok(counters.try_for_each(|path| files::remove(&self.build().join(path)))?)
+    }
+
+    pub fn destdir(&self) -> PathBuf {
+        self.root.join("destdir")
+    }
+}

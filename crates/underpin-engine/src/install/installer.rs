@@ -1,0 +1,114 @@
+//! What getting a plan's artifacts starts from, and what it ends in.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use underpin_base::{Error, Name, Result, Task};
+
+use crate::audit::{self, Audit};
+use crate::build::{Launcher, Runner, Sandbox, Slots};
+use crate::fetch::{Fetched, Fetcher};
+use crate::plan::{Plan, Unit};
+use crate::store::{Artifact, Store};
+
+pub(super) const TRANSFERS_AT_ONCE: usize = 4;
+
+#[derive(Debug, Default, Clone)]
+pub struct BuildOptions {
+    pub sandbox: bool,
+    pub keep_going: bool,
+    /// Reuse no build tree, and no result that came from one.
+    pub only_clean: bool,
+    pub launcher: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Fresh,
+    Restored,
+    Built,
+    /// These two are for prebuilt SDKs.
+    Found,
+    Absent,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub artifact: Artifact,
+    pub status: Status,
+    pub reason: String,
+}
+
+pub struct Installer<'a> {
+    pub plan: &'a Plan,
+    /// With the caches, the host and the reporter.
+    pub fetcher: Fetcher<'a>,
+    pub options: BuildOptions,
+    pub jobs: usize,
+    pub outer_jobserver: Option<&'a Path>,
+    /// The manifest's path, which tells checkouts apart.
+    pub manifest: &'a Path,
+    /// The folders of this machine that no installed file may mention.
+    pub private_paths: Vec<PathBuf>,
+}
+
+impl<'a> Installer<'a> {
+    pub(super) fn store(&self) -> Store<'a> {
+        Store(self.fetcher.cache)
+    }
+
+    pub(super) fn task(&self, unit: &Unit) -> Task<'a> {
+        self.fetcher.reporter.task(unit.dep.title())
+    }
+
+    pub fn fetch(&self, unit: &Unit, task: &Task<'_>) -> Result<Fetched> {
+        let source = unit.dep.source().ok_or_else(|| Error::new("a prebuilt SDK has no source"))?;
+        self.fetcher.source(source, unit.hashes.folder.as_ref(), task)
+    }
+
+    pub fn runner(&self) -> Result<Runner<'a>> {
+        let (Fetcher { host, cache, reporter, remote, .. }, options) =
+            (&self.fetcher, &self.options);
+        let launcher = options.launcher.as_ref().or(self.plan.toolchain.launcher.as_ref());
+        if options.sandbox && launcher.is_some() {
+            return Err(Error::new(
+                "a compiler launcher cannot reach its cache or servers from the sandbox",
+            )
+            .hint("use one or the other"));
+        }
+        Ok(Runner {
+            host,
+            cache,
+            reporter,
+            epoch: self.plan.epoch,
+            launcher: launcher
+                .map(|setting| Launcher::new(setting, host, &self.plan.toolchain))
+                .transpose()?,
+            slots: Slots::new(self.jobs, self.outer_jobserver, cache)?,
+            sandbox: options.sandbox.then(|| Sandbox::start(host)).transpose()?,
+            incremental: !options.only_clean && !remote.pushes(),
+        })
+    }
+
+    pub(super) fn audit(
+        &self,
+        unit: &Unit,
+        artifact: &Artifact,
+        needs: &[(&Name, &Artifact)],
+        task: &Task<'_>,
+    ) -> Result<()> {
+        let outputs = needs.iter().map(|(_, need)| &need.output).chain([&artifact.output]);
+        let audit = Audit {
+            policy: &unit.dep.policy,
+            target: unit.toolchain.target,
+            provided: &audit::provided_by(outputs),
+            private_paths: &self.private_paths,
+        };
+        let reports = audit.artifact(artifact)?;
+        for (rule, reason) in &unit.dep.policy.waivers {
+            task.note(format!("{rule} is waived: {}", reason.0));
+        }
+        audit::enforce(&reports, &format!("deps.{}", unit.dep.name))
+    }
+}

@@ -1,0 +1,15 @@
+//! Gets one audited artifact for each unit of a plan, by keeping, restoring or building it, and lays out the prefix.
+
+mod freshness;
+mod installer;
+mod link_file;
+pub mod lock_file;
+mod prebuilt;
+pub mod prefix;
+mod run;
+mod sharing;
+
+pub use self::freshness::{Assessment, Freshness};
+pub use self::installer::{BuildOptions, Installer, Outcome, Status};
+pub use self::prebuilt::sdk_status;
+pub use self::prefix::Prefix;

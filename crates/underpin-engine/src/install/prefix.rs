@@ -1,0 +1,228 @@
+//! The prefix: the tree that crates link against, and its receipt.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use underpin_base::{Clock, Digests, Error, Flock, Name, Reporter, Result, Sha256, files, listing};
+
+use super::link_file;
+use crate::manifest::Policy;
+use crate::plan::Plan;
+use crate::store::{Artifact, Input, METADATA, Output, output};
+
+const RECEIPT: &str = ".underpin/receipt.json";
+const FORMAT: u32 = 1;
+
+/// Holds no path or time, so that equal selections give equal prefixes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receipt {
+    format: u32,
+    pub target: String,
+    pub deps: BTreeMap<Name, Installed>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Installed {
+    pub version: String,
+    pub key: Sha256,
+    pub inputs: Vec<Input>,
+    /// The policy under which the audit passed.
+    pub policy: Policy,
+    pub output: Output,
+}
+
+#[derive(Debug)]
+pub struct Prefix {
+    pub path: PathBuf,
+    /// `None` when there is no prefix yet, or its receipt is damaged.
+    pub receipt: Option<Receipt>,
+}
+
+fn beside(path: &Path, suffix: &str) -> PathBuf {
+    path.with_file_name(format!(".{}.underpin-{suffix}", files::name_of(path)))
+}
+
+/// The prefix, and the names beside it that are used while it is replaced.
+pub fn own_paths(path: &Path) -> [PathBuf; 3] {
+    [path.to_owned(), beside(path, "lock"), beside(path, "new")]
+}
+
+impl Prefix {
+    /// The lock lies beside the prefix, so runs with different caches share it too.
+    pub fn lock(path: &Path, reporter: &Reporter) -> Result<Flock> {
+        Flock::acquire(&beside(path, "lock"), &format!("the prefix {}", path.display()), reporter)
+    }
+
+    pub fn is_at(path: &Path) -> bool {
+        path.join(RECEIPT).exists() || path.join(link_file::FOLDER).is_dir()
+    }
+
+    /// Refuses a folder that has content and is not a prefix.
+    pub fn open(path: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        if !Self::is_at(path)
+            && path.exists()
+            && (!path.is_dir() || fs_err::read_dir(path)?.next().is_some())
+        {
+            return Err(Error::new(format!(
+                "{} is not empty, and underpin did not make it",
+                path.display()
+            ))
+            .hint("a prefix is replaced as a whole: give --prefix a new or empty folder"));
+        }
+        let bytes = fs_err::read(path.join(RECEIPT)).unwrap_or_default();
+        let receipt = serde_json::from_slice(&bytes)
+            .ok()
+            .filter(|receipt: &Receipt| receipt.format == FORMAT);
+        if receipt.is_none()
+            && let Ok(Header { format }) = serde_json::from_slice(&bytes)
+            && format > FORMAT
+        {
+            return Err(Error::new(format!(
+                "the receipt in {} has format {format}; this underpin reads format {FORMAT}",
+                path.display()
+            ))
+            .hint("use a newer underpin, or remove that folder"));
+        }
+        Ok(Self { path: path.to_owned(), receipt })
+    }
+
+    pub fn installed(&self, name: &Name) -> Option<&Installed> {
+        self.receipt.as_ref()?.deps.get(name)
+    }
+
+    /// The dependency's files, or the first of them that is damaged.
+    pub fn verify<'a>(
+        &self,
+        installed: &'a Installed,
+        digests: &Digests,
+    ) -> Result<Artifact, &'a Path> {
+        match listing::first_damaged(&self.path, &installed.output.files, |file| digests.of(file)) {
+            Some(path) => Err(path),
+            None => Ok(Artifact { root: self.path.clone(), output: installed.output.clone() }),
+        }
+    }
+
+    /// The files in the prefix that the receipt does not list.
+    pub fn strays(&self) -> Result<Vec<PathBuf>> {
+        let Some(receipt) = &self.receipt else {
+            return Ok(Vec::new());
+        };
+        let listed: BTreeSet<&PathBuf> =
+            receipt.deps.values().flat_map(|dep| dep.output.files.keys()).collect();
+        let mut found = files::list(&self.path, |folder| folder == self.path.join(METADATA))?;
+        found.retain(|path| !listed.contains(path));
+        Ok(found)
+    }
+
+    /// Takes the files of `names` out, and returns those that were there.
+    pub fn remove(&mut self, names: &[Name]) -> Result<Vec<Name>> {
+        let Some(receipt) = &mut self.receipt else {
+            return Ok(Vec::new());
+        };
+        let mut removed = Vec::new();
+        for (name, installed) in names.iter().filter_map(|name| receipt.deps.remove_entry(name)) {
+            // First, so that no build script links against half a dependency.
+            files::remove(&self.path.join(link_file::FOLDER).join(name.as_str()))?;
+            for path in installed.output.files.keys() {
+                let full = files::normalise(&self.path.join(path));
+                let folder = files::folder_of(&full);
+                // A folder in the place of ours, or a link on the way, is somebody's own work.
+                if files::stays_inside(path)
+                    && files::resolve(folder)? == folder
+                    && (full.is_symlink() || !full.is_dir())
+                {
+                    files::remove(&full)?;
+                    for folder in folder.ancestors().take_while(|up| *up != self.path) {
+                        _ = fs_err::remove_dir(folder);
+                    }
+                }
+            }
+            removed.push(name);
+        }
+        let text = serde_json::to_string(receipt).map_err(Error::new)? + "\n";
+        files::replace(&self.path.join(RECEIPT), text.as_bytes())?;
+        Ok(removed)
+    }
+
+    /// Makes the prefix hold exactly `artifacts`, one for each unit of the plan.
+    /// Returns whether anything had to change.
+    pub fn update(
+        &self,
+        plan: &Plan,
+        artifacts: &[&Artifact],
+        reporter: &Reporter,
+    ) -> Result<bool> {
+        let pairs = || plan.units.iter().zip(artifacts);
+        let installed = pairs().map(|(unit, artifact)| {
+            let installed = Installed {
+                version: unit.dep.version.clone(),
+                key: unit.key,
+                inputs: unit.inputs.clone(),
+                policy: unit.dep.policy.clone(),
+                output: artifact.output.clone(),
+            };
+            (unit.dep.name.clone(), installed)
+        });
+        let receipt = Receipt {
+            format: FORMAT,
+            target: plan.toolchain.target.to_string(),
+            deps: installed.collect(),
+        };
+        let clock = Clock::at(plan.epoch)?;
+        let link_files = link_file::all(plan, artifacts, clock);
+        let is_current = |(path, text): &(PathBuf, String)| {
+            fs_err::read(self.path.join(path)).is_ok_and(|old| old == text.as_bytes())
+        };
+        let strays = self.strays()?;
+        if self.receipt.as_ref() == Some(&receipt)
+            && artifacts.iter().all(|artifact| artifact.root == self.path)
+            && strays.is_empty()
+            && link_files.iter().all(is_current)
+        {
+            return Ok(false);
+        }
+
+        let new = beside(&self.path, "new");
+        files::remove(&new)?;
+        let write = || -> Result<()> {
+            output::merge(
+                &new,
+                &pairs().map(|(unit, artifact)| (&unit.dep.name, *artifact)).collect::<Vec<_>>(),
+            )?;
+            let write_text = |path: &Path, text: &str| {
+                fs_err::write(new.join(path), text)?;
+                files::set_mode(&new.join(path), false)
+            };
+            fs_err::create_dir_all(new.join(link_file::FOLDER))?;
+            write_text(
+                RECEIPT.as_ref(),
+                &(serde_json::to_string(&receipt).map_err(Error::new)? + "\n"),
+            )?;
+            for (index, entry @ (path, text)) in link_files.iter().enumerate() {
+                write_text(path, text)?;
+                // Cargo goes by this file's time, so only the users of what has changed are rebuilt.
+                if is_current(entry)
+                    && artifacts.get(index).is_none_or(|artifact| artifact.root == self.path)
+                {
+                    let time = fs_err::metadata(self.path.join(path))?.modified()?;
+                    fs_err::File::open(new.join(path))?.file().set_modified(time)?;
+                }
+            }
+            files::open_folders(&new)?;
+            Ok(files::swap_in(&new, &self.path)?)
+        };
+        write().inspect_err(|_| _ = files::remove(&new))?;
+        for stray in strays {
+            reporter.warn(format!(
+                "removed {} from the prefix: no dependency installs it",
+                stray.display()
+            ));
+        }
+        Ok(true)
+    }
+}

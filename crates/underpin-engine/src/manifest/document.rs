@@ -1,0 +1,88 @@
+//! A TOML file that remembers where each value stands, so errors can quote the line.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+use underpin_base::{Error, Result, files, name};
+use underpin_source::http;
+
+const MAX_BYTES: u64 = 16 << 20;
+
+pub type Value = Spanned<DeValue<'static>>;
+
+#[derive(Debug)]
+pub struct Document {
+    pub path: PathBuf,
+    /// With LF line endings, so that a multi-line string means the same on any checkout.
+    pub text: &'static str,
+    pub(super) crlf: bool,
+}
+
+impl Document {
+    /// Reads the file, refusing a `schema` newer than `schema` before any key can be misjudged.
+    pub fn read(path: &Path, schema: i64) -> Result<(Self, Value)> {
+        Self::parse(path, &files::read_text(path, MAX_BYTES)?, schema)
+    }
+
+    pub(super) fn parse(path: &Path, written: &str, schema: i64) -> Result<(Self, Value)> {
+        // Parsed values borrow the text, and a run reads only a few such files.
+        let text: &'static str = written.replace("\r\n", "\n").leak();
+        let document = Self { path: path.to_owned(), text, crlf: written.len() != text.len() };
+        let table = DeTable::parse(text).map_err(|error| document.explain(&error))?;
+        let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+        if let Some(value) = root.get_ref().get("schema") {
+            let found: i64 = document.typed(value.clone())?;
+            if !(1..=schema).contains(&found) {
+                let error = Error::new(format!(
+                    "schema {found} is not supported: this underpin reads schema {schema}"
+                ));
+                let error = error.hint("a newer schema needs a newer underpin");
+                return Err(document.locate(value.span(), error));
+            }
+        }
+        Ok((document, root))
+    }
+
+    /// The folder that the file's paths are relative to.
+    pub fn folder(&self) -> &Path {
+        files::folder_of(&self.path)
+    }
+
+    pub fn typed<T: Deserialize<'static>>(&self, value: Value) -> Result<T> {
+        T::deserialize(value.into_deserializer()).map_err(|error| self.explain(&error))
+    }
+
+    /// Puts `FILE:LINE` before the error, and the quoted line below it.
+    pub fn locate(&self, span: Range<usize>, error: Error) -> Error {
+        let before = self.text.get(..span.start).unwrap_or(self.text);
+        let number = before.matches('\n').count() + 1;
+        let line = self.text.lines().nth(number - 1).unwrap_or_default();
+        let shown: String = http::redact_within(line.trim())
+            .replace(char::is_control, " ")
+            .chars()
+            .take(200)
+            .collect();
+        error
+            .quote(format!("{number} | {shown}"))
+            .about(format!("{}:{number}", files::name_of(&self.path)))
+    }
+
+    fn explain(&self, error: &toml::de::Error) -> Error {
+        let message = error.message();
+        // serde words these as "unknown field `x`, expected one of `a`, `b`".
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let explained = match (message.split(" `").next(), quoted.next()) {
+            (Some("unknown field"), Some(typed)) => name::unknown("key", typed, quoted),
+            (Some("unknown variant"), Some(typed)) => name::unknown("name", typed, quoted),
+            _ => Error::new(http::redact_within(message)),
+        };
+        match error.span() {
+            Some(span) => self.locate(span, explained),
+            None => explained.about(files::name_of(&self.path)),
+        }
+    }
+}

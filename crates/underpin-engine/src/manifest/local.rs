@@ -1,0 +1,100 @@
+//! `third_party.local.toml`: what one machine does differently. It is not committed.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use toml::Spanned;
+use underpin_base::{Error, Host, Name, Result, files};
+
+use super::forms::OneOrMany;
+use super::{Document, Manifest, expand};
+
+pub const FILE_NAME: &str = "third_party.local.toml";
+const SCHEMA: i64 = 1;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Raw {
+    #[serde(rename = "schema")]
+    _schema: Option<i64>,
+    mirrors: OneOrMany<String>,
+    cache_dir: Option<String>,
+    launcher: Option<String>,
+    remote_cache: Option<String>,
+    signing_key: Option<String>,
+    trusted_keys: OneOrMany<String>,
+    deps: BTreeMap<String, Spanned<RawTree>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawTree {
+    path: String,
+    #[serde(default)]
+    patched: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Local {
+    pub mirrors: Vec<String>,
+    pub cache_dir: Option<PathBuf>,
+    pub launcher: Option<String>,
+    pub remote_cache: Option<String>,
+    /// A path or the key itself, after the folder that a path is relative to.
+    pub signing_key: Option<(PathBuf, String)>,
+    pub trusted_keys: Vec<String>,
+    pub overrides: BTreeMap<Name, LocalOverride>,
+}
+
+/// An unpacked tree that takes the place of a dependency's pinned source.
+#[derive(Debug, Clone)]
+pub struct LocalOverride {
+    pub path: PathBuf,
+    /// How many of the manifest's patches, from the first, the tree already holds.
+    pub patches_held: usize,
+    /// What put it in force, for messages.
+    pub origin: String,
+}
+
+impl Local {
+    pub fn read(manifest: &Manifest, host: &Host) -> Result<Self> {
+        let folder = manifest.folder();
+        let path = folder.join(FILE_NAME);
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        let (document, mut root) = Document::read(&path, SCHEMA)?;
+        expand::strings(&document, &mut root, &|placeholder| {
+            let Some(variable) = placeholder.strip_prefix("env.") else {
+                return Err(Error::new(format!("unknown placeholder `{{{placeholder}}}`"))
+                    .hint("this file expands only `{env.NAME}`"));
+            };
+            let value = host.text(variable).map(str::to_owned);
+            value.ok_or_else(|| Error::new(format!("the variable {variable} is not set")))
+        })?;
+        let raw: Raw = document.typed(root)?;
+
+        let mut overrides = BTreeMap::new();
+        for (typed, entry) in raw.deps {
+            let name = manifest.dep(&typed);
+            let name = name.map_err(|error| document.locate(entry.span(), error))?;
+            let RawTree { path, patched } = entry.into_inner();
+            let local_override = LocalOverride {
+                path: files::resolve(&folder.join(path))?,
+                patches_held: if patched { usize::MAX } else { 0 },
+                origin: format!("{FILE_NAME}{}", if patched { ", already patched" } else { "" }),
+            };
+            overrides.insert(name.clone(), local_override);
+        }
+        Ok(Self {
+            mirrors: raw.mirrors.0,
+            cache_dir: raw.cache_dir.map(|path| folder.join(path)),
+            launcher: raw.launcher,
+            remote_cache: raw.remote_cache,
+            signing_key: raw.signing_key.map(|key| (folder.to_owned(), key)),
+            trusted_keys: raw.trusted_keys.0,
+            overrides,
+        })
+    }
+}

@@ -1,0 +1,212 @@
+//! Reads `third_party.toml` and checks every name in it, whatever is selected later.
+
+pub mod builders;
+mod constraint;
+mod document;
+pub mod expand;
+pub mod forms;
+pub mod local;
+pub mod package;
+mod patch;
+mod policy;
+pub mod prebuilt;
+pub mod raw;
+pub mod rewrite;
+#[cfg(feature = "schema")]
+mod schema;
+
+use std::path::Path;
+
+use toml::Spanned;
+use underpin_base::target::Arch;
+use underpin_base::{Error, Name, Result, Target, files, name};
+
+pub use self::constraint::{Constraint, numeric};
+pub use self::document::{Document, Value};
+pub use self::patch::{PatchForm, PatchTable};
+pub use self::policy::{GlibcVersion, Policy, Rule, Waiver};
+
+pub const FILE_NAME: &str = "third_party.toml";
+const SCHEMA: i64 = 1;
+
+/// The platform that stands for the union of the others.
+pub const ALL: &str = "all";
+
+#[derive(Debug)]
+pub struct Manifest {
+    pub document: Document,
+    pub raw: raw::Root,
+    /// The untyped form, in which overrides are merged and placeholders expanded.
+    root: Value,
+}
+
+impl Manifest {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::checked(Document::read(path, SCHEMA)?)
+    }
+
+    /// The manifest that `path` would be if it held `text`.
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        Self::checked(Document::parse(path, text, SCHEMA)?)
+    }
+
+    fn checked((document, root): (Document, Value)) -> Result<Self> {
+        let raw: raw::Root = document.typed(root.clone())?;
+        let manifest = Self { document, raw, root };
+        manifest.check_project()?;
+        manifest.check_packaging()?;
+        for dep in manifest.raw.deps.values() {
+            manifest.check_dep(dep)?;
+        }
+        Ok(manifest)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.document.folder()
+    }
+
+    /// The first line of a version file.
+    pub fn version_in(&self, file: &str) -> Result<String> {
+        let text = files::read_text(&self.folder().join(file), 1 << 20)?;
+        let line = text.lines().map(str::trim).find(|line| !line.is_empty());
+        line.map(str::to_owned).ok_or_else(|| Error::new(format!("{file} holds no version")))
+    }
+
+    /// The project's version, from the manifest or its version file.
+    pub fn version(&self) -> Result<Option<String>> {
+        let project = &self.raw.project;
+        match &project.version_file {
+            Some(file) => self.at(file, self.version_in(file.get_ref())).map(Some),
+            None => Ok(project.version.as_ref().map(|version| version.0.clone())),
+        }
+    }
+
+    /// The untyped table of a dependency.
+    pub fn dep_table(&self, name: &Name) -> Option<&Value> {
+        self.root.get_ref().get("deps")?.get_ref().get(name.as_str())
+    }
+
+    pub fn dep(&self, typed: &str) -> Result<&Name> {
+        let deps = &self.raw.deps;
+        let found = deps.get_key_value(typed).map(|(name, _)| name);
+        found.ok_or_else(|| name::unknown("dependency", typed, deps.keys()))
+    }
+
+    pub fn product(&self, typed: &str) -> Result<&Name> {
+        let products = || self.raw.project.products.iter().map(Spanned::get_ref);
+        let found = products().find(|name| name.matches(typed));
+        found.ok_or_else(|| name::unknown("product", typed, products()))
+    }
+
+    /// The named platform, or `None` for `all`.
+    pub fn platform(&self, typed: &str) -> Result<Option<&Name>> {
+        let names = || self.raw.platform.keys();
+        match names().find(|name| name.matches(typed)) {
+            Some(name) => Ok(Some(name)),
+            None if typed.eq_ignore_ascii_case(ALL) => Ok(None),
+            None => {
+                let valid = names().map(Name::as_str).chain([ALL]);
+                Err(name::unknown("platform", typed, valid))
+            }
+        }
+    }
+
+    /// Reads `NAME`, `NAME=on` or `NAME=off`.
+    pub fn option(&self, typed: &str) -> Result<(&Name, bool)> {
+        let (option, state) = typed.split_once('=').unwrap_or((typed, "on"));
+        let options = &self.raw.options;
+        let Some((name, _)) = options.get_key_value(option) else {
+            let help = options
+                .iter()
+                .filter_map(|(name, option)| Some(format!("{name}: {}", option.help.as_ref()?)));
+            return Err(name::unknown("option", option, options.keys()).details(help));
+        };
+        match state.to_ascii_lowercase().as_str() {
+            "on" => Ok((name, true)),
+            "off" => Ok((name, false)),
+            _ => Err(name::unknown("option state", state, ["on", "off"])),
+        }
+    }
+
+    /// Reports a failed look-up at the line of `value`.
+    pub fn at<T, V>(&self, value: &Spanned<V>, result: Result<T>) -> Result<T> {
+        result.map_err(|error| self.document.locate(value.span(), error))
+    }
+
+    pub fn refuse<T, V>(&self, value: &Spanned<V>, message: impl std::fmt::Display) -> Result<T> {
+        self.at(value, Err(Error::new(message)))
+    }
+
+    fn check_project(&self) -> Result<()> {
+        let project = &self.raw.project;
+        if let (Some(file), Some(_)) = (&project.version_file, &project.version) {
+            return self.refuse(file, "give `version` or `version-file`, not both");
+        }
+        if let Some(platform) = &project.default_platform {
+            self.at(platform, self.platform(platform.get_ref()))?;
+        }
+        for option in self.raw.options.values() {
+            for other in option.requires.iter().chain(&option.conflicts) {
+                self.at(other, self.option(other.get_ref()))?;
+            }
+        }
+        for (triple, settings) in &self.raw.target {
+            self.at(settings, Target::parse(triple))?;
+        }
+        for product in &project.products {
+            if !std::ptr::eq(self.product(product.get_ref().as_str())?, product.get_ref()) {
+                return self.refuse(product, format!("product `{product}` is listed twice"));
+            }
+        }
+        for (name, platform) in &self.raw.platform {
+            if name.matches(ALL) {
+                return self
+                    .refuse(platform, "`all` is built in: it is the union of the platforms");
+            }
+            if self.platform(name.as_str())? != Some(name) {
+                let message = format!("platform `{name}` differs from another only in letter case");
+                return self.refuse(platform, message);
+            }
+            for dep in &platform.get_ref().deps {
+                self.at(dep, self.dep(dep.get_ref()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_dep(&self, dep: &raw::Dep) -> Result<()> {
+        if let Some(when) = &dep.when {
+            return self.refuse(when, "`when` belongs in a `[[deps.NAME.overrides]]` entry");
+        }
+        for entry in &dep.overrides {
+            let Some(when) = &entry.get_ref().when else {
+                return self.refuse(entry, "an override needs `when`");
+            };
+            self.at(when, self.check_when(when.get_ref()))?;
+            if let Some(nested) = entry.get_ref().overrides.first() {
+                return self.refuse(nested, "an override cannot have overrides");
+            }
+        }
+        let entries = dep.overrides.iter().map(Spanned::get_ref).chain([dep]);
+        for need in entries.flat_map(|entry| &entry.needs) {
+            self.at(need, self.dep(need.get_ref()))?;
+        }
+        Ok(())
+    }
+
+    fn check_when(&self, when: &raw::When) -> Result<()> {
+        for product in &when.product.0 {
+            self.product(product)?;
+        }
+        for platform in &when.platform.0 {
+            self.platform(platform)?;
+        }
+        for option in &when.option.0 {
+            self.option(option)?;
+        }
+        for arch in &when.arch.0 {
+            Arch::named(arch)?;
+        }
+        Ok(())
+    }
+}

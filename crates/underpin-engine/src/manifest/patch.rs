@@ -1,0 +1,57 @@
+//! An entry of `patches` as written.
+
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, Deserializer, MapAccess, Visitor};
+use underpin_base::Sha256;
+
+use super::forms::OneOrMany;
+
+#[derive(Debug, Default, Clone, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct PatchTable {
+    pub path: Option<String>,
+    pub series: Option<String>,
+    pub url: OneOrMany<String>,
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    pub sha256: Option<Sha256>,
+    pub token_env: Option<String>,
+    pub strip: Option<usize>,
+    pub fuzz: usize,
+}
+
+/// A patch: a table, or just its path.
+#[derive(Debug, Clone)]
+pub struct PatchForm(pub PatchTable);
+
+impl<'de> Deserialize<'de> for PatchForm {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Forms;
+        impl<'de> Visitor<'de> for Forms {
+            type Value = PatchTable;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a patch's path, or a table with `path`, `series` or `url`")
+            }
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<PatchTable, E> {
+                let mut table = PatchTable::default();
+                let field = if text.contains("://") {
+                    table.url = OneOrMany(vec![text.to_owned()]);
+                    return Ok(table);
+                } else if matches!(text.rsplit(['/', '.']).next(), Some("series")) {
+                    &mut table.series
+                } else {
+                    &mut table.path
+                };
+                *field = Some(text.to_owned());
+                Ok(table)
+            }
+            fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<PatchTable, A::Error> {
+                PatchTable::deserialize(MapAccessDeserializer::new(table))
+            }
+        }
+        deserializer.deserialize_any(Forms).map(Self)
+    }
+}

@@ -1,0 +1,111 @@
+//! Changes the manifest's text, keeping its comments, layout and line endings.
+
+use std::ops::Range;
+
+use toml_edit::{Array, DocumentMut, Item, Key, Table, Value};
+use underpin_base::{Error, Name, Result};
+
+use super::Manifest;
+
+impl Manifest {
+    /// The manifest with `patch` at the end of a dependency's patches. `list` is
+    /// where the list in force stands, which may be in an override.
+    pub fn with_patch(
+        &self,
+        name: &Name,
+        list: Option<Range<usize>>,
+        patch: &str,
+    ) -> Result<String> {
+        let overrides = self.raw.deps.get(name).into_iter().flat_map(|dep| &dep.overrides);
+        let mut lists =
+            overrides.map(|entry| entry.get_ref().patches.as_ref().map(toml::Spanned::span));
+        let in_override = lists.position(|span| span.is_some() && span == list);
+        self.rewritten(|document| {
+            let patches = &mut entry(document, name, in_override)["patches"];
+            match patches {
+                Item::ArrayOfTables(tables) => tables.push([("path", patch)].into_iter().collect()),
+                Item::Value(Value::Array(array)) => push(array, patch),
+                Item::Value(single) => {
+                    let (decor, first) = (single.decor().clone(), single.clone().decorated("", ""));
+                    *single = Value::Array([first, patch.into()].into_iter().collect());
+                    *single.decor_mut() = decor;
+                }
+                _ => *patches = toml_edit::value([patch].into_iter().collect::<Array>()),
+            }
+        })
+    }
+
+    /// The manifest with a new dependency at its end, where no comment can be parted from its subject.
+    pub fn with_dep(&self, name: &Name, keys: &[(&str, String)], more: &str) -> Result<String> {
+        let table: Table = keys.iter().map(|(key, text)| (*key, text)).collect();
+        let old = self.document.text.trim_end();
+        let gap = if old.is_empty() { "" } else { "\n\n" };
+        let text = format!("{old}{gap}[deps.{}]\n{table}{more}", Key::new(name.as_str()));
+        text.parse::<DocumentMut>().map_err(|_| {
+            Error::new("`deps` is an inline table, which cannot be added to")
+                .hint("write each dependency as `[deps.NAME]`")
+        })?;
+        Ok(self.with_own_line_endings(text))
+    }
+
+    /// The manifest with `keys` set in a dependency, or in its override at `position`.
+    pub fn with_keys(
+        &self,
+        name: &Name,
+        position: Option<usize>,
+        keys: &[(&str, String)],
+    ) -> Result<String> {
+        self.rewritten(|document| {
+            let entry = entry(document, name, position);
+            for (key, text) in keys {
+                let mut new = Value::from(text);
+                if let Some(old) = entry[key].as_value() {
+                    *new.decor_mut() = old.decor().clone();
+                }
+                entry[key] = Item::Value(new);
+            }
+        })
+    }
+
+    fn rewritten(&self, change: impl FnOnce(&mut DocumentMut)) -> Result<String> {
+        let text = self.document.text;
+        let mut document: DocumentMut = text.parse().map_err(Error::new)?;
+        change(&mut document);
+        Ok(self.with_own_line_endings(document.to_string()))
+    }
+
+    fn with_own_line_endings(&self, text: String) -> String {
+        if self.document.crlf { text.replace('\n', "\r\n") } else { text }
+    }
+}
+
+/// A dependency's table, or that of its override at `position`.
+fn entry<'a>(document: &'a mut DocumentMut, name: &Name, position: Option<usize>) -> &'a mut Item {
+    let base = &mut document["deps"][name.as_str()];
+    match position {
+        Some(position) => &mut base["overrides"][position],
+        None => base,
+    }
+}
+
+/// In a list of one item a line, the new one gets a line of its own, below the last one's comment.
+pub fn push(array: &mut Array, item: &str) {
+    let text = |raw: Option<&toml_edit::RawString>| {
+        raw.and_then(|raw| raw.as_str()).unwrap_or_default().to_owned()
+    };
+    let Some(last) = array.iter_mut().last() else {
+        return array.push(item);
+    };
+    let (before, after) = (text(last.decor().prefix()), text(last.decor().suffix()));
+    let Some((_, indent)) = before.rsplit_once('\n') else {
+        return array.push(item);
+    };
+    last.decor_mut().set_suffix("");
+    let rest = after + &text(Some(array.trailing()));
+    let (comment, closing) = rest.rsplit_once('\n').unwrap_or((&rest, ""));
+    array.push_formatted(
+        Value::from(item).decorated(format!("{}\n{indent}", comment.trim_end()), ""),
+    );
+    array.set_trailing(format!("\n{closing}"));
+    array.set_trailing_comma(true);
+}

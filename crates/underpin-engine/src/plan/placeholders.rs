@@ -1,0 +1,69 @@
+//! The values of a dependency's placeholders.
+
+use underpin_base::{Error, Result, name};
+
+use super::dep::Dep;
+use super::selection::Selection;
+use crate::builder::NEEDS_ROOT;
+use crate::manifest::forms::on_or_off;
+use crate::manifest::numeric;
+use crate::sdk;
+
+/// The dependencies that `{deps.NAME.root}`, `.found` and `.version` can name.
+#[derive(Clone, Copy)]
+pub(super) struct Needs<'a> {
+    pub(super) deps: &'a [&'a Dep],
+    /// A compiler is run from an SDK's real root. All else goes through the link to it.
+    pub(super) for_compiler: bool,
+}
+
+pub(super) fn value(
+    name: &str,
+    selection: &Selection,
+    version: Option<&str>,
+    needs: Option<Needs<'_>>,
+) -> Result<String> {
+    let mut known = selection.placeholders();
+    if let Some(version) = version {
+        let numbers = numeric(version).split('.').chain(["0", "0"]);
+        let parts = ["version.major", "version.minor", "version.patch"].into_iter().zip(numbers);
+        let whole = [("version", version), ("version.numeric", numeric(version))];
+        known.extend(parts.chain(whole).map(|(name, text)| (name.to_owned(), text.to_owned())));
+    }
+    for need in needs.iter().flat_map(|needs| needs.deps) {
+        let key = |field: &str| format!("deps.{}.{field}", need.name);
+        if name == key("root") && needs.is_some_and(|needs| needs.for_compiler) {
+            let why = if need.is_absent() { "is absent" } else { "is built or copied" };
+            let root = need.sdk().map(|sdk| sdk.root.display().to_string());
+            return root.ok_or_else(|| {
+                Error::new(format!("{} {why}, so it cannot give a compiler", need.name))
+            });
+        }
+        let found = on_or_off(!need.is_absent()).to_owned();
+        known.extend([
+            (key("root"), root(need)),
+            (key("found"), found),
+            (key("version"), need.version.clone()),
+        ]);
+    }
+    known.get(name).cloned().ok_or_else(|| {
+        let error = name::unknown("placeholder", name, known.keys());
+        if name.starts_with("deps.") {
+            error.hint(
+                "`{deps.NAME.root}` works in what a build is given, for a dependency in `needs`",
+            )
+        } else {
+            error.hint(format!("`{{{{{name}}}}}` gives the text `{{{name}}}`"))
+        }
+    })
+}
+
+/// The root as a build sees it.
+fn root(need: &Dep) -> String {
+    match need.sdk().filter(|_| need.in_place()) {
+        _ if need.is_absent() => String::new(),
+        Some(sdk) if sdk.is_standard(&sdk.root) => sdk.root.display().to_string(),
+        Some(_) => format!("{NEEDS_ROOT}/{}", sdk::link_path(&need.name).display()),
+        None => NEEDS_ROOT.to_owned(),
+    }
+}

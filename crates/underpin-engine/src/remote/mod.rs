@@ -1,0 +1,141 @@
+//! The cache that machines share. It can only save time: whatever goes wrong
+//! with it costs a warning, and the work is done locally.
+//!
+//! | object | holds |
+//! |---|---|
+//! | `ac/<key>` | a [`pointer`] to the blob of that key's entry, and its signature |
+//! | `cas/<sha256>` | a [`blob`], or a source archive or patch as it is |
+
+mod address;
+mod blob;
+mod entries;
+mod pointer;
+mod server;
+
+mod sources;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use underpin_base::{Error, Host, Reporter, Result, Sha256};
+
+use self::address::Address;
+pub use self::entries::Download;
+use self::server::Server;
+use crate::manifest::local::Local;
+use crate::store::signing::{PublicKey, SigningKey};
+use crate::store::{Entry, Origin};
+
+/// In the place of a URL, this turns off a remote cache that is set elsewhere.
+const NONE: &str = "none";
+
+/// What the flags and variables have said.
+#[derive(Debug, Clone, Default)]
+pub struct RemoteSettings {
+    pub url: Option<String>,
+    pub push: bool,
+    /// A file's path, or the key itself.
+    pub signing_key: Option<String>,
+    pub trusted_keys: Vec<String>,
+}
+
+pub struct Remote<'a> {
+    /// None when there is no remote cache, and under `--offline`.
+    server: Option<Server<'a>>,
+    push: bool,
+    signer: Option<SigningKey>,
+    /// When there are any, a downloaded entry needs the signature of one of them.
+    trusted: Vec<PublicKey>,
+    /// The keys and hashes whose copies on the server were passed over in this run.
+    bad: Mutex<BTreeSet<Sha256>>,
+}
+
+impl<'a> Remote<'a> {
+    /// Opens no socket.
+    pub fn open(
+        host: &Host,
+        reporter: &'a Reporter,
+        typed: &RemoteSettings,
+        offline: bool,
+        local: &Local,
+        netrc: Option<PathBuf>,
+    ) -> Result<Self> {
+        let url = typed.url.as_ref().or(local.remote_cache.as_ref());
+        let url = url.filter(|url| !url.is_empty() && *url != NONE);
+        if typed.push && url.is_none() {
+            return Err(Error::new("--push needs a remote cache")
+                .hint("name one with --remote-cache URL")
+                .usage());
+        }
+        if typed.push && offline {
+            reporter.warn("nothing is pushed, because of --offline");
+        }
+        let push = typed.push && !offline;
+        let server = match url.filter(|_| !offline) {
+            Some(url) => Some(Server::new(Address::parse(url)?, host, reporter, netrc)?),
+            None => None,
+        };
+        if let Some(server) = server.as_ref().filter(|_| push) {
+            server.check_settings()?;
+        }
+        let signer = match (&typed.signing_key, &local.signing_key) {
+            _ if !push => None,
+            (Some(setting), _) => Some(SigningKey::load(&host.cwd, setting)?),
+            (None, Some((folder, setting))) => Some(SigningKey::load(folder, setting)?),
+            (None, None) => None,
+        };
+        let written = typed.trusted_keys.iter().chain(&local.trusted_keys);
+        let mut trusted: Vec<PublicKey> = written.map(|key| key.parse()).collect::<Result<_>>()?;
+        // A signer that took unsigned entries would put its name to anybody's work.
+        trusted.extend(signer.as_ref().map(SigningKey::public));
+        Ok(Self { server, push, signer, trusted, bad: Mutex::default() })
+    }
+
+    /// The server's address, if it answers a read. `None` when there is none to ask.
+    pub fn reach(&self) -> Option<Result<String>> {
+        let server = self.server.as_ref()?;
+        let answer = server.has(address::Object::Content(Sha256::of([])), 0);
+        let given_up =
+            || Error::new(format!("{} cannot be used: the warning says why", server.address));
+        Some(
+            answer
+                .and_then(|answer| answer.map(|_| server.address.to_string()).ok_or_else(given_up)),
+        )
+    }
+
+    pub fn pushes(&self) -> bool {
+        self.push
+    }
+
+    /// An earlier run may have downloaded the entry with other keys, or with none.
+    pub fn trusts(&self, entry: &Entry) -> bool {
+        match &entry.origin {
+            Origin::Built => true,
+            Origin::Remote { signer } => self.trusts_signer(signer.as_ref()),
+        }
+    }
+
+    fn trusts_signer(&self, signer: Option<&PublicKey>) -> bool {
+        self.trusted.is_empty() || signer.is_some_and(|key| self.trusted.contains(key))
+    }
+
+    /// Makes a push replace the server's copy, although it has one.
+    pub fn note_bad(&self, name: Sha256) {
+        let mut bad = self.bad.lock().unwrap_or_else(PoisonError::into_inner);
+        bad.insert(name);
+    }
+
+    pub fn take_bad(&self, name: Sha256) -> bool {
+        let mut bad = self.bad.lock().unwrap_or_else(PoisonError::into_inner);
+        bad.remove(&name)
+    }
+
+    fn reader(&self) -> Option<&Server<'a>> {
+        self.server.as_ref().filter(|server| server.can_read())
+    }
+
+    fn writer(&self) -> Option<&Server<'a>> {
+        self.reader().filter(|server| self.push && server.can_write())
+    }
+}

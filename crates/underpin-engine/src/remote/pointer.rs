@@ -1,0 +1,101 @@
+//! The value at `ac/<key>`: which blob holds the entry, and who vouches for it.
+//!
+//! bazel-remote stores only an `ActionResult` of the Remote Execution API there,
+//! so this is one, in its JSON form. The signature lies in the field for the
+//! worker's name, which that server keeps as it is given.
+
+use serde::{Deserialize, Serialize};
+use underpin_base::{Error, Result, Sha256};
+use underpin_source::archive;
+
+use crate::store::signing::{PublicKey, SigningKey};
+
+pub(super) const MAX_BYTES: u64 = 64 * 1024;
+/// The output's name is the format version, of both the pointer and the blob.
+const FORMAT: &str = "underpin-entry-v1.tar.gz";
+const WORKER: &str = "underpin";
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ActionResult {
+    output_files: [OutputFile; 1],
+    execution_metadata: Metadata,
+}
+
+#[derive(Serialize, Deserialize)]
+struct OutputFile {
+    path: String,
+    digest: Digest,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Digest {
+    hash: Sha256,
+    /// The JSON form of protocol buffers writes a 64-bit number as a string.
+    size_bytes: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Metadata {
+    worker: String,
+}
+
+pub(super) struct Pointer {
+    pub(super) blob: Sha256,
+    pub(super) size: u64,
+    /// The key whose signature has been checked.
+    pub(super) signer: Option<PublicKey>,
+}
+
+/// With the key in it, a signed entry cannot be passed off as another dependency's.
+fn statement(key: Sha256, blob: Sha256) -> String {
+    format!("{FORMAT}\n{key}\n{blob}\n")
+}
+
+pub(super) fn encode(
+    key: Sha256,
+    (blob, size): (Sha256, u64),
+    signer: Option<&SigningKey>,
+) -> Result<Vec<u8>> {
+    let worker = signer.map_or(WORKER.to_owned(), |signer| {
+        let signature = signer.sign(&statement(key, blob));
+        format!("{WORKER} {} {signature}", signer.public())
+    });
+    let result = ActionResult {
+        output_files: [OutputFile {
+            path: FORMAT.to_owned(),
+            digest: Digest { hash: blob, size_bytes: size.to_string() },
+        }],
+        execution_metadata: Metadata { worker },
+    };
+    serde_json::to_vec(&result).map_err(Error::new)
+}
+
+/// No error quotes the server's text, which could echo a request's credentials.
+pub(super) fn decode(key: Sha256, bytes: &[u8]) -> Result<Pointer> {
+    let foreign = || Error::new("the server's answer is not an entry of underpin");
+    let result: ActionResult = serde_json::from_slice(bytes).map_err(|_| foreign())?;
+    let [OutputFile { path, digest }] = result.output_files;
+    if path != FORMAT {
+        return Err(Error::new("it has a format that this underpin does not read"));
+    }
+    let size = digest.size_bytes.parse().map_err(|_| foreign())?;
+    if size > archive::MAX_BYTES {
+        let limit = archive::MAX_BYTES >> 30;
+        return Err(Error::new(format!("it is larger than {limit} GiB")));
+    }
+    let words: Vec<&str> = result.execution_metadata.worker.split(' ').collect();
+    let signer = match words[..] {
+        [WORKER] => None,
+        [WORKER, public, signature] => {
+            let public: PublicKey = public.parse().map_err(|_| foreign())?;
+            if !public.verifies(&statement(key, digest.hash), signature) {
+                return Err(Error::new("its signature does not match"));
+            }
+            Some(public)
+        }
+        _ => return Err(foreign()),
+    };
+    Ok(Pointer { blob: digest.hash, size, signer })
+}

@@ -1,0 +1,192 @@
+//! What an SDK puts in the prefix: one link to its root, or copies of its files.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use underpin_base::listing::{self, Content};
+use underpin_base::{Digests, Elf, Error, Name, Result, Sha256, files};
+use underpin_source::licence::is_licence_name;
+
+use super::{Sdk, link_path};
+use crate::store::{Library, Output, SdkUse};
+
+impl Sdk {
+    fn linked(&self) -> Vec<Library> {
+        self.libraries
+            .iter()
+            .map(|library| Library { name: library.name.clone(), linkage: library.linkage })
+            .collect()
+    }
+
+    /// The headers by their place below `include/`. Of the system's own folder, only the named ones.
+    fn all_headers(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
+        let mut all: Vec<(PathBuf, PathBuf)> =
+            self.headers.iter().map(|(name, path)| (name.into(), path.clone())).collect();
+        for folder in self.include_dirs.iter().filter(|folder| !self.is_standard(folder)) {
+            let below =
+                files::list(folder, |_| false)?.into_iter().map(|path| (folder.join(&path), path));
+            let inside = below.filter(|(file, _)| {
+                file.is_file()
+                    && (!file.is_symlink()
+                        || file.canonicalize().is_ok_and(|real| real.starts_with(&self.root)))
+            });
+            all.extend(inside.map(|(file, path)| (path, file)));
+        }
+        Ok(all)
+    }
+
+    /// The libraries, and what those need from beside them. A linker script needs the files that it names.
+    fn library_files(&self) -> Result<BTreeMap<PathBuf, Option<Elf>>> {
+        let folders = self.libraries.iter().map(|library| files::folder_of(&library.path));
+        let folders: BTreeSet<&Path> = folders.filter(|folder| !self.is_standard(folder)).collect();
+        let mut pending: Vec<PathBuf> =
+            self.libraries.iter().map(|library| library.path.clone()).collect();
+        let mut found = BTreeMap::new();
+        while let Some(path) = pending.pop() {
+            if found.contains_key(&path) {
+                continue;
+            }
+            let elf = Elf::open(&path)?;
+            let needed: Vec<String> = match &elf {
+                Some(elf) => elf.needed.clone(),
+                None => {
+                    let script = files::read_text(&path, 1 << 20)
+                        .map_err(|error| error.about("not a library"))?;
+                    script
+                        .split([' ', '\t', '\n', '(', ')', ','])
+                        .map(|word| files::name_of(word.as_ref()))
+                        .collect()
+                }
+            };
+            let beside = needed
+                .iter()
+                .filter(|name| !name.contains('/'))
+                .flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+            pending.extend(beside.filter(|file| {
+                file.is_file() && file.canonicalize().is_ok_and(|real| real.starts_with(&self.root))
+            }));
+            found.insert(path, elf);
+        }
+        Ok(found)
+    }
+
+    /// A warning for each library that the loader will find only if the program itself links it.
+    pub fn out_of_reach(&self) -> Result<Vec<String>> {
+        let all = self.library_files()?;
+        let mut warnings = Vec::new();
+        for (path, elf) in all.iter().filter_map(|(path, elf)| {
+            Some((path, elf.as_ref().filter(|elf| elf.runpath.is_none())?))
+        }) {
+            let is_linked = |name: &String| {
+                self.libraries.iter().any(|library| library.soname.as_ref() == Some(name))
+            };
+            let unlinked = elf
+                .needed
+                .iter()
+                .filter(|name| !is_linked(name) && all.keys().any(|file| file.ends_with(name)));
+            warnings.extend(unlinked.map(|name| {
+                format!("{} has no RUNPATH, so programs find its {name} only if that is in `libs` too, or on LD_LIBRARY_PATH", files::name_of(path))
+            }));
+        }
+        Ok(warnings)
+    }
+
+    /// The content that users of the SDK are built against. The root's own path is no part of it.
+    pub fn sha256(&self, digests: &Digests) -> Result<Sha256> {
+        let mut libraries: Vec<PathBuf> = self.library_files()?.into_keys().collect();
+        if !self.is_standard(&self.root) {
+            let top = files::list(&self.root, |_| true)?
+                .into_iter()
+                .filter(|name| is_licence_name(name.as_os_str()));
+            libraries.extend(top.map(|name| self.root.join(name)).filter(|file| file.is_file()));
+        }
+        let mut parts = vec![self.version.clone().unwrap_or_default()];
+        for file in
+            libraries.into_iter().chain(self.all_headers()?.into_iter().map(|(_, file)| file))
+        {
+            parts.push(format!(
+                "{} {}",
+                files::relative(&self.root, &file).display(),
+                digests.of(&file)?
+            ));
+        }
+        Ok(Sha256::of_parts(parts))
+    }
+
+    /// Everything reaches the SDK through one link in the prefix, so no binary holds its path.
+    pub fn in_place(&self, name: &Name) -> Result<Output> {
+        let reach = |path: &Path| link_path(name).join(files::relative(&self.root, path));
+        let mut used = SdkUse::default();
+        for library in &self.libraries {
+            used.names
+                .insert(library.soname.clone().unwrap_or_else(|| files::name_of(&library.path)));
+            used.files.push(reach(&library.path));
+            let real = files::resolve(&library.path)?;
+            for folder in [files::folder_of(&library.path), files::folder_of(&real)] {
+                if !self.is_standard(folder) && !used.lib_dirs.contains(&reach(folder)) {
+                    used.lib_dirs.push(reach(folder));
+                }
+            }
+        }
+        used.include_dirs = self
+            .include_dirs
+            .iter()
+            .filter(|folder| !self.is_standard(folder))
+            .map(|folder| reach(folder))
+            .collect();
+        used.root = Some(link_path(name)).filter(|_| !self.is_standard(&self.root));
+        Ok(Output {
+            files: [(link_path(name), Content::Link(self.root.clone()))].into(),
+            libraries: self.linked(),
+            sdk: Some(used),
+            ..Output::default()
+        })
+    }
+
+    /// Copies the headers, the libraries, and what those need from beside them. The bytes stay the vendor's.
+    pub fn copy_to(&self, tree: &Path) -> Result<Output> {
+        fs_err::create_dir_all(tree)?;
+        for (path, file) in self.all_headers()? {
+            files::copy(&file, &tree.join("include").join(path), false)?;
+        }
+        let all = self.library_files()?;
+        if let (Some(path), true) = (all.keys().next(), all.values().all(Option::is_none)) {
+            return Err(Error::new(format!(
+                "{} is not a library, and names none beside it",
+                path.display()
+            )));
+        }
+        let mut used = SdkUse::default();
+        for (path, elf) in all {
+            let is_plugin = files::folder_of(&path).ends_with("plugins");
+            let folder = Path::new(if is_plugin { "lib/plugins" } else { "lib" });
+            if is_plugin && used.lib_dirs.is_empty() {
+                used.lib_dirs.push(folder.to_owned());
+            }
+            let real = files::resolve(&path)?;
+            let mut target = files::name_of(&real);
+            let copy = tree.join(folder).join(&target);
+            if !copy.exists() {
+                files::copy(&real, &copy, elf.as_ref().is_some_and(Elf::is_linked))?;
+            }
+            for name in elf
+                .and_then(|elf| elf.soname)
+                .into_iter()
+                .chain([files::name_of(&path)])
+                .filter(|name| !name.contains('/'))
+            {
+                let link = tree.join(folder).join(&name);
+                if !link.exists() {
+                    files::link(&target, &link)?;
+                }
+                target = name;
+            }
+        }
+        Ok(Output {
+            files: listing::scan(tree)?,
+            libraries: self.linked(),
+            sdk: Some(used),
+            ..Output::default()
+        })
+    }
+}

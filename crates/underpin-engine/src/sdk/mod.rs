@@ -1,0 +1,135 @@
+//! Prebuilt SDKs and system libraries: finding them, and saying so when an optional one is absent.
+
+mod install;
+mod root;
+mod search;
+mod version;
+
+use std::path::{Path, PathBuf};
+
+use underpin_base::{Error, Host, Name, Result, Target, files};
+
+use self::root::Root;
+use crate::manifest::prebuilt::Prebuilt;
+use crate::store::{Linkage, METADATA};
+
+/// What discovery goes by, besides the manifest.
+pub struct SearchSettings<'a> {
+    pub host: &'a Host,
+    pub target: Target,
+    pub sysroot: Option<&'a Path>,
+    /// The manifest's folder.
+    pub folder: &'a Path,
+}
+
+#[derive(Debug, Clone)]
+pub enum Presence {
+    Found(Box<Sdk>),
+    /// With the ways that were tried.
+    Absent(String),
+}
+
+#[derive(Debug, Clone)]
+pub struct Sdk {
+    pub root: PathBuf,
+    pub origin: String,
+    pub version: Option<String>,
+    include_dirs: Vec<PathBuf>,
+    /// Each required header's name and file.
+    headers: Vec<(String, PathBuf)>,
+    libraries: Vec<SdkLibrary>,
+    /// The folders that compilers and the loader search anyway. Naming one
+    /// would put all of the host's libraries ahead of the vendored ones.
+    standard: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone)]
+struct SdkLibrary {
+    name: String,
+    path: PathBuf,
+    linkage: Linkage,
+    soname: Option<String>,
+}
+
+/// Where a prefix has its link to an SDK's root.
+pub fn link_path(name: &Name) -> PathBuf {
+    Path::new(METADATA).join("sdk").join(name.as_str())
+}
+
+impl Sdk {
+    pub fn is_standard(&self, folder: &Path) -> bool {
+        self.standard.iter().any(|standard| standard == folder)
+    }
+
+    fn pkg_config_dirs(&self) -> Vec<PathBuf> {
+        let folders =
+            self.libraries.iter().map(|library| files::folder_of(&library.path).to_owned());
+        folders
+            .chain(["lib", "lib64", "share"].map(|folder| self.root.join(folder)))
+            .map(|folder| folder.join("pkgconfig"))
+            .collect()
+    }
+
+    /// The SDK in an unpacked binary archive.
+    pub fn unpacked(folder: &Path, spec: &Prebuilt, settings: &SearchSettings<'_>) -> Result<Self> {
+        let found = Self::at(Root::claimed(folder, "the archive".to_owned())?, spec, settings)?;
+        found.ok_or_else(|| Error::new("the archive holds no SDK"))
+    }
+
+    fn at(root: Root, spec: &Prebuilt, settings: &SearchSettings<'_>) -> Result<Option<Self>> {
+        let Some(mut sdk) = search::search(root, spec, settings)? else {
+            return Ok(None);
+        };
+        sdk.version = version::of(&sdk, spec, settings.host)?.or(sdk.version);
+        match (&spec.require_version, &sdk.version) {
+            (Some(wanted), Some(version)) if !wanted.allows(version) => Err(Error::new(format!(
+                "the SDK in {} (from {}) has version {version}, and the manifest requires {wanted}",
+                sdk.root.display(),
+                sdk.origin
+            ))),
+            (Some(_), None) => Err(Error::new(
+                "`require-version` needs `version-command`, `version-header` or `version-pc`",
+            )),
+            _ => Ok(Some(sdk)),
+        }
+    }
+}
+
+pub fn discover(
+    spec: &Prebuilt,
+    optional: bool,
+    settings: &SearchSettings<'_>,
+) -> Result<Presence> {
+    let tried = match root::find(spec, settings)? {
+        Ok(root) => {
+            let empty = format!("{} holds none of its files", root.path.display());
+            match Sdk::at(root, spec, settings)? {
+                Some(sdk) => return Ok(Presence::Found(Box::new(sdk))),
+                // A folder that is left over must not hide what pkg-config knows.
+                None if spec.pkg_config.is_some() => {
+                    return discover(&Prebuilt { root: None, ..spec.clone() }, optional, settings);
+                }
+                None => spec
+                    .root_env
+                    .iter()
+                    .map(|variable| format!("{variable} is not set"))
+                    .chain([empty])
+                    .collect(),
+            }
+        }
+        Err(tried) => tried,
+    };
+    if optional {
+        return Ok(Presence::Absent(tried.join("; ")));
+    }
+    let wanted =
+        spec.headers.iter().cloned().chain(spec.libs.iter().map(|name| format!("lib{name}.so")));
+    let wanted: Vec<String> = wanted.collect();
+    let error = Error::new("the SDK was not found")
+        .details(tried)
+        .details((!wanted.is_empty()).then(|| format!("missing: {}", wanted.join(", "))));
+    Err(error.hint(match &spec.root_env {
+        Some(variable) => format!("install it, or set {variable} to its root"),
+        None => "install it, with its development files".to_owned(),
+    }))
+}

@@ -1,0 +1,82 @@
+//! An SDK's version, read in the way that the manifest names.
+
+use std::path::Path;
+use std::process::Command;
+
+use underpin_base::{Error, Host, Result, process};
+
+use super::Sdk;
+use crate::manifest::numeric;
+use crate::manifest::prebuilt::Prebuilt;
+
+/// `None` when the manifest names no way to learn it.
+pub(super) fn of(sdk: &Sdk, spec: &Prebuilt, host: &Host) -> Result<Option<String>> {
+    let text_of =
+        |path: &Path| fs_err::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let (version, source) = if let Some((program, arguments)) = spec.version_command.split_first() {
+        // The SDK's own program comes first: the one on PATH may belong to another installation.
+        let own = [sdk.root.join("bin").join(program), sdk.root.join(program)]
+            .into_iter()
+            .find(|path| path.is_file());
+        let path = own.or_else(|| host.find(program)).ok_or_else(|| {
+            Error::new(format!("the version command `{program}` is not installed"))
+        })?;
+        let answer = process::text(Command::new(path).args(arguments))?;
+        let words =
+            || answer.split([' ', '\n', ',', '\t']).filter(|word| !numeric(word).is_empty());
+        let word = words().find(|word| numeric(word).contains('.')).or_else(|| words().next());
+        (
+            word.map(|word| word.trim_start_matches('v').to_owned()),
+            format!("the output of `{program}`"),
+        )
+    } else if let Some(header) = &spec.version_header {
+        let file = sdk
+            .include_dirs
+            .iter()
+            .map(|folder| folder.join(&header.file))
+            .find(|path| path.is_file());
+        let text = file.map(|file| text_of(&file)).transpose()?.unwrap_or_default();
+        let values: Option<Vec<&str>> =
+            header.macros.iter().map(|name| macro_value(&text, name)).collect();
+        (
+            values.map(|values| values.join(".")),
+            format!("{} of {}", header.macros.join(", "), header.file),
+        )
+    } else if let Some(name) = &spec.version_pc {
+        let name = format!("{}.pc", name.trim_end_matches(".pc"));
+        let file = sdk
+            .pkg_config_dirs()
+            .into_iter()
+            .map(|folder| folder.join(&name))
+            .find(|path| path.is_file());
+        let text = file.map(|file| text_of(&file)).transpose()?.unwrap_or_default();
+        (
+            text.lines().find_map(|line| {
+                let version = line.strip_prefix("Version:")?.trim();
+                let variable = version.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+                let defined = |name: &str| {
+                    text.lines()
+                        .find_map(|line| line.strip_prefix(name)?.trim_start().strip_prefix('='))
+                };
+                Some(variable.map_or(Some(version), defined)?.trim().to_owned())
+            }),
+            name,
+        )
+    } else {
+        return Ok(None);
+    };
+    match version.filter(|version| !numeric(version).is_empty()) {
+        Some(version) => Ok(Some(version)),
+        None => Err(Error::new(format!("cannot read a version from {source}"))
+            .detail(format!("root: {}", sdk.root.display()))),
+    }
+}
+
+fn macro_value<'a>(header: &'a str, name: &str) -> Option<&'a str> {
+    header.lines().find_map(|line| {
+        let mut words = line.trim_start().strip_prefix('#')?.split_whitespace();
+        (words.next()? == "define" && words.next()? == name)
+            .then(|| words.next())?
+            .map(|value| value.trim_matches(['"', '(', ')']))
+    })
+}

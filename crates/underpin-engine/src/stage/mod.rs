@@ -1,0 +1,121 @@
+//! From a finished build to the tree that the store keeps: picked, linked, stripped and relocatable.
+
+mod binaries;
+mod libraries;
+mod links;
+mod pick;
+
+mod strip;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use underpin_base::{Elf, Error, Name, Result, Task, files, listing, runpath};
+
+use self::binaries::Binary;
+pub use self::pick::licences;
+pub use self::strip::{debug_path, strip};
+use crate::audit::Objects;
+use crate::build::Built;
+use crate::builder::relocate;
+use crate::manifest::Rule;
+use crate::plan::{Compile, Unit};
+use crate::store::{Artifact, EntryFolder, METADATA, Output};
+
+/// Makes the entry's tree, and puts the debug information beside it.
+pub fn stage(
+    unit: &Unit,
+    recipe: &Compile,
+    built: &Built,
+    needs: &[(&Name, &Artifact)],
+    entry: &EntryFolder,
+    task: &Task<'_>,
+) -> Result<Artifact> {
+    let (Unit { dep, toolchain, .. }, work, tree) = (unit, &built.work, &entry.tree());
+    fs_err::create_dir_all(tree)?;
+    let plugins = pick::into(tree, dep, &recipe.install, work, task)?;
+    if let Some((path, text)) = &recipe.options_header {
+        files::replace(&tree.join("include").join(path), text.as_bytes())?;
+    }
+    let mut binaries = binaries::read(tree)?;
+    links::derive(tree, &plugins, &mut binaries)?;
+    links::expose_multiarch(tree, &toolchain.target.gnu_triple())?;
+    links::alias(tree, &recipe.install.aliases)?;
+
+    let objects = Objects::read(&built.database, &[&work.source(), &work.root])?;
+    let listing = files::list(tree, |_| false)?;
+    // The libraries that this dependency and its needs offer, wherever they lie.
+    let mut offered = listing.clone();
+    for (_, need) in needs {
+        offered.extend(need.output.files.keys().cloned());
+        if let Some(sdk) = &need.output.sdk {
+            let places = sdk
+                .lib_dirs
+                .iter()
+                .flat_map(|folder| sdk.names.iter().map(move |name| folder.join(name)));
+            offered.extend(places.filter(|place| work.needs().join(place).exists()));
+        }
+    }
+    let mut compiled = BTreeMap::new();
+    for path in &listing {
+        let file = tree.join(path);
+        if path.to_str().is_none() || path.starts_with(METADATA) {
+            return Err(Error::new(format!(
+                "{} cannot be installed under that name",
+                path.display()
+            )));
+        }
+        if file.is_symlink() {
+            continue;
+        }
+        // The target's tools cannot read another machine's code. The audit reports it.
+        let for_target = |binary: &&mut Binary| binary.elf.machine == toolchain.target.arch.machine;
+        let Some(Binary { elf, symbols }) = binaries.get_mut(path).filter(for_target) else {
+            relocate::file(tree, path, &work.needs())?;
+            continue;
+        };
+        compiled.insert(path.clone(), objects.within(&file, symbols));
+        if elf.is_linked() {
+            let wanted = dep.runpath.then(|| runpath_for(path, elf, &offered));
+            runpath::set(&file, elf, wanted.as_deref())?;
+        }
+        if dep.runpath && !dep.policy.waives(Rule::Runpath) {
+            check_reach(path, elf, &offered)?;
+        }
+        if !dep.policy.waives(Rule::Stripped) {
+            strip(toolchain, &file, elf, &entry.debug())?;
+        }
+        files::set_mode(&file, elf.is_linked())?;
+    }
+    let files = listing::scan(tree)?;
+    let (libraries, runtime) = libraries::of(tree, recipe, &files, &binaries)?;
+    Ok(entry.artifact(Output { files, libraries, runtime, sdk: None, compiled }))
+}
+
+/// `lib/`, a library's own folder, and the folder of anything needed that lies elsewhere.
+fn runpath_for(path: &Path, elf: &Elf, offered: &[PathBuf]) -> String {
+    let own = Some(files::folder_of(path)).filter(|folder| folder.starts_with("lib"));
+    let needed = offered.iter().filter(|file| elf.needed.iter().any(|name| file.ends_with(name)));
+    runpath::entries(
+        path,
+        needed.map(|file| files::folder_of(file)).chain(own).chain([Path::new("lib")]),
+    )
+}
+
+/// A binary that cannot find a vendored library would load the host's, if the host has one.
+fn check_reach(path: &Path, elf: &Elf, offered: &[PathBuf]) -> Result<()> {
+    for name in &elf.needed {
+        let places: Vec<&PathBuf> = offered.iter().filter(|file| file.ends_with(name)).collect();
+        if !places.is_empty()
+            && !elf.reaches(path, name, |file| places.iter().any(|place| *place == file))
+        {
+            return Err(Error::new(format!(
+                "{} has no RUNPATH that leads to the vendored {name}",
+                path.display()
+            ))
+            .detail("the project overwrites the link flags, which underpin's RUNPATH is among")
+            .hint("patch it to add to them, or accept it with `waive.runpath = \"the reason\"`"));
+        }
+    }
+    Ok(())
+}

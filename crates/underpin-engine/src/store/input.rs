@@ -1,0 +1,128 @@
+//! The inputs of a key. One list gives both the key and the reason why it changed.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use underpin_base::Sha256;
+
+/// One thing that can change a dependency's bytes. Only `kind` and `value` are hashed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Input {
+    pub kind: String,
+    /// Tells inputs of one kind apart: a patch's file name.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    label: String,
+    pub value: String,
+    /// What people know a hash by, such as a version.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub note: String,
+}
+
+impl Input {
+    pub fn new(kind: impl Into<String>, value: impl fmt::Display) -> Self {
+        Self {
+            kind: kind.into(),
+            label: String::new(),
+            value: value.to_string(),
+            note: String::new(),
+        }
+    }
+
+    pub fn noted(mut self, note: impl Into<String>) -> Self {
+        self.note = note.into();
+        self
+    }
+
+    pub fn patch(file_name: &str, value: &str) -> Self {
+        Self { label: file_name.to_owned(), ..Self::new("patch", value) }
+    }
+
+    /// The reverse of [`Self::name`].
+    pub fn named(name: &str, value: &str) -> Self {
+        match name.strip_prefix("patch ") {
+            Some(label) => Self::patch(label, value),
+            None => Self::new(name, value),
+        }
+    }
+
+    pub fn name(&self) -> String {
+        format!("{} {}", self.kind, self.label).trim_end().to_owned()
+    }
+
+    pub fn shown(&self) -> String {
+        let words = self.value.split(' ').map(|word| match word.parse::<Sha256>() {
+            Ok(hash) => hash.short(),
+            Err(_) => word.to_owned(),
+        });
+        let value = words.collect::<Vec<String>>().join(" ");
+        match (self.note.as_str(), value.as_str()) {
+            (_, "") => "(empty)".to_owned(),
+            ("", _) => value,
+            (note, _) => format!("{note} [{value}]"),
+        }
+    }
+}
+
+pub fn key<'a>(inputs: impl IntoIterator<Item = &'a Input>) -> Sha256 {
+    Sha256::of_parts(inputs.into_iter().flat_map(|input| [&input.kind, &input.value]))
+}
+
+/// Each word quoted, so that no two lists read the same.
+pub fn words(list: &[impl AsRef<str>]) -> String {
+    let quoted = list.iter().map(|word| match word.as_ref() {
+        word if word.is_empty() || word.contains([' ', '"']) => format!("{word:?}"),
+        word => word.to_owned(),
+    });
+    quoted.collect::<Vec<String>>().join(" ")
+}
+
+/// One difference between two lists of inputs.
+#[derive(Debug, Clone, Serialize)]
+pub struct Change {
+    input: String,
+    old: Option<String>,
+    new: Option<String>,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let input = &self.input;
+        match (&self.old, &self.new) {
+            (Some(old), Some(new)) => write!(f, "{input} changed: {old} -> {new}"),
+            (Some(old), None) => write!(f, "{input} removed: was {old}"),
+            (None, new) => write!(f, "{input} added: {}", new.as_deref().unwrap_or_default()),
+        }
+    }
+}
+
+/// Never empty when the two lists have different keys.
+pub fn changes(old: &[Input], new: &[Input]) -> Vec<Change> {
+    let only_in = |list: &'_ [Input], other: &[Input]| -> Vec<Input> {
+        let shared =
+            |input: &Input| other.iter().any(|o| o.kind == input.kind && o.value == input.value);
+        list.iter().filter(|input| !shared(input)).cloned().collect()
+    };
+    let mut gone = only_in(old, new);
+    let mut changes = Vec::new();
+    for input in only_in(new, old) {
+        let before = gone.iter().position(|before| before.name() == input.name());
+        changes.push(Change {
+            input: input.name(),
+            old: before.map(|index| gone.remove(index).shown()),
+            new: Some(input.shown()),
+        });
+    }
+    changes.extend(gone.iter().map(|input| Change {
+        input: input.name(),
+        old: Some(input.shown()),
+        new: None,
+    }));
+    if changes.is_empty() && key(old) != key(new) {
+        let order = |inputs: &[Input]| {
+            let patches = inputs.iter().filter(|input| input.kind == "patch");
+            Some(patches.map(|input| input.label.as_str()).collect::<Vec<&str>>().join(", "))
+        };
+        changes.push(Change { input: "patch order".to_owned(), old: order(old), new: order(new) });
+    }
+    changes
+}

@@ -1,0 +1,222 @@
+//! The programs that build: which they are, what they support, and their part of every key.
+
+mod flags;
+mod probe;
+mod setup;
+mod tools;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+use underpin_base::{Error, Host, Result, Sha256, Target, files, process};
+
+pub use self::flags::Flags;
+use self::probe::Probe;
+pub use self::setup::TargetSetup;
+pub use self::tools::{Generator, Tools, ToolsWanted};
+use crate::cache::Cache;
+use crate::store::Input;
+
+/// Programs that people put before the compiler in `CC`, and that change nothing it makes.
+const KNOWN_LAUNCHERS: [&str; 3] = ["ccache", "sccache", "distcc"];
+
+/// A compiler with the arguments that `CC` or `CXX` gave it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Compiler {
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+}
+
+/// What can be found without starting a process.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Programs {
+    pub cc: Compiler,
+    /// A host without one can still build C.
+    pub cxx: Option<Compiler>,
+
+    search_path: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Toolchain {
+    pub target: Target,
+    pub programs: Programs,
+    pub setup: TargetSetup,
+    /// The launcher that `CC` or `CXX` began with. It is no part of the compiler, nor of any key.
+    pub launcher: Option<String>,
+    probe: Probe,
+}
+
+impl Toolchain {
+    /// Starts no process while the files that were probed last time are unchanged.
+    /// `own` are the C and C++ compilers that a dependency names for itself.
+    pub fn detect(
+        host: &Host,
+        target: Target,
+        setup: &TargetSetup,
+        own: [Option<&str>; 2],
+        cache: &Cache,
+    ) -> Result<Self> {
+        let programs = Programs::find(host, target, setup, own)?;
+        let name = Sha256::of(format!("{} {target} {programs:?}", env!("CARGO_PKG_VERSION")));
+        let memo = cache.memo("toolchain", name);
+        let probe = match Probe::load(&memo, host) {
+            Some(probe) => probe,
+            None => Probe::run(&programs, target, host, cache)
+                .inspect(|probe| files::try_write_json(&memo, probe))?,
+        };
+        Ok(Self {
+            target,
+            programs,
+            setup: setup.clone(),
+            launcher: ["CC", "CXX"].into_iter().find_map(|variable| {
+                let (launcher, _) = split_launcher(setting(host, variable, target)?.1);
+                launcher.map(|program| process::quote(&program))
+            }),
+            probe,
+        })
+    }
+
+    pub fn identity(&self) -> &[Input] {
+        &self.probe.identity
+    }
+
+    pub fn archiver(&self) -> &Path {
+        &self.probe.archiver
+    }
+
+    /// The path of one of the compiler's own libraries.
+    pub fn library(&self, name: &str) -> Result<String> {
+        let Compiler { program, arguments } = &self.programs.cc;
+        process::text(
+            self.programs.command(program).args(arguments).arg(format!("-print-file-name={name}")),
+        )
+    }
+
+    /// Only the gcov of the same GCC reads its counters.
+    pub fn gcov(&self, host: &Host) -> Result<PathBuf> {
+        let name = files::name_of(&self.programs.cc.program);
+        let twin = name.contains("gcc").then(|| name.replacen("gcc", "gcov", 1));
+        host.require(twin.as_deref().unwrap_or("gcov"), "gcc")
+    }
+
+    pub fn is_clang(&self) -> bool {
+        let mut notes = self.identity().iter().map(|input| &input.note);
+        notes.any(|version| version.contains("Clang"))
+    }
+
+    pub fn objcopy(&self) -> Command {
+        self.programs.command(&self.probe.objcopy)
+    }
+
+    pub fn strip(&self) -> Command {
+        self.programs.command(&self.probe.strip)
+    }
+}
+
+impl Programs {
+    fn find(
+        host: &Host,
+        target: Target,
+        setup: &TargetSetup,
+        [own_cc, own_cxx]: [Option<&str>; 2],
+    ) -> Result<Self> {
+        let named =
+            |own: Option<&str>, by_file: &Option<String>, variable: &str| match (own, by_file) {
+                (Some(own), _) => Compiler::parse(host, "the manifest's compiler", own).map(Some),
+                (None, Some(by_file)) => {
+                    Compiler::parse(host, "the toolchain file's compiler", by_file).map(Some)
+                }
+                (None, None) => Compiler::chosen(host, variable, target),
+            };
+        let gnu = target.gnu_triple();
+        let mut cc = match named(own_cc, &setup.cc, "CC")? {
+            Some(compiler) => compiler,
+            None if target.is_cross() => {
+                let package = format!("gcc-{}", gnu.replace('_', "-"));
+                Compiler::plain(host.require(&format!("{gnu}-gcc"), &package)?)
+            }
+            None => Compiler::plain(match host.find("cc") {
+                Some(cc) => cc,
+                None => host.require("gcc", "gcc")?,
+            }),
+        };
+        let mut cxx = named(own_cxx, &setup.cxx, "CXX")?.or_else(|| cc.cxx_twin(host, target));
+        for compiler in std::iter::once(&mut cc).chain(&mut cxx) {
+            compiler.arguments.extend(
+                setup.sysroot.iter().map(|sysroot| format!("--sysroot={}", sysroot.display())),
+            );
+        }
+        Ok(Self { cc, cxx, search_path: host.search_path().collect() })
+    }
+
+    /// A command with the cleared environment that every tool of a build starts from.
+    pub fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs([("LC_ALL", "C.UTF-8"), ("TZ", "UTC")]);
+        command.env("PATH", self.path_with(&[]));
+        command
+    }
+
+    /// `PATH`, with more folders in front.
+    pub fn path_with(&self, first: &[PathBuf]) -> std::ffi::OsString {
+        std::env::join_paths(first.iter().chain(&self.search_path)).unwrap_or_default()
+    }
+}
+
+/// Reads `CC_<triple>` or `CC`, as the `cc` crate does. Plain `CC` is the host's compiler.
+fn setting<'a>(host: &'a Host, variable: &str, target: Target) -> Option<(String, &'a str)> {
+    let mut names = vec![format!("{variable}_{}", target.to_string().replace('-', "_"))];
+    names.push(if target.is_cross() { format!("TARGET_{variable}") } else { variable.to_owned() });
+    names.into_iter().find_map(|name| host.text(&name).map(|value| (name, value)))
+}
+
+/// Parts `ccache gcc -m64` into the launcher and the compiler's words.
+fn split_launcher(value: &str) -> (Option<String>, Vec<String>) {
+    let mut words = shlex::split(value).unwrap_or_default();
+    let launches = matches!(&words[..], [first, second, ..]
+        if KNOWN_LAUNCHERS.contains(&files::name_of(first.as_ref()).as_str()) && !second.starts_with('-'));
+    (launches.then(|| words.remove(0)), words)
+}
+
+impl Compiler {
+    fn plain(program: PathBuf) -> Self {
+        Self { program, arguments: Vec::new() }
+    }
+
+    fn chosen(host: &Host, variable: &str, target: Target) -> Result<Option<Self>> {
+        let set = setting(host, variable, target);
+        set.map(|(name, value)| Self::parse(host, &name, value)).transpose()
+    }
+
+    /// `value` is a path, or a program with arguments. `name` is what set it.
+    fn parse(host: &Host, name: &str, value: &str) -> Result<Self> {
+        if let Some(program) = host.find(value) {
+            return Ok(Self::plain(program));
+        }
+        let (_, words) = split_launcher(value);
+        let found = words.split_first().and_then(|(program, arguments)| {
+            Some(Self { program: host.find(program)?, arguments: arguments.to_vec() })
+        });
+        found.ok_or_else(|| {
+            Error::new(format!("{name} is `{value}`, and there is no such program"))
+                .hint("install that compiler, or name another")
+        })
+    }
+
+    /// The C++ compiler that belongs to this C compiler, else the host's default.
+    fn cxx_twin(&self, host: &Host, target: Target) -> Option<Self> {
+        let name = files::name_of(&self.program);
+        let twin = [("clang", "clang++"), ("gcc", "g++")]
+            .into_iter()
+            .find(|(c, _)| name.contains(c))
+            .map(|(c, cxx)| self.program.with_file_name(name.replacen(c, cxx, 1)))
+            .and_then(|path| host.find(path.to_str()?));
+        match twin {
+            Some(program) => Some(Self { program, arguments: self.arguments.clone() }),
+            None if target.is_cross() => None,
+            None => host.find("c++").map(Self::plain),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Asks a toolchain what it is made of and which flags it takes, by compiling and linking.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+use underpin_base::digests::Stamp;
+use underpin_base::target::Arch;
+use underpin_base::{Elf, Error, Host, Result, Sha256, Target, files, process};
+
+use super::flags::{PROBED, compile_flags};
+use super::{Compiler, Programs};
+use crate::cache::Cache;
+use crate::manifest::Rule;
+use crate::store::Input;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Probe {
+    pub(super) identity: Vec<Input>,
+    pub(super) unsupported: Vec<Rule>,
+    pub(super) fortify_level: u8,
+    pub(super) objcopy: PathBuf,
+    pub(super) strip: PathBuf,
+    pub(super) archiver: PathBuf,
+    /// Each file behind `identity`, by the name that the compiler gave for it:
+    /// a path, or a program to look up on `PATH`.
+    stamps: BTreeMap<String, Stamp>,
+}
+
+fn locate(host: &Host, name: &str) -> Option<PathBuf> {
+    match Path::new(name) {
+        path if path.is_absolute() => path.is_file().then(|| path.to_owned()),
+        _ => host.find(name),
+    }
+}
+
+impl Probe {
+    pub(super) fn load(memo: &Path, host: &Host) -> Option<Self> {
+        let probe: Self = files::read_json(memo)?;
+        let stamp_of = |name: &str| Stamp::of(&locate(host, name)?).ok();
+        let unchanged = probe.stamps.iter().all(|(name, stamp)| stamp_of(name) == Some(*stamp));
+        unchanged.then_some(probe)
+    }
+
+    pub(super) fn run(
+        programs: &Programs,
+        target: Target,
+        host: &Host,
+        cache: &Cache,
+    ) -> Result<Self> {
+        let scratch = cache.scratch()?;
+        let prober = Prober { programs, target, host, folder: scratch.path() };
+        let (support, identity) = std::thread::scope(|scope| {
+            let support = scope.spawn(|| prober.support());
+            let identity = prober.identity();
+            (support.join(), identity)
+        });
+        let (unsupported, fortify_level) =
+            support.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let Identity { inputs, stamps, objcopy, strip, archiver } = identity?;
+        Ok(Self { identity: inputs, unsupported, fortify_level, objcopy, strip, archiver, stamps })
+    }
+}
+
+struct Prober<'a> {
+    programs: &'a Programs,
+    target: Target,
+    host: &'a Host,
+    folder: &'a Path,
+}
+
+struct Identity {
+    inputs: Vec<Input>,
+    stamps: BTreeMap<String, Stamp>,
+    objcopy: PathBuf,
+    strip: PathBuf,
+    archiver: PathBuf,
+}
+
+impl Prober<'_> {
+    fn command(&self, compiler: &Compiler) -> Command {
+        let mut command = self.programs.command(&compiler.program);
+        command.args(&compiler.arguments).current_dir(self.folder);
+        command.env("TMPDIR", self.folder).env("HOME", self.folder);
+        command
+    }
+
+    fn ask(&self, compiler: &Compiler, arguments: &[&str]) -> Result<String> {
+        process::text(self.command(compiler).args(arguments))
+    }
+
+    /// The protections that the C compiler lacks, and the fortification level that it reaches.
+    fn support(&self) -> Result<(Vec<Rule>, u8)> {
+        const PROGRAM: &str = "#include <string.h>\n\
+            #if _FORTIFY_SOURCE == 3 && __USE_FORTIFY_LEVEL < 3\n#error\n#endif\n\
+            int main(void) { return 0; }\n";
+        const LEVEL_3: [&str; 2] = ["-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=3"];
+        fs_err::write(self.folder.join("probe.c"), PROGRAM)?;
+        let cc = &self.programs.cc;
+        let links = |flags: &[&str]| {
+            self.ask(cc, &[&["-O2", "-Werror", "probe.c", "-o", "probe"], flags].concat())
+        };
+        let flags_of = |rule: Rule| compile_flags(rule, self.target);
+
+        let mut support = (Vec::new(), 3);
+        if links(&[PROBED.map(flags_of).concat(), LEVEL_3.into()].concat()).is_err() {
+            links(&[]).map_err(|error| {
+                error.about("the C compiler cannot build a program").hint(
+                    "the C library's headers come with the package `libc6-dev` or `glibc-devel`",
+                )
+            })?;
+            support.0 =
+                PROBED.into_iter().filter(|rule| links(&flags_of(*rule)).is_err()).collect();
+            support.1 = if links(&LEVEL_3).is_ok() { 3 } else { 2 };
+            links(&[])?;
+        }
+        let machine = Elf::open(&self.folder.join("probe"))?.map(|elf| elf.machine);
+        if machine != Some(self.target.arch.machine) {
+            let made = machine.map_or("something other than ELF".to_owned(), Arch::describe);
+            return Err(Error::new(format!(
+                "{} builds for {made}, not for {}",
+                cc.program.display(),
+                self.target
+            )));
+        }
+        Ok(support)
+    }
+
+    fn identity(&self) -> Result<Identity> {
+        let Programs { cc, cxx, .. } = self.programs;
+        let mut stamps = BTreeMap::new();
+        let mut content = |names: Vec<String>, extra: &[&str]| -> Result<Sha256> {
+            let mut parts: Vec<String> = extra.iter().map(|text| (*text).to_owned()).collect();
+            for name in names {
+                if let Some(path) = locate(self.host, &name) {
+                    stamps.insert(name, Stamp::of(&path)?);
+                    parts.push(Sha256::of_file(&path)?.to_string());
+                }
+            }
+            Ok(Sha256::of_parts(parts))
+        };
+        let program = |name: &str| self.ask(cc, &[&format!("-print-prog-name={name}")]);
+        let file = |name: &str| self.ask(cc, &[&format!("-print-file-name={name}")]);
+        let mut inputs = Vec::new();
+
+        let compilers = [
+            ("C compiler", Some(cc), "c", "cc1"),
+            ("C++ compiler", cxx.as_ref(), "c++", "cc1plus"),
+        ];
+        for (kind, compiler, language, backend) in compilers {
+            let Some(compiler) = compiler else { continue };
+            // The predefined macros show the version and defaults even behind a wrapper script.
+            let macros = self.ask(compiler, &["-x", language, "-dM", "-E", "/dev/null"])?;
+            let mut macros: Vec<&str> = macros.lines().collect();
+            macros.sort_unstable();
+            let version = macros.iter().find_map(|line| line.strip_prefix("#define __VERSION__ "));
+            let version = version.unwrap_or_default().trim_matches('"');
+            // A sysroot counts by its C library, not by its place.
+            macros.extend(
+                compiler
+                    .arguments
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|argument| !argument.starts_with("--sysroot=")),
+            );
+            let runtime = if language == "c" { "libgcc.a" } else { "libstdc++.so" };
+            let names = vec![
+                compiler.program.display().to_string(),
+                self.ask(compiler, &[&format!("-print-prog-name={backend}")])?,
+                self.ask(compiler, &[&format!("-print-file-name={runtime}")])?,
+            ];
+            inputs.push(Input::new(kind, content(names, &macros)?).noted(version));
+        }
+
+        let version_of = |program: &Path| -> Result<String> {
+            let text = process::text(self.programs.command(program).arg("--version"))?;
+            Ok(text.lines().next().unwrap_or_default().to_owned())
+        };
+        let binutil = |name: &str| -> Result<(String, PathBuf)> {
+            let mut named = program(name)?;
+            if self.target.is_cross() && named == name {
+                named = format!("{}-{name}", self.target.gnu_triple());
+            }
+            let path = self.host.require(&named, "binutils")?;
+            Ok((named, path))
+        };
+        let (ld, strip, objcopy) = (binutil("ld")?, binutil("strip")?, binutil("objcopy")?);
+        // The version stands in for the shared libraries that hold most of these programs' code.
+        let version = version_of(&ld.1)?;
+        inputs.push(Input::new("linker", content(vec![ld.0], &[&version])?).noted(version));
+        let archiver = binutil("ar")?;
+        let names = vec![program("as")?, archiver.0, strip.0, objcopy.0];
+        inputs.push(Input::new("binutils", content(names, &[])?));
+        let names =
+            vec![file("libc.so.6")?, file("libc_nonshared.a")?, file("Scrt1.o")?, file("crti.o")?];
+        inputs.push(Input::new("libc", content(names, &[])?));
+        Ok(Identity { inputs, stamps, objcopy: objcopy.1, strip: strip.1, archiver: archiver.1 })
+    }
+}

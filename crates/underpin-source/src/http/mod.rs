@@ -1,0 +1,20 @@
+//! Talks HTTP: one client with its credentials, and downloads that survive bad networks.
+
+mod auth;
+mod client;
+mod download;
+mod encoding;
+mod exchange;
+mod fault;
+mod netrc;
+mod reach;
+mod redact;
+mod transfer;
+
+#[cfg(test)]
+mod tests;
+
+pub use client::{Client, Config};
+pub use download::Progress;
+pub use exchange::{Exchange, Failure};
+pub use redact::{redact, redact_within};

@@ -1,0 +1,92 @@
+//! `test`: the dependencies' own tests, then the platform's Cargo tests.
+
+mod coverage;
+
+use std::path::PathBuf;
+
+use underpin_base::{Error, Name, Result};
+use underpin_engine::build::Goal;
+use underpin_engine::builder::TestFilter;
+use underpin_engine::plan::{Plan, Unit};
+use underpin_engine::store::Artifact;
+
+use super::deps::{self, InstallOptions, Installation};
+use crate::cargo::{self, Crates};
+use crate::workspace::Workspace;
+
+pub(crate) fn run(
+    workspace: &Workspace<'_>,
+    options: &InstallOptions,
+    filter: &TestFilter,
+    no_run: bool,
+) -> Result<()> {
+    let selection = super::build::select(workspace)?;
+    let covering = selection.instrument.coverage && !no_run;
+    let gcovr = covering.then(|| workspace.host.require("gcovr", "gcovr")).transpose()?;
+    let installation = deps::install(workspace, workspace.plan(selection)?, options)?;
+    let Plan { selection, units, .. } = &installation.plan;
+    let compiled = || units.iter().filter_map(|unit| Some((unit, unit.dep.compile()?)));
+    let crates = Crates::of(workspace, selection);
+    if crates.names.is_empty() && compiled().all(|(_, recipe)| recipe.test.is_none()) {
+        return Err(Error::new(format!(
+            "platform {} has nothing to test",
+            selection.platform_name()
+        ))
+        .hint("list `crates` in the platform, or give a dependency `test = true`"));
+    }
+    if covering && !compiled().any(|(_, recipe)| recipe.instrument.coverage) {
+        return Err(Error::new(
+            "--coverage measures in-house code, and no dependency has a `path` source",
+        ));
+    }
+
+    // The Rust tests count in the folder that the prefix's library was built in, the project's own in theirs.
+    let mut counted: Vec<(&Unit, PathBuf)> = Vec::new();
+    let mut errors = Vec::new();
+    for (unit, recipe) in compiled() {
+        if recipe.test.is_some() {
+            let tested =
+                native(workspace, &installation, unit, options, Some(filter).filter(|_| !no_run));
+            errors.extend(tested.err().map(|error| error.about(unit.dep.title())));
+        }
+        let folders = [false, true].into_iter().filter(|testing| !testing || recipe.test.is_some());
+        let folders = folders.map(|testing| {
+            (unit, recipe.work(&unit.dep.name, workspace.target, testing, &workspace.cache).root)
+        });
+        counted.extend(folders.filter(|_| recipe.instrument.coverage));
+    }
+    if !crates.names.is_empty() {
+        errors.extend(cargo::test(workspace, &installation.plan, &crates, filter, no_run).err());
+    }
+    if let Some(gcovr) = gcovr {
+        errors.extend(coverage::report(workspace, &gcovr, &counted).err());
+    }
+    workspace.reporter.conclude(errors)
+}
+
+/// Builds the project once more, with its tests, so that they never change what is installed.
+fn native(
+    workspace: &Workspace<'_>,
+    installation: &Installation,
+    unit: &Unit,
+    options: &InstallOptions,
+    filter: Option<&TestFilter>,
+) -> Result<()> {
+    let plan = &installation.plan;
+    // The store's copies may be gone, and the prefix has them all.
+    let in_prefix = |index: usize| Artifact {
+        root: workspace.prefix.clone(),
+        output: installation.outcomes[index].artifact.output.clone(),
+    };
+    let needs: Vec<(&Name, Artifact)> = plan
+        .closure(unit)
+        .into_iter()
+        .map(|index| (&plan.units[index].dep.name, in_prefix(index)))
+        .collect();
+    let needs: Vec<(&Name, &Artifact)> =
+        needs.iter().map(|(name, artifact)| (*name, artifact)).collect();
+    let task = workspace.reporter.task(format!("{} tests", unit.dep.name));
+    let installer = workspace.installer(plan, &options.building);
+    let fetched = installer.fetch(unit, &task)?;
+    installer.runner()?.build(unit, Goal::Test(filter), &fetched, &needs, &task).map(drop)
+}

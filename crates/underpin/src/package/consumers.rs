@@ -1,0 +1,168 @@
+//! Finds the libraries that a consumer can link, and describes them to CMake and pkg-config.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use underpin_base::{Result, files};
+use underpin_engine::manifest::package::Component;
+use underpin_engine::store::Linkage;
+
+use super::tree::{Item, Owner, Tree};
+use super::{Made, cmake, pkg_config};
+use crate::project::Project;
+
+/// What one config or .pc file describes: a dependency, or the whole project.
+pub(super) struct Description<'a> {
+    pub(super) name: &'a str,
+    pub(super) version: &'a str,
+    pub(super) libraries: Vec<Linkable>,
+}
+
+/// Paths are places in the package.
+#[derive(Debug, Clone)]
+pub(super) struct Linkable {
+    pub(super) name: String,
+    pub(super) linkage: Linkage,
+    pub(super) file: PathBuf,
+    pub(super) soname: Option<String>,
+    /// Whether `-lNAME` finds it in its folder. A bundle may leave out the linker's link.
+    pub(super) has_plain_name: bool,
+    pub(super) includes: BTreeSet<PathBuf>,
+    /// What must follow a static library, which does not name what it calls.
+    pub(super) then_files: Vec<PathBuf>,
+    pub(super) then_system: Vec<&'static str>,
+}
+
+pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> Result<()> {
+    let plan = built.plan;
+    let mut found: Vec<Vec<Linkable>> = Vec::new();
+    for (index, (unit, output)) in plan.units.iter().zip(&built.outputs).enumerate() {
+        let needs = plan.closure(unit);
+        let owners: Vec<Owner> = needs.iter().copied().chain([index]).map(Owner::Dep).collect();
+        let mut own = Vec::new();
+        for library in &output.libraries {
+            let extension = if library.linkage == Linkage::Static { "a" } else { "so" };
+            let path =
+                project.workspace.prefix.join(format!("lib/lib{}.{extension}", library.name));
+            own.extend(locate(
+                tree,
+                &library.name,
+                library.linkage,
+                &files::resolve(&path)?,
+                &owners,
+            ));
+        }
+        let later = own.iter().chain(needs.iter().flat_map(|need| &found[*need]));
+        let (files, system): (Vec<PathBuf>, Vec<Vec<&str>>) =
+            later.map(|other| (other.file.clone(), other.then_system.clone())).unzip();
+        for library in own.iter_mut().filter(|library| library.linkage == Linkage::Static) {
+            library.then_files =
+                files.iter().filter(|file| **file != library.file).cloned().collect();
+            library.then_system = BTreeSet::from_iter(system.concat()).into_iter().rev().collect();
+        }
+        found.push(own);
+    }
+
+    let mut all: Vec<Linkable> = found.iter().rev().flatten().cloned().collect();
+    for path in built.binaries {
+        let file = files::name_of(path);
+        if let Some(name) = file.strip_prefix("lib").and_then(|rest| rest.strip_suffix(".so")) {
+            all.extend(locate(tree, name, Linkage::Dylib, path, &[]));
+        }
+    }
+    let deps = plan.units.iter().zip(found);
+    let mut describeds: BTreeMap<&str, (&str, Vec<Linkable>)> = deps
+        .map(|(unit, libraries)| (unit.dep.name.as_str(), (unit.dep.version.as_str(), libraries)))
+        .collect();
+    describeds.insert(&project.name, (&project.version, all));
+
+    // Beside bundles there is no `lib`, and both tools look in `share` too.
+    let base =
+        Path::new(if tree.below(Path::new("lib")).next().is_some() { "lib" } else { "share" });
+    for (name, (version, libraries)) in describeds {
+        if !libraries.is_empty() {
+            describe(tree, base, &Description { name, version, libraries })?;
+        }
+    }
+    Ok(())
+}
+
+/// Writes the descriptions, but for one that upstream's own would compete with.
+fn describe(tree: &mut Tree, base: &Path, described: &Description<'_>) -> Result<()> {
+    let name = described.name;
+    let is_shipped = |tree: &Tree, file: &str| {
+        let mut places = ["lib", "share"].iter().flat_map(|top| tree.below(Path::new(top)));
+        places.any(|(place, _)| files::name_of(place).eq_ignore_ascii_case(file))
+    };
+    let (config, pc) = (format!("{name}Config.cmake"), format!("{name}.pc"));
+    let mut texts = Vec::new();
+    if !is_shipped(tree, &config)
+        && !is_shipped(tree, &format!("{}-config.cmake", name.to_lowercase()))
+    {
+        let folder = base.join("cmake").join(name);
+        texts.push((folder.join(config), cmake::config(described)));
+        let version_file = folder.join(format!("{name}ConfigVersion.cmake"));
+        texts.extend(cmake::version(described.version).map(|text| (version_file, text)));
+    }
+    if !is_shipped(tree, &pc) {
+        texts.push((base.join("pkgconfig").join(pc), pkg_config::describe(described)));
+    }
+    texts.iter().try_for_each(|(place, text)| tree.write(place, text, Some(Component::Dev)))
+}
+
+/// The copy of the file at `path` that suits a consumer best: with headers, and not in a plugin folder.
+fn locate(
+    tree: &Tree,
+    name: &str,
+    linkage: Linkage,
+    path: &Path,
+    owners: &[Owner],
+) -> Option<Linkable> {
+    let includes = |bundle: &Path| -> BTreeSet<PathBuf> {
+        let headers = tree.below(bundle);
+        headers.filter_map(|(place, entry)| include_folder(place, entry, owners)).collect()
+    };
+    let copies = tree.entries.iter().filter(|(_, entry)| entry.source.path == path);
+    let (file, entry) = copies
+        .min_by_key(|(place, entry)| (includes(&entry.bundle).is_empty(), place.iter().count()))?;
+    let elf = entry.elf.as_ref();
+    let is_cxx =
+        |(symbol, _): &(String, _)| symbol.starts_with("_Z") || symbol.starts_with("__gxx_");
+    let mut library = Linkable {
+        name: name.to_owned(),
+        linkage,
+        file: file.clone(),
+        soname: elf.and_then(|elf| elf.soname.clone()),
+        has_plain_name: true,
+        includes: includes(&entry.bundle),
+        then_files: Vec::new(),
+        then_system: Vec::new(),
+    };
+    if library.includes.is_empty() {
+        library.includes = includes(Path::new(""));
+    }
+    match linkage {
+        Linkage::Dylib => {
+            library.has_plain_name =
+                tree.resolve(&file.with_file_name(format!("lib{name}.so"))).is_some();
+        }
+        Linkage::Static => {
+            let cxx = elf.is_some_and(|elf| elf.imports.iter().any(is_cxx));
+            library.then_system = cxx.then_some("stdc++").into_iter().chain(["m"]).collect();
+        }
+    }
+    Some(library)
+}
+
+/// The folder from which a header has the name that it has in the prefix, or else its own folder.
+fn include_folder(place: &Path, entry: &Item, owners: &[Owner]) -> Option<PathBuf> {
+    let folder = match entry.source.owner {
+        Owner::Repository => place.ancestors().filter(|above| above.ends_with("include")).last(),
+        owner if owners.contains(&owner) => {
+            let name = entry.source.name.strip_prefix("include").ok()?;
+            place.ancestors().nth(if place.ends_with(name) { name.iter().count() } else { 1 })
+        }
+        _ => None,
+    };
+    folder.map(Path::to_owned)
+}

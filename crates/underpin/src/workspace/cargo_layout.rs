@@ -1,0 +1,81 @@
+//! Finds Cargo's folders the way Cargo does, without starting it.
+
+use std::path::{Path, PathBuf};
+
+use underpin_base::{Error, Host, Result, files};
+
+/// Below the workspace's root wherever the target folder is, because a committed file names it.
+pub(crate) const ENV_FILE: &str = "target/third_party/env.toml";
+
+#[derive(Debug)]
+pub(crate) struct CargoLayout {
+    /// The workspace's root, or the manifest's folder where there is no Cargo project.
+    pub(crate) root: PathBuf,
+    pub(crate) target_dir: PathBuf,
+    pub(crate) home: Option<PathBuf>,
+    /// The user's own, such as sccache.
+    pub(crate) rustc_wrapper: Option<PathBuf>,
+}
+
+fn read(path: &Path) -> Result<Option<toml::Table>> {
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let table = files::read_text(path, 16 << 20)?.parse();
+    table.map(Some).map_err(|error: toml::de::Error| {
+        Error::new(format!("cannot read {}", path.display())).detail(error.message())
+    })
+}
+
+/// The nearest `Cargo.toml` with `[workspace]` that does not exclude the nearest package, else that package.
+fn workspace_root(folder: &Path) -> Result<PathBuf> {
+    let mut package: Option<&Path> = None;
+    for candidate in folder.ancestors() {
+        let Some(table) = read(&candidate.join("Cargo.toml"))? else {
+            continue;
+        };
+        let package = *package.get_or_insert(candidate);
+        if let Some(workspace) = table.get("workspace") {
+            let excluded =
+                workspace.get("exclude").and_then(toml::Value::as_array).into_iter().flatten();
+            if !excluded
+                .filter_map(toml::Value::as_str)
+                .any(|path| package.starts_with(candidate.join(path)))
+            {
+                return Ok(candidate.to_owned());
+            }
+        }
+    }
+    Ok(package.unwrap_or(folder).to_owned())
+}
+
+impl CargoLayout {
+    pub(crate) fn find(folder: &Path, host: &Host) -> Result<Self> {
+        let root = workspace_root(folder)?;
+        let home = host.path("CARGO_HOME").or_else(|| Some(host.path("HOME")?.join(".cargo")));
+        let mut target_dir =
+            host.path("CARGO_TARGET_DIR").or_else(|| host.path("CARGO_BUILD_TARGET_DIR"));
+        let mut rustc_wrapper = host
+            .variable("RUSTC_WRAPPER")
+            .or(host.variable("CARGO_BUILD_RUSTC_WRAPPER"))
+            .map(PathBuf::from);
+        for config_folder in
+            folder.ancestors().map(|folder| folder.join(".cargo")).chain(home.clone())
+        {
+            let Some(config) =
+                read(&config_folder.join("config"))?.or(read(&config_folder.join("config.toml"))?)
+            else {
+                continue;
+            };
+            let setting = |key: &str| {
+                config.get("build")?.get(key)?.as_str().filter(|value| !value.is_empty())
+            };
+            let base = files::folder_of(&config_folder);
+            target_dir = target_dir.or(setting("target-dir").map(|path| base.join(path)));
+            rustc_wrapper = rustc_wrapper.or(setting("rustc-wrapper")
+                .map(|name| if name.contains('/') { base.join(name) } else { name.into() }));
+        }
+        let target_dir = files::resolve(&target_dir.unwrap_or_else(|| root.join("target")))?;
+        Ok(Self { root, target_dir, home, rustc_wrapper })
+    }
+}
