@@ -21,6 +21,7 @@ mod package;
 mod patching;
 mod prefix;
 mod real;
+mod released;
 mod repro;
 mod sandbox;
 mod sbom;
