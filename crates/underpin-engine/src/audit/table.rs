@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{FileReport, Verdict, report};
+use super::{FileReport, Verdict};
 use crate::manifest::Rule;
 
 fn heading(rule: Rule) -> String {
@@ -69,7 +69,10 @@ pub fn render(reports: &[FileReport]) -> String {
         }
     }
     for ((mark, rule, text), count) in remarks {
-        lines.push(format!("{mark} {rule} ({}): {text}", report::count(count, "file", "files")));
+        lines.push(format!(
+            "{mark} {rule} ({}): {text}",
+            underpin_base::report::count(count, "file", "files")
+        ));
     }
     lines.join("\n")
 }
