@@ -6,20 +6,12 @@ use std::time::Duration;
 
 use underpin_base::{Error, Result, Sha256};
 
-use super::transfer::{Step, Transfer};
+use super::transfer::{Progress, Step, Transfer};
 use super::{Client, encoding};
 use crate::archive::MAX_BYTES;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Progress {
-    /// `done` includes what was resumed, and falls back when a download starts over.
-    Bytes { done: u64, total: Option<u64> },
-    /// Another attempt follows, for this reason.
-    Retrying(String),
-}
 
 impl Client {
     /// Leaves the whole file in `partial`, resuming from what that holds, and returns its hash.

@@ -15,6 +15,6 @@ mod transfer;
 mod tests;
 
 pub use client::{Client, Config};
-pub use download::Progress;
 pub use exchange::{Exchange, Failure};
 pub use redact::{redact, redact_within};
+pub use transfer::Progress;

@@ -10,7 +10,15 @@ use reqwest::{Method, StatusCode};
 use underpin_base::Error;
 
 use super::fault::Fault;
-use super::{Client, Progress, encoding};
+use super::{Client, encoding};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// `done` includes what was resumed, and falls back when a download starts over.
+    Bytes { done: u64, total: Option<u64> },
+    /// Another attempt follows, for this reason.
+    Retrying(String),
+}
 
 pub(super) struct Transfer<'a> {
     pub(super) client: &'a Client,

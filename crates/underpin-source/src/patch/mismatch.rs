@@ -5,16 +5,16 @@ use std::collections::HashMap;
 
 use super::cursor::without_cr;
 use super::hunk::{Hunk, Line};
-use super::place::Progress;
 use super::refusal::{Refusal, printable};
 use super::source::Source;
 
 /// A line that occurs more often than this says little about where a hunk belongs.
 const MAX_OCCURRENCES: usize = 32;
 
-pub(super) fn explain(source: &Source, hunk: &Hunk, progress: Progress) -> Refusal {
+/// The search for the hunk started at `guess`, and earlier hunks have `consumed` that many lines.
+pub(super) fn explain(source: &Source, hunk: &Hunk, guess: usize, consumed: usize) -> Refusal {
     let expected: Vec<&Line> = hunk.old_lines().collect();
-    let start = likeliest_start(source, &expected, progress.guess(hunk));
+    let start = likeliest_start(source, &expected, guess);
     let difference = (start..)
         .zip(&expected[..expected.len() - hunk.padded])
         .find_map(|(index, line)| compare(source, index, line));
@@ -30,7 +30,7 @@ pub(super) fn explain(source: &Source, hunk: &Hunk, progress: Progress) -> Refus
 
     let (leading, trailing) = hunk.context();
     let line = start + 1;
-    Refusal::new(if start + leading < progress.consumed {
+    Refusal::new(if start + leading < consumed {
         format!("it belongs at line {line}, before the end of the previous hunk")
     } else if start > source.len() {
         format!("it adds lines after line {start}, but the file has {}", source.len())

@@ -18,15 +18,15 @@ pub(super) struct Place {
 
 /// Where the search for a hunk starts.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Progress {
+struct Progress {
     /// The previous hunk's offset, which the next one probably shares.
     offset: isize,
     /// The lines up to the previous hunk's last change.
-    pub(super) consumed: usize,
+    consumed: usize,
 }
 
 impl Progress {
-    pub(super) fn guess(self, hunk: &Hunk) -> usize {
+    fn guess(self, hunk: &Hunk) -> usize {
         hunk.old.index().saturating_add_signed(self.offset)
     }
 }
@@ -80,7 +80,8 @@ fn apply_exactly(
             if has_context(hunk) && locate(source, &hunk.reversed(), progress, 0).is_some() {
                 return Err(Refusal::already_applied(subject).redundant(hunks.len() == 1));
             }
-            Err(mismatch::explain(source, hunk, progress).about(subject))
+            Err(mismatch::explain(source, hunk, progress.guess(hunk), progress.consumed)
+                .about(subject))
         }
     }
 }

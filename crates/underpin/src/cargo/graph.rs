@@ -58,7 +58,7 @@ pub(crate) fn download(workspace: &Workspace<'_>, crates: &Crates) -> Result<()>
 }
 
 fn tree(workspace: &Workspace<'_>, crates: &Crates) -> Result<Command> {
-    let mut cargo = super::command(workspace, "tree")?;
+    let mut cargo = super::command::command(workspace, "tree")?;
     cargo.args(crates.arguments()).arg(format!("--target={}", workspace.target));
     Ok(cargo)
 }

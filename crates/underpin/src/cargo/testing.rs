@@ -6,7 +6,8 @@ use underpin_base::{Error, Result, process};
 use underpin_engine::builder::TestFilter;
 use underpin_engine::plan::Plan;
 
-use super::{Crates, command};
+use super::command::command;
+use super::crates::{CargoTarget, Crates};
 use crate::workspace::Workspace;
 
 #[derive(Deserialize)]
@@ -17,14 +18,13 @@ struct Metadata {
 #[derive(Deserialize)]
 struct Package {
     name: String,
-    targets: Vec<super::CargoTarget>,
+    targets: Vec<CargoTarget>,
 }
 
 pub(crate) fn test(
     workspace: &Workspace<'_>,
     plan: &Plan,
     crates: &Crates,
-
     filter: &TestFilter,
     no_run: bool,
 ) -> Result<()> {

@@ -9,8 +9,8 @@ use underpin_base::{Error, Name, Result, files, name};
 use underpin_engine::manifest::package::{Bundle, Files};
 use underpin_engine::store::METADATA;
 
-use super::tree::{Candidate, Owner, Tree, is_shared_library};
-use super::{Made, part};
+use super::part;
+use super::tree::{Candidate, Made, Owner, Tree, is_shared_library};
 use crate::project::Project;
 
 /// Their names mean the prefix even when it has no such folder.

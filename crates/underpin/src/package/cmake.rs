@@ -4,7 +4,7 @@ use std::path::Path;
 
 use underpin_engine::store::Linkage;
 
-use super::consumers::{Description, Linkable};
+use super::description::{Description, Linkable};
 use super::version::Parts;
 
 /// For a file three folders below the package's root.

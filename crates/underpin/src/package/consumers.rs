@@ -7,31 +7,10 @@ use underpin_base::{Result, files};
 use underpin_engine::manifest::package::Component;
 use underpin_engine::store::Linkage;
 
-use super::tree::{Item, Owner, Tree};
-use super::{Made, cmake, pkg_config};
+use super::description::{Description, Linkable};
+use super::tree::{Item, Made, Owner, Tree};
+use super::{cmake, pkg_config};
 use crate::project::Project;
-
-/// What one config or .pc file describes: a dependency, or the whole project.
-pub(super) struct Description<'a> {
-    pub(super) name: &'a str,
-    pub(super) version: &'a str,
-    pub(super) libraries: Vec<Linkable>,
-}
-
-/// Paths are places in the package.
-#[derive(Debug, Clone)]
-pub(super) struct Linkable {
-    pub(super) name: String,
-    pub(super) linkage: Linkage,
-    pub(super) file: PathBuf,
-    pub(super) soname: Option<String>,
-    /// Whether `-lNAME` finds it in its folder. A bundle may leave out the linker's link.
-    pub(super) has_plain_name: bool,
-    pub(super) includes: BTreeSet<PathBuf>,
-    /// What must follow a static library, which does not name what it calls.
-    pub(super) then_files: Vec<PathBuf>,
-    pub(super) then_system: Vec<&'static str>,
-}
 
 pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> Result<()> {
     let plan = built.plan;

@@ -7,9 +7,9 @@ use std::path::Path;
 use underpin_base::{Error, Result, files};
 use underpin_engine::manifest::Policy;
 
-use super::part::{self, Content, Members, Part};
+use super::part::{self, Content, Format, Members, Part};
 use super::tarball::{self, Compression};
-use super::{Format, Metadata, notices, version};
+use super::{Metadata, notices, version};
 
 /// The GCC release that brought each `GLIBCXX_3.4.N`.
 const GLIBCXX: [(u32, &str); 12] = [

@@ -8,8 +8,7 @@ use underpin_base::{Elf, Error, Result, files, runpath};
 use underpin_engine::audit::{self, Audit};
 use underpin_engine::manifest::{Policy, Rule};
 
-use super::Made;
-use super::tree::{Item, Owner, Requirements, Tree, is_shared_library};
+use super::tree::{Item, Made, Owner, Requirements, Tree, is_shared_library};
 use crate::workspace::Workspace;
 
 pub(super) fn fix_runpaths(

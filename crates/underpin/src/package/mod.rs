@@ -8,6 +8,7 @@ mod cmake;
 mod consumers;
 mod deb;
 mod debug;
+mod description;
 pub(crate) mod dist;
 mod environment;
 mod loader;
@@ -31,24 +32,14 @@ use std::path::PathBuf;
 use underpin_base::{Error, Result, Sha256};
 use underpin_engine::manifest::package::Component;
 use underpin_engine::plan::{Plan, Unit};
-use underpin_engine::store::Output;
 
 pub(crate) use self::environment::{Environment, SiteChoice};
 pub(crate) use self::metadata::Metadata;
+pub(crate) use self::part::Format;
 use self::tarball::Compression;
+pub(crate) use self::tree::Made;
 use self::tree::Tree;
 use crate::workspace::Workspace;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
-pub(crate) enum Format {
-    Tar,
-    #[value(name = "tar.gz")]
-    TarGz,
-    #[value(name = "tar.xz")]
-    TarXz,
-    Rpm,
-    Deb,
-}
 
 #[derive(Debug, Clone)]
 pub(crate) struct PackageOptions {
@@ -57,14 +48,6 @@ pub(crate) struct PackageOptions {
     /// In the place of the manifest's list.
     pub(crate) split: Option<Vec<Component>>,
     pub(crate) site: Option<SiteChoice>,
-}
-
-/// What `build` has made. The prefix is locked while this is used.
-pub(crate) struct Made<'a> {
-    pub(crate) plan: &'a Plan,
-    /// One for each unit of the plan.
-    pub(crate) outputs: Vec<&'a Output>,
-    pub(crate) binaries: &'a [PathBuf],
 }
 
 /// Refuses, before anything is built, a run that must not or cannot end in packages.
@@ -115,7 +98,6 @@ pub(crate) fn check(
 /// Writes the packages, and returns the path and hash of each. A failure leaves the old ones.
 pub(crate) fn write(
     workspace: &Workspace<'_>,
-
     built: &Made<'_>,
     options: &PackageOptions,
 ) -> Result<BTreeMap<PathBuf, Sha256>> {

@@ -6,8 +6,8 @@ use underpin_base::Result;
 use underpin_engine::manifest::package::Component;
 use underpin_source::licence::is_licence_name;
 
-use super::tree::Tree;
-use super::{Made, bundle};
+use super::bundle;
+use super::tree::{Made, Tree};
 use crate::project::Project;
 use crate::sbom::{Bill, Format};
 

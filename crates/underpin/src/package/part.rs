@@ -6,11 +6,21 @@ use std::path::{Path, PathBuf};
 use underpin_base::{Task, files};
 use underpin_engine::manifest::package::Component;
 
-use super::Format;
 use super::tree::{FOLDER_MODE, Item, Requirements, Tree, is_shared_library};
 
 /// Where an archive has debug information. In `/usr`, gdb looks there by itself.
 pub(super) const DEBUG_FOLDER: &str = "lib/debug";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub(crate) enum Format {
+    Tar,
+    #[value(name = "tar.gz")]
+    TarGz,
+    #[value(name = "tar.xz")]
+    TarXz,
+    Rpm,
+    Deb,
+}
 
 /// The files of one package.
 pub(super) struct Part<'a> {

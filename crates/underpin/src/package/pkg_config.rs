@@ -4,7 +4,7 @@ use std::path::Path;
 
 use underpin_base::files;
 
-use super::consumers::Description;
+use super::description::Description;
 
 /// For a file two folders below the package's root.
 pub(super) fn describe(described: &Description<'_>) -> String {

@@ -6,9 +6,9 @@ use ::rpm::{BuildConfig, CompressionWithLevel, Dependency, FileOptions, PackageB
 use underpin_base::{Error, Result};
 use underpin_engine::manifest::package::Component;
 
-use super::part::{self, Content, DEBUG_FOLDER, Part};
+use super::part::{self, Content, DEBUG_FOLDER, Format, Part};
 use super::rpmbuild::BUILD_HOST;
-use super::{Format, Metadata, notices, version};
+use super::{Metadata, notices, version};
 
 pub(super) fn write(metadata: &Metadata<'_>, parts: &[Part<'_>], out: &Path) -> Result<()> {
     parts.iter().try_for_each(|part| {

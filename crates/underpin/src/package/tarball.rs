@@ -7,8 +7,8 @@ use lzma_rust2::{XzOptions, XzWriter};
 use tar::{EntryType, Header};
 use underpin_base::Result;
 
-use super::part::{self, Content, Members, Part};
-use super::{Format, Metadata};
+use super::Metadata;
+use super::part::{self, Content, Format, Members, Part};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Compression {

@@ -5,8 +5,18 @@ use std::path::{Path, PathBuf};
 
 use underpin_base::{Elf, Error, Result, files};
 use underpin_engine::manifest::package::Component;
+use underpin_engine::plan::Plan;
+use underpin_engine::store::Output;
 
 pub(super) const FOLDER_MODE: u16 = 0o755;
+
+/// What `build` has made. The prefix is locked while this is used.
+pub(crate) struct Made<'a> {
+    pub(crate) plan: &'a Plan,
+    /// One for each unit of the plan.
+    pub(crate) outputs: Vec<&'a Output>,
+    pub(crate) binaries: &'a [PathBuf],
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Owner {

@@ -1,0 +1,28 @@
+//! What CMake and pkg-config are told about the libraries in a package.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use underpin_engine::store::Linkage;
+
+/// What one config or .pc file describes: a dependency, or the whole project.
+pub(super) struct Description<'a> {
+    pub(super) name: &'a str,
+    pub(super) version: &'a str,
+    pub(super) libraries: Vec<Linkable>,
+}
+
+/// Paths are places in the package.
+#[derive(Debug, Clone)]
+pub(super) struct Linkable {
+    pub(super) name: String,
+    pub(super) linkage: Linkage,
+    pub(super) file: PathBuf,
+    pub(super) soname: Option<String>,
+    /// Whether `-lNAME` finds it in its folder. A bundle may leave out the linker's link.
+    pub(super) has_plain_name: bool,
+    pub(super) includes: BTreeSet<PathBuf>,
+    /// What must follow a static library, which does not name what it calls.
+    pub(super) then_files: Vec<PathBuf>,
+    pub(super) then_system: Vec<&'static str>,
+}
