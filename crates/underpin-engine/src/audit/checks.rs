@@ -18,7 +18,7 @@ fn require(holds: bool, cause: impl FnOnce() -> String) -> Verdict {
 
 impl Audit<'_> {
     /// The rules that apply to a binary.
-    pub(super) fn binary(
+    pub fn binary(
         &self,
         path: &Path,
         elf: &Elf,

@@ -160,7 +160,7 @@ fn arguments(command: &str, directory: &Path) -> Vec<String> {
 }
 
 /// Of contradicting options the last one wins.
-fn weaknesses(arguments: &[String]) -> BTreeMap<Rule, String> {
+pub fn weaknesses(arguments: &[String]) -> BTreeMap<Rule, String> {
     let mut joined: Vec<String> = Vec::new();
     for argument in arguments {
         match joined.last_mut() {

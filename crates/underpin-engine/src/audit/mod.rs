@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use underpin_base::{Elf, Result, Target, files};
 
-pub use self::compiled::{Objects, is_c_family};
+pub use self::compiled::{Objects, is_c_family, weaknesses};
 pub use self::report::{FileReport, Verdict, enforce};
 use crate::manifest::{Policy, Rule};
 use crate::store::{Artifact, Compiled, Output};
