@@ -16,13 +16,14 @@ use crate::files;
 
 const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// A shared object or a position-independent executable.
     Relocatable,
     /// An executable with a fixed address.
     Fixed,
     /// An object file, or an archive of them.
+    #[default]
     Unlinked,
 }
 
@@ -36,7 +37,7 @@ pub struct Runpath {
     pub entry_size: usize,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Default, Clone)]
 pub struct Elf {
     pub machine: elf::Machine,
     pub kind: Kind,
@@ -144,24 +145,17 @@ impl Elf {
             machine: header.e_machine(endian),
             kind,
             dynamic: segment(elf::PT_DYNAMIC).is_some(),
-            soname: None,
-            needed: Vec::new(),
-            runpath: None,
             relro: segment(elf::PT_GNU_RELRO).is_some(),
-            bind_now: false,
             // Without this segment the kernel makes the stack executable.
             executable_stack: kind != Kind::Unlinked
                 && segment(elf::PT_GNU_STACK)
                     .is_none_or(|stack| stack.p_flags(endian).0 & elf::PF_X.0 != 0),
-            text_relocations: false,
             symbol_table: file.symbol_table().is_some(),
             debug_sections: file
                 .sections()
                 .any(|section| section.name().is_ok_and(|name| name.ends_with("debug_info"))),
-            control_flow: false,
             build_id: file.build_id()?.map(hex::encode),
-            imports: Vec::new(),
-            needed_versions: Vec::new(),
+            ..Self::default()
         };
         if kind == Kind::Unlinked {
             let undefined = file.symbols().filter(ObjectSymbol::is_undefined);

@@ -40,6 +40,11 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
+/// The same, but a file that does not exist is empty.
+pub fn read_text_if_any(path: &Path) -> Result<String> {
+    if path.exists() { read_text(path, 16 << 20) } else { Ok(String::new()) }
+}
+
 /// Writes beside `path` and renames, so a reader sees the old file or the new one.
 pub fn replace(path: &Path, mut content: impl Read) -> io::Result<()> {
     let path = &resolve(path)?;

@@ -40,8 +40,12 @@ pub(super) enum Miss {
 }
 
 impl Miss {
+    pub(super) fn absent(why: impl ToString) -> Self {
+        Self::Absent(why.to_string())
+    }
+
     pub(super) fn offline() -> Self {
-        Self::Absent("not tried, because of --offline".to_owned())
+        Self::absent("not tried, because of --offline")
     }
 }
 
@@ -117,25 +121,20 @@ impl Fetcher<'_> {
                 .or_else(|| self.in_remote_cache(pinned, &cached, &mut attempts, task))
                 .or_else(|| upstream(far, &mut attempts));
         }
-        match found {
-            Some(file) => {
-                attempts.warn(self.reporter);
-                Ok(file)
-            }
-            None => Err(self.missing(pinned, &attempts)),
-        }
+        found
+            .inspect(|_| attempts.warn(self.reporter))
+            .ok_or_else(|| self.missing(pinned, &attempts))
     }
 
     fn missing(&self, pinned: &Pinned, attempts: &Attempts) -> Error {
         let name = pinned.file_name();
         let wrong = attempts.0.iter().any(|(_, miss)| matches!(miss, Miss::BadCopy(_)));
-        let headline = if wrong {
-            format!("no copy of {name} has the pinned SHA-256")
-        } else {
-            format!("cannot get {name}")
+        let error = match wrong {
+            true => Error::new(format!("no copy of {name} has the pinned SHA-256")),
+            false => Error::new(format!("cannot get {name}")),
         };
-        let mut error = attempts
-            .explain(Error::new(headline).detail(format!("expected SHA-256 {}", pinned.sha256)));
+        let mut error =
+            attempts.explain(error.detail(format!("expected SHA-256 {}", pinned.sha256)));
         if let Some(variable) =
             pinned.token_env.as_deref().filter(|name| self.host.text(name).is_none())
         {
@@ -169,7 +168,7 @@ impl Fetcher<'_> {
         let found = self.remote.download_source(pinned.sha256, cached, self.cache, task);
         let found = match found {
             Ok(true) => Ok(Verified(cached.to_owned())),
-            Ok(false) => Err(Miss::Absent("it gave no such file".to_owned())),
+            Ok(false) => Err(Miss::absent("it gave no such file")),
             Err(error) => Err(Miss::BadCopy(error.headline().to_owned())),
         };
         attempts.note(name, found)
@@ -200,7 +199,7 @@ impl Fetcher<'_> {
         let found =
             others.find(|path| self.digests.of(path).is_ok_and(|hash| hash == pinned.sha256));
         let why = if folder.is_dir() { "no file there has this hash" } else { "no such folder" };
-        attempts.note(folder.display(), found.map(Verified).ok_or(Miss::Absent(why.to_owned())))
+        attempts.note(folder.display(), found.map(Verified).ok_or(Miss::absent(why)))
     }
 
     fn local(&self, path: &Path, pinned: &Pinned) -> Result<Verified, Miss> {
@@ -210,11 +209,10 @@ impl Fetcher<'_> {
                 archive::MAX_BYTES >> 30
             ))),
             Ok(file) if file.is_file() => {
-                let hash =
-                    self.digests.of(path).map_err(|error| Miss::Absent(error.to_string()))?;
+                let hash = self.digests.of(path).map_err(Miss::absent)?;
                 check(path, hash, pinned).map(|()| Verified(path.to_owned()))
             }
-            Ok(_) => Err(Miss::Absent("it is not a file; a folder is a `path` source".to_owned())),
+            Ok(_) => Err(Miss::absent("it is not a file; a folder is a `path` source")),
             Err(error) => Err(Miss::Absent(
                 error.kind().to_string().replace("entity not found", "no such file"),
             )),
@@ -240,7 +238,7 @@ impl Fetcher<'_> {
             Ok(()) => fs_err::rename(&partial, cached),
             Err(_) => files::remove(&partial),
         };
-        placed.map_err(|error| Miss::Absent(error.to_string()))?;
+        placed.map_err(Miss::absent)?;
         checked.map(|()| Verified(cached.to_owned()))
     }
 
@@ -255,14 +253,13 @@ impl Fetcher<'_> {
         if self.offline {
             return Err(Miss::offline());
         }
-        files::create_parent(to).map_err(|error| Miss::Absent(error.to_string()))?;
+        files::create_parent(to).map_err(Miss::absent)?;
         task.step(&format!("download {}", http::redact(url.as_str())));
         let progress = |progress: http::Progress| match progress {
             http::Progress::Bytes { done, total } => task.bytes(done, total),
             http::Progress::Retrying(why) => task.note(format!("retrying: {why}")),
         };
-        let downloaded = self.client.download(url.as_str(), expected, token, to, &progress);
-        downloaded.map_err(|error| Miss::Absent(error.to_string()))
+        self.client.download(url.as_str(), expected, token, to, &progress).map_err(Miss::absent)
     }
 }
 

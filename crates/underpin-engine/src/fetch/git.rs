@@ -99,13 +99,9 @@ impl Fetcher<'_> {
             self.cache.note_use(&pack);
             packs.push(pack);
             fs_err::create_dir_all(&folder)?;
-            let mut read_tree = repository.isolated();
-            process::text(read_tree.arg("--work-tree").arg(&folder).args([
-                "read-tree",
-                "--reset",
-                "-u",
-                &commit.id,
-            ]))?;
+            let mut git = repository.isolated();
+            git.arg("--work-tree").arg(&folder).args(["read-tree", "--reset", "-u", &commit.id]);
+            process::text(&mut git)?;
             for (path, submodule) in repository.submodules()? {
                 pending.push((submodule, folder.join(path), depth + 1));
             }
@@ -135,6 +131,10 @@ impl Repository<'_> {
         command
     }
 
+    fn ask(&self, arguments: &[&str]) -> Result<String> {
+        process::text(self.isolated().args(arguments))
+    }
+
     /// Git with the user's settings, which hold credentials, proxies and URL rewrites.
     fn networked(&self) -> Command {
         let mut command = Command::new(&self.git);
@@ -152,52 +152,33 @@ impl Repository<'_> {
         if self.fetcher.offline {
             command.env("GIT_ALLOW_PROTOCOL", "file");
         }
-        command.args([
-            "-c",
-            "http.lowSpeedLimit=1",
-            "-c",
-            "http.lowSpeedTime=60",
-            "-c",
-            "gc.auto=0",
-            "-c",
-            "maintenance.auto=false",
-        ]);
+        let settings =
+            ["http.lowSpeedLimit=1", "http.lowSpeedTime=60", "gc.auto=0", "maintenance.auto=false"];
+        command.args(settings.into_iter().flat_map(|setting| ["-c", setting]));
         command
     }
 
     fn reset(&self) -> Result<()> {
         files::remove(&self.folder)?;
         let format = if self.commit.id.len() == 64 { "sha256" } else { "sha1" };
-        process::text(self.isolated().args([
-            "init",
-            "--bare",
-            "--template=",
-            "--object-format",
-            format,
-        ]))?;
+        self.ask(&["init", "--bare", "--template=", "--object-format", format])?;
         Ok(())
     }
 
     /// The ids of the commit and of all in its tree. Fails when one is missing.
     fn objects(&self) -> Result<String> {
         let id = &self.commit.id;
-        if process::text(self.isolated().args(["cat-file", "-t", id]))? != "commit" {
+        if self.ask(&["cat-file", "-t", id])? != "commit" {
             return Err(Error::new(format!("{id} is not a commit"))
                 .hint(format!("for a tag, `git rev-parse {id}^{{commit}}` prints it")));
         }
         let tree = format!("{id}^{{tree}}");
-        let listed = process::text(self.isolated().args([
-            "rev-list",
-            "--objects",
-            "--no-object-names",
-            &tree,
-        ]))?;
+        let listed = self.ask(&["rev-list", "--objects", "--no-object-names", &tree])?;
         Ok(format!("{id}\n{listed}\n"))
     }
 
     fn import(&self, pack: &Path) -> Result<(), Miss> {
-        let file =
-            std::fs::File::open(pack).map_err(|_| Miss::Absent("no such file".to_owned()))?;
+        let file = std::fs::File::open(pack).map_err(|_| Miss::absent("no such file"))?;
         let imported = self.reset().and_then(|()| {
             process::output(self.isolated().args(["index-pack", "--stdin"]), Stdio::from(file))?;
             self.objects()
@@ -260,7 +241,7 @@ impl Repository<'_> {
             // Not every server hands out a commit by its id.
             if fetch(&["--depth=1", "--", url, id]).is_err() {
                 fetch(&["--", url, "+refs/*:refs/fetched/*"])?;
-                if process::text(self.isolated().args(["cat-file", "-e", id])).is_err() {
+                if self.ask(&["cat-file", "-e", id]).is_err() {
                     return Err(Error::new("the repository has no such commit"));
                 }
             }
@@ -277,7 +258,7 @@ impl Repository<'_> {
 
     fn submodules(&self) -> Result<Vec<(PathBuf, Commit)>> {
         let id = &self.commit.id;
-        let entries = process::text(self.isolated().args(["ls-tree", "-r", "-z", id]))?;
+        let entries = self.ask(&["ls-tree", "-r", "-z", id])?;
         let links = entries
             .split('\0')
             .filter_map(|entry| entry.strip_prefix("160000 commit ")?.split_once('\t'));
@@ -286,8 +267,7 @@ impl Repository<'_> {
         for (pinned, path) in links {
             let settings = settings.get_or_insert_with(|| {
                 let blob = format!("{id}:.gitmodules");
-                process::text(self.isolated().args(["config", "--blob", &blob, "--list", "-z"]))
-                    .unwrap_or_default()
+                self.ask(&["config", "--blob", &blob, "--list", "-z"]).unwrap_or_default()
             });
             let pairs = || settings.split('\0').filter_map(|pair| pair.split_once('\n'));
             let section = pairs()

@@ -25,9 +25,7 @@ impl Fetcher<'_> {
         for place in places {
             files::remove(&file)?;
             let got = match place {
-                Place::Local(path) => {
-                    copy(path, &file).map_err(|error| Miss::Absent(error.to_string()))
-                }
+                Place::Local(path) => copy(path, &file).map_err(Miss::absent),
                 // No archive has the hash of nothing, so a transfer that was resumed is done again whole.
                 Place::Remote(url) => self.download(url, Sha256::of([]), token, &file, task),
             };

@@ -10,21 +10,14 @@ pub type Lookup<'a> = dyn Fn(&str) -> Result<String> + 'a;
 /// Expands every string below `value`. An error quotes the line that it is on.
 pub fn strings(document: &Document, value: &mut Value, lookup: &Lookup<'_>) -> Result<()> {
     let span = value.span();
+    let expand = |item: &mut Value| strings(document, item, lookup);
     match value.get_mut() {
         DeValue::String(written) if written.contains('{') => {
             let expanded = text(written, lookup).map_err(|error| document.locate(span, error))?;
             *written = expanded.into();
         }
-        DeValue::Array(items) => {
-            for item in items.iter_mut() {
-                strings(document, item, lookup)?;
-            }
-        }
-        DeValue::Table(table) => {
-            for (_, item) in table.iter_mut() {
-                strings(document, item, lookup)?;
-            }
-        }
+        DeValue::Array(items) => items.iter_mut().try_for_each(expand)?,
+        DeValue::Table(table) => table.iter_mut().map(|(_, item)| item).try_for_each(expand)?,
         _ => {}
     }
     Ok(())

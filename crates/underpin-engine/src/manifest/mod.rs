@@ -21,9 +21,9 @@ use toml::Spanned;
 use underpin_base::target::Arch;
 use underpin_base::{Error, Name, Result, Target, files, name};
 
-pub use self::constraint::{Constraint, numeric};
+pub use self::constraint::numeric;
 pub use self::document::{Document, Value};
-pub use self::patch::{PatchForm, PatchTable};
+pub use self::patch::PatchForm;
 pub use self::policy::{GlibcVersion, Policy, Rule, Waiver};
 
 pub const FILE_NAME: &str = "third_party.toml";

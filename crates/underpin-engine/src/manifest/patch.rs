@@ -37,15 +37,13 @@ impl<'de> Deserialize<'de> for PatchForm {
             }
             fn visit_str<E: de::Error>(self, text: &str) -> Result<PatchTable, E> {
                 let mut table = PatchTable::default();
-                let field = if text.contains("://") {
-                    table.url = OneOrMany(vec![text.to_owned()]);
-                    return Ok(table);
-                } else if matches!(text.rsplit(['/', '.']).next(), Some("series")) {
-                    &mut table.series
+                if text.contains("://") {
+                    table.url.0.push(text.to_owned());
+                } else if text.rsplit(['/', '.']).next() == Some("series") {
+                    table.series = Some(text.to_owned());
                 } else {
-                    &mut table.path
-                };
-                *field = Some(text.to_owned());
+                    table.path = Some(text.to_owned());
+                }
                 Ok(table)
             }
             fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<PatchTable, A::Error> {

@@ -1,12 +1,12 @@
 //! A store entry as one file: a gzipped tar of its record, tree and debug information.
 
 use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tar::{EntryType, Header};
-use underpin_base::listing::{self, Content, Listing};
+use underpin_base::listing::{self, Content};
 use underpin_base::{Error, Result, Sha256, files};
 use underpin_source::archive;
 
@@ -34,7 +34,7 @@ pub(super) fn pack(folder: &EntryFolder, entry: &Entry, to: &Path) -> Result<()>
     let record = entry.with_origin(Origin::Built).text()?;
     let mut first = header(EntryType::Regular, 0o644, record.len() as u64);
     tar.append_data(&mut first, RECORD, record.as_bytes())?;
-    for (root, listing) in parts(folder, entry) {
+    for (root, listing) in folder.parts(entry) {
         let top = files::relative(&folder.0, &root);
         tar.append_data(&mut header(EntryType::Directory, 0o755, 0), &top, &[][..])?;
         for (path, content) in listing {
@@ -55,10 +55,6 @@ pub(super) fn pack(folder: &EntryFolder, entry: &Entry, to: &Path) -> Result<()>
     Ok(tar.into_inner()?.finish()?.flush()?)
 }
 
-fn parts<'a>(folder: &EntryFolder, entry: &'a Entry) -> [(PathBuf, &'a Listing); 2] {
-    [(folder.tree(), &entry.output.files), (folder.debug(), &entry.debug)]
-}
-
 /// Makes `folder`, and refuses whatever a clean build of `key` could not have left there.
 pub(super) fn unpack(blob: &Path, key: Sha256, folder: &EntryFolder) -> Result<Entry> {
     archive::unpack(blob, &folder.0)?;
@@ -74,7 +70,7 @@ pub(super) fn unpack(blob: &Path, key: Sha256, folder: &EntryFolder) -> Result<E
     }
     // A scan follows no link, so no listed path can lead through one.
     let mut as_recorded = fs_err::read_dir(&folder.0)?.count() == 3;
-    for (root, listing) in parts(folder, &entry) {
+    for (root, listing) in folder.parts(&entry) {
         as_recorded &= root.is_dir() && !root.is_symlink() && listing::scan(&root)? == *listing;
     }
     if !as_recorded {

@@ -11,7 +11,6 @@ mod blob;
 mod entries;
 mod pointer;
 mod server;
-
 mod sources;
 
 use std::collections::BTreeSet;
@@ -100,7 +99,8 @@ impl<'a> Remote<'a> {
             || Error::new(format!("{} cannot be used: the warning says why", server.address));
         Some(
             answer
-                .and_then(|answer| answer.map(|_| server.address.to_string()).ok_or_else(given_up)),
+                .and_then(|answer| answer.ok_or_else(given_up))
+                .map(|_| server.address.to_string()),
         )
     }
 
@@ -122,13 +122,11 @@ impl<'a> Remote<'a> {
 
     /// Makes a push replace the server's copy, although it has one.
     pub fn note_bad(&self, name: Sha256) {
-        let mut bad = self.bad.lock().unwrap_or_else(PoisonError::into_inner);
-        bad.insert(name);
+        self.bad.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
     }
 
     pub fn take_bad(&self, name: Sha256) -> bool {
-        let mut bad = self.bad.lock().unwrap_or_else(PoisonError::into_inner);
-        bad.remove(&name)
+        self.bad.lock().unwrap_or_else(PoisonError::into_inner).remove(&name)
     }
 
     fn reader(&self) -> Option<&Server<'a>> {

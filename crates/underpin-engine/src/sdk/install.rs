@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use underpin_base::listing::{self, Content};
+use underpin_base::listing::{self, Content, Listing};
 use underpin_base::{Digests, Elf, Error, Name, Result, Sha256, files};
 use underpin_source::licence::is_licence_name;
 
@@ -11,26 +11,32 @@ use super::{Sdk, link_path};
 use crate::store::{Library, Output, SdkUse};
 
 impl Sdk {
-    fn linked(&self) -> Vec<Library> {
-        self.libraries
-            .iter()
-            .map(|library| Library { name: library.name.clone(), linkage: library.linkage })
-            .collect()
+    fn output(&self, files: Listing, used: SdkUse) -> Output {
+        let libraries = (self.libraries.iter())
+            .map(|library| Library { name: library.name.clone(), linkage: library.linkage });
+        Output { files, libraries: libraries.collect(), sdk: Some(used), ..Output::default() }
+    }
+
+    /// The folders of headers that a compiler would not search anyway.
+    fn own_include_dirs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.include_dirs.iter().filter(|folder| !self.is_standard(folder))
+    }
+
+    fn holds(&self, file: &Path) -> bool {
+        file.canonicalize().is_ok_and(|real| real.starts_with(&self.root))
     }
 
     /// The headers by their place below `include/`. Of the system's own folder, only the named ones.
     fn all_headers(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
         let mut all: Vec<(PathBuf, PathBuf)> =
             self.headers.iter().map(|(name, path)| (name.into(), path.clone())).collect();
-        for folder in self.include_dirs.iter().filter(|folder| !self.is_standard(folder)) {
-            let below =
-                files::list(folder, |_| false)?.into_iter().map(|path| (folder.join(&path), path));
-            let inside = below.filter(|(file, _)| {
-                file.is_file()
-                    && (!file.is_symlink()
-                        || file.canonicalize().is_ok_and(|real| real.starts_with(&self.root)))
-            });
-            all.extend(inside.map(|(file, path)| (path, file)));
+        for folder in self.own_include_dirs() {
+            let below = files::list(folder, |_| false)?.into_iter();
+            let below = below.map(|path| (path.clone(), folder.join(path)));
+            all.extend(
+                below
+                    .filter(|(_, file)| file.is_file() && (!file.is_symlink() || self.holds(file))),
+            );
         }
         Ok(all)
     }
@@ -62,9 +68,7 @@ impl Sdk {
                 .iter()
                 .filter(|name| !name.contains('/'))
                 .flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
-            pending.extend(beside.filter(|file| {
-                file.is_file() && file.canonicalize().is_ok_and(|real| real.starts_with(&self.root))
-            }));
+            pending.extend(beside.filter(|file| file.is_file() && self.holds(file)));
             found.insert(path, elf);
         }
         Ok(found)
@@ -74,15 +78,12 @@ impl Sdk {
     pub fn out_of_reach(&self) -> Result<Vec<String>> {
         let all = self.library_files()?;
         let mut warnings = Vec::new();
-        for (path, elf) in all.iter().filter_map(|(path, elf)| {
-            Some((path, elf.as_ref().filter(|elf| elf.runpath.is_none())?))
-        }) {
-            let is_linked = |name: &String| {
-                self.libraries.iter().any(|library| library.soname.as_ref() == Some(name))
-            };
-            let unlinked = elf
-                .needed
-                .iter()
+        let is_linked = |name: &String| {
+            self.libraries.iter().any(|library| library.soname.as_ref() == Some(name))
+        };
+        for (path, elf) in &all {
+            let needed = elf.iter().filter(|elf| elf.runpath.is_none()).flat_map(|elf| &elf.needed);
+            let unlinked = needed
                 .filter(|name| !is_linked(name) && all.keys().any(|file| file.ends_with(name)));
             warnings.extend(unlinked.map(|name| {
                 format!("{} has no RUNPATH, so programs find its {name} only if that is in `libs` too, or on LD_LIBRARY_PATH", files::name_of(path))
@@ -128,19 +129,9 @@ impl Sdk {
                 }
             }
         }
-        used.include_dirs = self
-            .include_dirs
-            .iter()
-            .filter(|folder| !self.is_standard(folder))
-            .map(|folder| reach(folder))
-            .collect();
+        used.include_dirs = self.own_include_dirs().map(|folder| reach(folder)).collect();
         used.root = Some(link_path(name)).filter(|_| !self.is_standard(&self.root));
-        Ok(Output {
-            files: [(link_path(name), Content::Link(self.root.clone()))].into(),
-            libraries: self.linked(),
-            sdk: Some(used),
-            ..Output::default()
-        })
+        Ok(self.output([(link_path(name), Content::Link(self.root.clone()))].into(), used))
     }
 
     /// Copies the headers, the libraries, and what those need from beside them. The bytes stay the vendor's.
@@ -182,11 +173,6 @@ impl Sdk {
                 target = name;
             }
         }
-        Ok(Output {
-            files: listing::scan(tree)?,
-            libraries: self.linked(),
-            sdk: Some(used),
-            ..Output::default()
-        })
+        Ok(self.output(listing::scan(tree)?, used))
     }
 }

@@ -82,9 +82,7 @@ pub(super) fn find(
             _ => folder.join(default),
         };
         match Root::claimed(&path, "the default".to_owned()) {
-            Ok(root) => {
-                return Ok(Ok(Root { claimed: false, ..root }));
-            }
+            Ok(root) => return Ok(Ok(Root { claimed: false, ..root })),
             Err(_) => tried.push(format!("{} does not exist", path.display())),
         }
     }
@@ -106,13 +104,9 @@ fn from_pkg_config(package: &str, settings: &SearchSettings<'_>) -> Result<Resul
         if settings.target.is_cross() || settings.sysroot.is_some() {
             let own = format!("usr/lib/{}", settings.target.gnu_triple());
             // Without a sysroot, the folders with no architecture in their name are the host's.
-            let others = ["usr/lib64", "usr/lib", "usr/share"]
-                .into_iter()
-                .filter(|_| settings.sysroot.is_some());
-            let folders = [own.as_str()]
-                .into_iter()
-                .chain(others)
-                .map(|folder| sysroot.join(folder).join("pkgconfig"));
+            let all = [&own, "usr/lib64", "usr/lib", "usr/share"];
+            let folders = if settings.sysroot.is_some() { &all[..] } else { &all[..1] };
+            let folders = folders.iter().map(|folder| sysroot.join(folder).join("pkgconfig"));
             command
                 .env_remove("PKG_CONFIG_PATH")
                 .env("PKG_CONFIG_LIBDIR", std::env::join_paths(folders).unwrap_or_default());

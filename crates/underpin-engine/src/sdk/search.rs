@@ -21,24 +21,18 @@ pub(super) fn search(
         folders.iter().map(|folder| root.path.join(folder)).collect()
     };
     let plain = below(&[format!("lib/{triple}"), "lib64".to_owned(), "lib".to_owned()]);
-    let lib_dirs: Vec<PathBuf> = root
-        .lib_dirs
-        .iter()
-        .cloned()
-        .chain(plain.clone())
-        .chain(plain.iter().map(|folder| folder.join("plugins")))
-        .collect();
+    let plugins = plain.iter().map(|folder| folder.join("plugins")).collect();
+    let lib_dirs = [root.lib_dirs.clone(), plain, plugins].concat();
     let include_dirs =
         [root.include_dirs.clone(), below(&["include".to_owned(), format!("include/{triple}")])]
             .concat();
-    let mut search =
-        Search { root: &root.path, settings, missing: Vec::new(), outside: Vec::new() };
+    let mut search = Search { root: &root.path, settings, outside: Vec::new() };
 
-    let mut headers = Vec::new();
+    let (mut headers, mut missing) = (Vec::new(), Vec::new());
     for name in &spec.headers {
         match search.existing(&include_dirs, &[name]).into_iter().next() {
             Some(path) => headers.push((name.clone(), path)),
-            None => search.missing.push(format!("header {name}")),
+            None => missing.push(format!("missing: header {name}")),
         }
     }
     let required = if spec.libs.is_empty() { &root.libs } else { &spec.libs };
@@ -46,36 +40,28 @@ pub(super) fn search(
     for name in required.iter().chain(&spec.optional_libs) {
         match search.library(name, &lib_dirs)? {
             Some(library) => libraries.push(library),
-            None if required.contains(name) => search.missing.push(format!("library lib{name}.so")),
+            None if required.contains(name) => {
+                missing.push(format!("missing: library lib{name}.so"))
+            }
             None => {}
         }
     }
-    if !search.missing.is_empty() {
+    if !missing.is_empty() {
         if !root.claimed && headers.is_empty() && libraries.is_empty() && search.outside.is_empty()
         {
             return Ok(None);
         }
         let shown = |folders: &[PathBuf]| {
-            folders
-                .iter()
-                .map(|folder| files::relative(&root.path, folder).display().to_string())
-                .collect::<Vec<_>>()
-                .join(", ")
+            let inner = folders.iter().map(|folder| files::relative(&root.path, folder));
+            Vec::from_iter(inner.map(|folder| folder.display().to_string())).join(", ")
         };
-        return Err(Error::new(format!(
-            "the SDK in {} (from {}) is incomplete",
-            root.path.display(),
-            root.origin
-        ))
-        .details(search.missing.iter().map(|what| format!("missing: {what}")))
-        .details(
-            search
-                .outside
-                .iter()
-                .map(|path| format!("not used: {} leads outside the root", path.display())),
-        )
-        .detail(format!("looked for headers in: {}", shown(&include_dirs)))
-        .detail(format!("looked for libraries in: {}", shown(&lib_dirs))));
+        let outside = search.outside.iter().map(|path| path.display());
+        let (path, origin) = (root.path.display(), &root.origin);
+        return Err(Error::new(format!("the SDK in {path} (from {origin}) is incomplete"))
+            .details(missing)
+            .details(outside.map(|path| format!("not used: {path} leads outside the root")))
+            .detail(format!("looked for headers in: {}", shown(&include_dirs)))
+            .detail(format!("looked for libraries in: {}", shown(&lib_dirs))));
     }
     let mut present: Vec<PathBuf> = Vec::new();
     for folder in include_dirs.iter().filter_map(|folder| search.inside(folder)) {
@@ -103,7 +89,6 @@ pub(super) fn search(
 struct Search<'a> {
     root: &'a Path,
     settings: &'a SearchSettings<'a>,
-    missing: Vec<String>,
     outside: Vec<PathBuf>,
 }
 

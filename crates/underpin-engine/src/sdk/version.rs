@@ -1,6 +1,6 @@
 //! An SDK's version, read in the way that the manifest names.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Command;
 
 use underpin_base::{Error, Host, Result, process};
@@ -11,13 +11,16 @@ use crate::manifest::prebuilt::Prebuilt;
 
 /// `None` when the manifest names no way to learn it.
 pub(super) fn of(sdk: &Sdk, spec: &Prebuilt, host: &Host) -> Result<Option<String>> {
-    let text_of =
-        |path: &Path| fs_err::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let first_file = |folders: &[PathBuf], name: &str| {
+        folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
+    };
+    let text_of = |folders: &[PathBuf], name: &str| -> Result<String> {
+        let bytes = first_file(folders, name).map(fs_err::read).transpose()?;
+        Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
+    };
     let (version, source) = if let Some((program, arguments)) = spec.version_command.split_first() {
         // The SDK's own program comes first: the one on PATH may belong to another installation.
-        let own = [sdk.root.join("bin").join(program), sdk.root.join(program)]
-            .into_iter()
-            .find(|path| path.is_file());
+        let own = first_file(&[sdk.root.join("bin"), sdk.root.clone()], program);
         let path = own.or_else(|| host.find(program)).ok_or_else(|| {
             Error::new(format!("the version command `{program}` is not installed"))
         })?;
@@ -30,12 +33,7 @@ pub(super) fn of(sdk: &Sdk, spec: &Prebuilt, host: &Host) -> Result<Option<Strin
             format!("the output of `{program}`"),
         )
     } else if let Some(header) = &spec.version_header {
-        let file = sdk
-            .include_dirs
-            .iter()
-            .map(|folder| folder.join(&header.file))
-            .find(|path| path.is_file());
-        let text = file.map(|file| text_of(&file)).transpose()?.unwrap_or_default();
+        let text = text_of(&sdk.include_dirs, &header.file)?;
         let values: Option<Vec<&str>> =
             header.macros.iter().map(|name| macro_value(&text, name)).collect();
         (
@@ -44,24 +42,7 @@ pub(super) fn of(sdk: &Sdk, spec: &Prebuilt, host: &Host) -> Result<Option<Strin
         )
     } else if let Some(name) = &spec.version_pc {
         let name = format!("{}.pc", name.trim_end_matches(".pc"));
-        let file = sdk
-            .pkg_config_dirs()
-            .into_iter()
-            .map(|folder| folder.join(&name))
-            .find(|path| path.is_file());
-        let text = file.map(|file| text_of(&file)).transpose()?.unwrap_or_default();
-        (
-            text.lines().find_map(|line| {
-                let version = line.strip_prefix("Version:")?.trim();
-                let variable = version.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
-                let defined = |name: &str| {
-                    text.lines()
-                        .find_map(|line| line.strip_prefix(name)?.trim_start().strip_prefix('='))
-                };
-                Some(variable.map_or(Some(version), defined)?.trim().to_owned())
-            }),
-            name,
-        )
+        (pc_version(&text_of(&sdk.pkg_config_dirs(), &name)?), name)
     } else {
         return Ok(None);
     };
@@ -70,6 +51,17 @@ pub(super) fn of(sdk: &Sdk, spec: &Prebuilt, host: &Host) -> Result<Option<Strin
         None => Err(Error::new(format!("cannot read a version from {source}"))
             .detail(format!("root: {}", sdk.root.display()))),
     }
+}
+
+fn pc_version(text: &str) -> Option<String> {
+    let defined = |name: &str| {
+        text.lines().find_map(|line| line.strip_prefix(name)?.trim_start().strip_prefix('='))
+    };
+    text.lines().find_map(|line| {
+        let version = line.strip_prefix("Version:")?.trim();
+        let variable = version.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+        Some(variable.map_or(Some(version), defined)?.trim().to_owned())
+    })
 }
 
 fn macro_value<'a>(header: &'a str, name: &str) -> Option<&'a str> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use underpin_base::Sha256;
 
 /// One thing that can change a dependency's bytes. Only `kind` and `value` are hashed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Input {
     pub kind: String,
     /// Tells inputs of one kind apart: a patch's file name.
@@ -20,12 +20,7 @@ pub struct Input {
 
 impl Input {
     pub fn new(kind: impl Into<String>, value: impl fmt::Display) -> Self {
-        Self {
-            kind: kind.into(),
-            label: String::new(),
-            value: value.to_string(),
-            note: String::new(),
-        }
+        Self { kind: kind.into(), value: value.to_string(), ..Self::default() }
     }
 
     pub fn noted(mut self, note: impl Into<String>) -> Self {

@@ -4,7 +4,7 @@ pub mod input;
 pub mod output;
 pub mod signing;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -90,16 +90,17 @@ impl EntryFolder {
     /// Checks every file against the record. The error says what is damaged.
     pub fn verify(&self, key: Sha256) -> Result<Entry, String> {
         let entry = self.read(key).ok_or(RECORD)?;
-        let damaged = |root: &Path, listing: &Listing| {
-            listing::first_damaged(root, listing, Sha256::of_file)
-                .map(|path| path.display().to_string())
-        };
-        match damaged(&self.tree(), &entry.output.files)
-            .or_else(|| damaged(&self.debug(), &entry.debug))
-        {
-            Some(path) => Err(path),
-            None => Ok(entry),
+        for (root, listing) in self.parts(&entry) {
+            if let Some(path) = listing::first_damaged(&root, listing, Sha256::of_file) {
+                return Err(path.display().to_string());
+            }
         }
+        Ok(entry)
+    }
+
+    /// Each folder of the entry, with the files that the record lists in it.
+    pub fn parts<'a>(&self, entry: &'a Entry) -> [(PathBuf, &'a Listing); 2] {
+        [(self.tree(), &entry.output.files), (self.debug(), &entry.debug)]
     }
 
     pub fn artifact(&self, output: Output) -> Artifact {

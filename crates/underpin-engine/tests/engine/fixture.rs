@@ -103,19 +103,13 @@ pub(crate) fn hardened_library() -> Elf {
         machine: Target::host().unwrap().arch.machine,
         kind: Kind::Relocatable,
         dynamic: true,
-        soname: None,
         needed: vec!["libc.so.6".to_owned()],
         runpath: runpath("$ORIGIN:${ORIGIN}/../lib"),
         relro: true,
         bind_now: true,
-        executable_stack: false,
-        text_relocations: false,
-        symbol_table: false,
-        debug_sections: false,
         control_flow: true,
-        build_id: None,
         imports: vec![import("__stack_chk_fail"), import("__memcpy_chk")],
-        needed_versions: Vec::new(),
+        ..Elf::default()
     }
 }
 

@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
 use serde::Deserialize;
-use underpin_base::{Error, Result, Sha256, files, process};
+use underpin_base::{Error, Result, Sha256, process};
 
 use super::Crates;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, read_toml};
 
 /// A package as `Cargo.lock` tells it from all others.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,10 +77,7 @@ pub(crate) fn linked(
         // The last tab sets off the mark that Cargo adds to a repeated package.
         .arg("--format=\t{p}\t{f}\t{l}\t");
     let tree = process::text(&mut tree).map_err(|error| error.about("cannot list the crates"))?;
-    let path = workspace.cargo.root.join("Cargo.lock");
-    let lock: Lock = toml::from_str(&files::read_text(&path, 64 << 20)?).map_err(|error| {
-        Error::new(format!("cannot read {}", path.display())).detail(error.message())
-    })?;
+    let lock: Lock = read_toml(&workspace.cargo.root.join("Cargo.lock"), 64 << 20)?;
 
     let mut above: Vec<CrateId> = Vec::new();
     for line in tree.lines().filter(|line| !line.is_empty()) {

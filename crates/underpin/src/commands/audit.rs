@@ -77,6 +77,10 @@ pub(crate) fn run(
 }
 
 impl Context {
+    fn audit<'a>(&'a self, policy: &'a Policy, provided: &'a BTreeSet<String>) -> Audit<'a> {
+        Audit { policy, target: self.target, provided, private_paths: &self.private_paths }
+    }
+
     /// A file in a prefix is checked with what the receipt knows of it.
     fn file(&self, path: &Path) -> Result<FileReport> {
         let real = files::resolve(path)?;
@@ -87,13 +91,7 @@ impl Context {
             Some(root) => self.members(root, vec![files::relative(root, &real)])?.swap_remove(0),
             None => {
                 let policy = self.policy.clone().unwrap_or_default();
-                let audit = Audit {
-                    policy: &policy,
-                    target: self.target,
-                    provided: &BTreeSet::new(),
-                    private_paths: &self.private_paths,
-                };
-                audit.file(&real, path, None)?
+                self.audit(&policy, &BTreeSet::new()).file(&real, path, None)?
             }
         };
         report.path = path.display().to_string();
@@ -151,21 +149,12 @@ impl Context {
             // The recorded commands say nothing about a file that has been replaced since.
             let content = Content::read(&root.join(path), Sha256::of_file)?;
             let recorded = owner.filter(|dep| dep.output.files.get(path) == content.as_ref());
-            let audit = Audit {
-                policy: &policy,
-                target,
-                provided: &provided,
-                private_paths: &self.private_paths,
-            };
-            if owner.is_some_and(|dep| in_place(dep)) {
-                reports.push(audit.file(&files::resolve(&root.join(path))?, path, None)?);
-                continue;
-            }
-            reports.push(audit.member(
-                root,
-                path,
-                recorded.and_then(|dep| dep.output.compiled.get(path)),
-            )?);
+            let audit = Audit { target, ..self.audit(&policy, &provided) };
+            reports.push(if owner.is_some_and(|dep| in_place(dep)) {
+                audit.file(&files::resolve(&root.join(path))?, path, None)?
+            } else {
+                audit.member(root, path, recorded.and_then(|dep| dep.output.compiled.get(path)))?
+            });
         }
         Ok(reports)
     }

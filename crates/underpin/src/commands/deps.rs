@@ -11,7 +11,7 @@ use underpin_engine::store::Artifact;
 use crate::cargo::env_file;
 use crate::workspace::Workspace;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Default, Clone)]
 pub(crate) struct InstallOptions {
     pub(crate) building: BuildOptions,
     pub(crate) locked: bool,

@@ -62,24 +62,18 @@ fn variants(workspace: &Workspace<'_>) -> Vec<(Request, Target)> {
         }));
     }
     let mut variants = Vec::new();
-    for (product, platform) in products
-        .iter()
-        .flat_map(|product| platforms.iter().map(move |platform| (product, platform)))
-    {
-        for (set, target) in
-            options.iter().flat_map(|set| targets.iter().map(move |target| (set, *target)))
-        {
-            let options = [&set[..], &asked.options].concat();
-            variants.push((
-                Request {
+    for product in &products {
+        for platform in &platforms {
+            for set in &options {
+                let request = Request {
                     deps: asked.deps.clone(),
                     platform: platform.clone(),
                     product: product.clone(),
-                    options,
+                    options: [&set[..], &asked.options].concat(),
                     ..Request::default()
-                },
-                target,
-            ));
+                };
+                variants.extend(targets.iter().map(|target| (request.clone(), *target)));
+            }
         }
     }
     variants

@@ -57,21 +57,16 @@ pub(crate) fn run(workspace: Workspace<'_>, options: &ReproFlags) -> Result<()> 
 fn experiment(workspace: &Workspace<'_>, options: &ReproFlags) -> Result<()> {
     let reporter = workspace.reporter;
     let (selection, crates) = select(workspace)?;
-    let experiment = Experiment::prepare(workspace, &selection, crates.as_ref(), options.in_place)?;
-    let conditions = experiment.conditions();
-    reporter.note(&conditions);
+    let mut experiment =
+        Experiment::prepare(workspace, &selection, crates.as_ref(), options.in_place)?;
+    reporter.note(&experiment.conditions);
     let formats = options.formats.iter().filter_map(clap::ValueEnum::to_possible_value);
     let mut flags: Vec<String> =
         formats.map(|format| format!("--format={}", format.get_name())).collect();
     flags.extend(options.sandbox.then(|| "--sandbox".to_owned()));
-    let folders = match experiment.run(&flags) {
-        Ok(folders) => folders,
-        Err(error) => {
-            return Err(
-                error.detail(format!("its files are kept in {}", experiment.keep().display()))
-            );
-        }
-    };
+    let folders = (experiment.run(&flags)).map_err(|error| {
+        error.detail(format!("its files are kept in {}", experiment.keep().display()))
+    })?;
     let Comparison { files, differences } = compare(&folders)?;
     let reproducible = differences.is_empty();
     let kept = (!reproducible).then(|| {
@@ -82,8 +77,8 @@ fn experiment(workspace: &Workspace<'_>, options: &ReproFlags) -> Result<()> {
         reporter.json(&json!({
             "reproducible": reproducible,
             "files": files,
-            "varied": conditions.varied,
-            "not_varied": conditions.not_varied,
+            "varied": experiment.conditions.varied,
+            "not_varied": experiment.conditions.not_varied,
             "differences": differences,
             "kept": kept,
         }))?;
@@ -107,23 +102,11 @@ fn trial(mut workspace: Workspace<'_>, options: &ReproFlags, umask: u32) -> Resu
     // A compiler cache would hand the first build's objects to the second.
     workspace.local.launcher = None;
     workspace.cargo.rustc_wrapper = None;
-    let packages = PackageOptions {
-        formats: options.formats.iter().copied().collect(),
-        dist: None,
-        split: None,
-        site: None,
-    };
-    let options = InstallOptions {
-        building: BuildOptions {
-            sandbox: options.sandbox,
-            keep_going: false,
-            only_clean: true,
-            launcher: None,
-        },
-        locked: false,
-        timings: false,
-        json: true,
-    };
+    let formats = options.formats.iter().copied().collect();
+    let packages = PackageOptions { formats, ..PackageOptions::default() };
+    let building =
+        BuildOptions { sandbox: options.sandbox, only_clean: true, ..BuildOptions::default() };
+    let options = InstallOptions { building, json: true, ..InstallOptions::default() };
     match select(&workspace)? {
         _ if !packages.formats.is_empty() => super::package::run(&workspace, &options, &packages),
         (_, Some(_)) => build::run(&workspace, &options),

@@ -1,6 +1,7 @@
 //! `update`: pins another version of a dependency, and says what becomes of its patches.
 
 use clap::Args;
+use toml::Spanned;
 use underpin_base::{Error, Result, Sha256, Task, files};
 use underpin_engine::fetch::{PatchedSource, Source, edit_hint};
 use underpin_engine::install::lock_file;
@@ -54,7 +55,7 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: &UpdateFlags) -> Result<()
         when.any(|when| selection.meets(manifest, when.get_ref(), platform))
             && (entry.version.is_some() || pins_source(entry))
     };
-    let entry = overrides(manifest, &old).rposition(in_force);
+    let entry = overrides(manifest, &old).iter().map(Spanned::get_ref).rposition(in_force);
     let update = Update { workspace, options, selection, old, entry };
     let title = format!("{} {}", options.dep, options.version);
     let task = workspace.reporter.task(title.clone());
@@ -69,10 +70,8 @@ fn evaluate(manifest: &Manifest, selection: &Selection) -> Result<Declared> {
     last.ok_or_else(|| Error::new("no dependency is selected"))
 }
 
-fn overrides<'a>(manifest: &'a Manifest, dep: &Declared) -> std::vec::IntoIter<&'a raw::Dep> {
-    let written = manifest.raw.deps.get(&dep.name).into_iter();
-    let entries = written.flat_map(|dep| &dep.overrides);
-    Vec::from_iter(entries.map(toml::Spanned::get_ref)).into_iter()
+fn overrides<'a>(manifest: &'a Manifest, dep: &Declared) -> &'a [Spanned<raw::Dep>] {
+    manifest.raw.deps.get(&dep.name).map_or(&[], |dep| &dep.overrides)
 }
 
 fn pins_source(entry: &raw::Dep) -> bool {
@@ -183,7 +182,7 @@ impl Update<'_> {
             };
             reporter.data(format!("  {patch} {fate}"))?;
         }
-        for (at, entry) in overrides(manifest, &self.old).enumerate() {
+        for (at, entry) in overrides(manifest, &self.old).iter().map(Spanned::get_ref).enumerate() {
             if self.entry.is_none() && entry.version.is_none() && pins_source(entry) {
                 let message =
                     format!("override {} inherits the version, and keeps its old pin", at + 1);

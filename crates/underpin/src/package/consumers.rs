@@ -21,15 +21,9 @@ pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> R
         let mut own = Vec::new();
         for library in &output.libraries {
             let extension = if library.linkage == Linkage::Static { "a" } else { "so" };
-            let path =
-                project.workspace.prefix.join(format!("lib/lib{}.{extension}", library.name));
-            own.extend(locate(
-                tree,
-                &library.name,
-                library.linkage,
-                &files::resolve(&path)?,
-                &owners,
-            ));
+            let path = format!("lib/lib{}.{extension}", library.name);
+            let path = files::resolve(&project.workspace.prefix.join(path))?;
+            own.extend(locate(tree, &library.name, library.linkage, &path, &owners));
         }
         let later = own.iter().chain(needs.iter().flat_map(|need| &found[*need]));
         let (files, system): (Vec<PathBuf>, Vec<Vec<&str>>) =
@@ -107,30 +101,21 @@ fn locate(
     let elf = entry.elf.as_ref();
     let is_cxx =
         |(symbol, _): &(String, _)| symbol.starts_with("_Z") || symbol.starts_with("__gxx_");
-    let mut library = Linkable {
+    let is_static = linkage == Linkage::Static;
+    let cxx = elf.is_some_and(|elf| elf.imports.iter().any(is_cxx));
+    let system = cxx.then_some("stdc++").into_iter().chain(["m"]);
+    let beside = includes(&entry.bundle);
+    Some(Linkable {
         name: name.to_owned(),
         linkage,
         file: file.clone(),
         soname: elf.and_then(|elf| elf.soname.clone()),
-        has_plain_name: true,
-        includes: includes(&entry.bundle),
+        has_plain_name: is_static
+            || tree.resolve(&file.with_file_name(format!("lib{name}.so"))).is_some(),
+        includes: if beside.is_empty() { includes(Path::new("")) } else { beside },
         then_files: Vec::new(),
-        then_system: Vec::new(),
-    };
-    if library.includes.is_empty() {
-        library.includes = includes(Path::new(""));
-    }
-    match linkage {
-        Linkage::Dylib => {
-            library.has_plain_name =
-                tree.resolve(&file.with_file_name(format!("lib{name}.so"))).is_some();
-        }
-        Linkage::Static => {
-            let cxx = elf.is_some_and(|elf| elf.imports.iter().any(is_cxx));
-            library.then_system = cxx.then_some("stdc++").into_iter().chain(["m"]).collect();
-        }
-    }
-    Some(library)
+        then_system: system.filter(|_| is_static).collect(),
+    })
 }
 
 /// The folder from which a header has the name that it has in the prefix, or else its own folder.

@@ -58,7 +58,7 @@ pub(super) fn publish(workspace: &Workspace<'_>, made: &Path, dist: &Path) -> Re
     // Other checkouts may write to the same folder.
     let subject = format!("the folder {}", dist.display());
     let _lock = Flock::acquire(&dist.join(".underpin-lock"), &subject, workspace.reporter)?;
-    let old = read_sums(dist)?;
+    let old = files::read_text_if_any(&dist.join(SUMS))?;
     for name in &names {
         files::replace(&dist.join(name), fs_err::File::open(made.join(name))?)?;
         // As in the prefix, the umask decides nothing.
@@ -90,17 +90,12 @@ pub(crate) fn clean(workspace: &Workspace<'_>) -> Result<usize> {
         }
     }
     for dist in folders {
-        write_sums(dist, &read_sums(dist)?, &Hashes::new())?;
+        write_sums(dist, &files::read_text_if_any(&dist.join(SUMS))?, &Hashes::new())?;
     }
     // A folder that the user named is the user's.
     _ = fs_err::remove_dir(folder(workspace, None)?);
     files::remove(&record.path)?;
     Ok(removed)
-}
-
-fn read_sums(dist: &Path) -> Result<String> {
-    let path = dist.join(SUMS);
-    if path.exists() { files::read_text(&path, 16 << 20) } else { Ok(String::new()) }
 }
 
 /// Keeps the old lines, but for those of files that are gone or have been written again.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 use underpin_base::{Error, Name, Result, files};
 use underpin_engine::manifest::package::Package;
-use underpin_engine::plan::Plan;
+use underpin_engine::plan::{Dep, Plan};
 
 use crate::project::Project;
 use crate::workspace::Workspace;
@@ -70,11 +70,7 @@ impl<'a> Metadata<'a> {
 
         Ok(Self {
             summary: lines.next().unwrap_or_default().to_owned(),
-            description: description(
-                &project,
-                plan,
-                lines.collect::<Vec<&str>>().join("\n").trim(),
-            ),
+            description: description(&project, plan, Vec::from_iter(lines).join("\n").trim()),
             revision: revision.unwrap_or_else(|| "1".to_owned()),
             archive: archive.unwrap_or_else(|| {
                 format!("{name}-{}-{}", project.version, selection.target.arch.name)
@@ -107,12 +103,7 @@ impl<'a> Metadata<'a> {
     /// The project's licence and those of the selected dependencies, as one SPDX expression.
     pub(super) fn license(&self) -> String {
         let own = &self.project.workspace.manifest.raw.project.license;
-        let deps = self
-            .plan
-            .units
-            .iter()
-            .filter(|unit| !unit.dep.in_place())
-            .map(|unit| &unit.dep.license);
+        let deps = shipped(self.plan).map(|dep| &dep.license);
         let mut terms: Vec<String> = Vec::new();
         for license in [own].into_iter().chain(deps).flatten() {
             let term = license.split_whitespace().collect::<Vec<&str>>().join(" ");
@@ -150,17 +141,16 @@ fn default_name(project: &Project<'_>) -> String {
     Vec::from_iter(words.into_iter().flatten()).join("-")
 }
 
+fn shipped(plan: &Plan) -> impl Iterator<Item = &Dep> {
+    plan.units.iter().map(|unit| &unit.dep).filter(|dep| !dep.in_place())
+}
+
 fn description(project: &Project<'_>, plan: &Plan, written: &str) -> String {
     let mut text = match written {
         "" => format!("This is {} {}.", project.name, project.version),
         written => written.to_owned(),
     };
-    let shipped: Vec<String> = plan
-        .units
-        .iter()
-        .filter(|unit| !unit.dep.in_place())
-        .map(|unit| unit.dep.title())
-        .collect();
+    let shipped: Vec<String> = shipped(plan).map(Dep::title).collect();
     if !shipped.is_empty() {
         text += &format!("\n\nIt is built with its own copies of:\n * {}", shipped.join("\n * "));
     }

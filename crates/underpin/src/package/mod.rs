@@ -41,7 +41,7 @@ pub(crate) use self::tree::Made;
 use self::tree::Tree;
 use crate::workspace::Workspace;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Default, Clone)]
 pub(crate) struct PackageOptions {
     pub(crate) formats: BTreeSet<Format>,
     pub(crate) dist: Option<PathBuf>,
@@ -121,30 +121,29 @@ pub(crate) fn write(
     }
 
     let parts = part::split(&tree, split, &task);
+    let archive = |compression: Compression| {
+        task.step(compression.extension());
+        tarball::write(&metadata, &parts, compression, &out)
+    };
     for format in &options.formats {
-        let compression = match format {
-            Format::Tar => Compression::None,
-            Format::TarGz => Compression::Gzip,
-            Format::TarXz => Compression::Xz,
+        match format {
+            Format::Tar => archive(Compression::None)?,
+            Format::TarGz => archive(Compression::Gzip)?,
+            Format::TarXz => archive(Compression::Xz)?,
             Format::Rpm if metadata.table.spec.is_some() => {
                 task.step("rpmbuild");
                 rpmbuild::run(&metadata, &tree, &out, &task)?;
-                continue;
             }
             Format::Rpm => {
                 task.step("rpm");
                 #[cfg(feature = "rpm")]
                 rpm::write(&metadata, &parts, &out)?;
-                continue;
             }
             Format::Deb => {
                 task.step("deb");
                 deb::write(&metadata, &parts, &out)?;
-                continue;
             }
-        };
-        task.step(compression.extension());
-        tarball::write(&metadata, &parts, compression, &out)?;
+        }
     }
     dist::publish(workspace, &out, &dist)
 }

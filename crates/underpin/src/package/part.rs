@@ -124,15 +124,9 @@ pub(super) fn suffix(component: Option<Component>, format: Format) -> &'static s
 impl<'a> Part<'a> {
     /// All but the debug information.
     pub(super) fn whole(tree: &'a Tree) -> Self {
-        let entries = tree.entries.iter();
-        Self {
-            component: None,
-            needs: Vec::new(),
-            tree,
-            entries: entries
-                .filter(|(_, entry)| entry.component != Some(Component::Debug))
-                .collect(),
-        }
+        let entries =
+            tree.entries.iter().filter(|(_, entry)| entry.component != Some(Component::Debug));
+        Self { component: None, needs: Vec::new(), tree, entries: entries.collect() }
     }
 
     pub(super) fn summary(&self, main: &str) -> String {

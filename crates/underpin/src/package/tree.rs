@@ -18,17 +18,18 @@ pub(crate) struct Made<'a> {
     pub(crate) binaries: &'a [PathBuf],
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Owner {
     /// A position in the plan.
     Dep(usize),
     Crate,
     Repository,
+    #[default]
     Generated,
 }
 
 /// A file or link that can be put in a package.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub(super) struct Candidate {
     pub(super) owner: Owner,
     /// What patterns match: its path in the prefix or the repository, or `bin/NAME` for a crate's.
@@ -36,7 +37,7 @@ pub(super) struct Candidate {
     pub(super) path: PathBuf,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Default, Clone)]
 pub(super) struct Item {
     pub(super) source: Candidate,
     /// The folder of its bundle, which must work without the rest of the package.
@@ -75,15 +76,14 @@ impl Tree {
         if self.entries.get(place).is_none_or(|old| old.source != *source) {
             self.check_free(place, &source.name)?;
             let metadata = fs_err::symlink_metadata(&source.path)?;
-            let mut entry = Item::new(source.clone(), bundle);
+            let mut entry =
+                Item { source: source.clone(), bundle: bundle.into(), ..Item::default() };
             if metadata.is_symlink() {
                 entry.mode = 0o777;
                 entry.link = Some(fs_err::read_link(&source.path)?);
             } else if metadata.is_file() {
                 files::copy(&source.path, &self.root.join(place), false)?;
-                if files::is_executable(&metadata) {
-                    entry.mode = 0o755;
-                }
+                entry.mode = if files::is_executable(&metadata) { 0o755 } else { 0o644 };
                 entry.elf = Elf::open(&source.path)?;
             } else {
                 let shown = source.name.display();
@@ -91,8 +91,7 @@ impl Tree {
             }
             self.entries.insert(place.to_owned(), entry);
         }
-        let entry = self.entries.entry(place.to_owned());
-        Ok(entry.or_insert_with(|| Item::new(source.clone(), bundle)))
+        Ok(self.entries.entry(place.to_owned()).or_default())
     }
 
     /// Adds a file that underpin makes.
@@ -110,7 +109,7 @@ impl Tree {
         self.check_free(place, &source.name)?;
         files::create_parent(&source.path)?;
         fs_err::write(&source.path, content)?;
-        let entry = Item { component, ..Item::new(source, Path::new("")) };
+        let entry = Item { source, mode: 0o644, component, ..Item::default() };
         self.entries.insert(place.to_owned(), entry);
         Ok(())
     }
@@ -153,20 +152,6 @@ impl Tree {
             }
         }
         None
-    }
-}
-
-impl Item {
-    fn new(source: Candidate, bundle: &Path) -> Self {
-        Self {
-            source,
-            bundle: bundle.to_owned(),
-            mode: 0o644,
-            link: None,
-            elf: None,
-            component: None,
-            requires: Requirements::new(),
-        }
     }
 }
 

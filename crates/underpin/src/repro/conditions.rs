@@ -137,10 +137,11 @@ pub(crate) struct Varied {
     second: String,
 }
 
+/// A condition that had to stay the same.
 #[derive(Debug, Serialize)]
 pub(crate) struct NotVaried {
-    what: &'static str,
-    reason: String,
+    pub(super) what: &'static str,
+    pub(super) reason: String,
 }
 
 #[derive(Debug)]
@@ -150,23 +151,12 @@ pub(crate) struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new(
-        [first, second]: &[Conditions; 2],
-        not_varied: &[(&'static str, String)],
-    ) -> Self {
+    pub(super) fn new([first, second]: &[Conditions; 2], not_varied: Vec<NotVaried>) -> Self {
         let time = (("time", "earlier".to_owned()), ("time", "later".to_owned()));
         let pairs = first.described().into_iter().zip(second.described()).chain([time]);
-        Self {
-            varied: pairs
-                .filter(|(first, second)| first != second)
-                .map(|((what, first), (_, second))| Varied { what, first, second })
-                .collect(),
-            not_varied: not_varied
-                .iter()
-                .cloned()
-                .map(|(what, reason)| NotVaried { what, reason })
-                .collect(),
-        }
+        let unequal = pairs.filter(|(first, second)| first != second);
+        let varied = unequal.map(|((what, first), (_, second))| Varied { what, first, second });
+        Self { varied: varied.collect(), not_varied }
     }
 }
 

@@ -68,11 +68,9 @@ fn in_archives(files: Pair<'_>) -> Option<Vec<Finding>> {
     });
     let mut found = Vec::new();
     for (name, pair) in first?.unequal(&second?) {
-        found.extend(
-            differences(pair)
-                .into_iter()
-                .map(|inner| Finding { place: format!("member {name}, {}", inner.place), ..inner }),
-        );
+        for inner in differences(pair) {
+            found.push(Finding { place: format!("member {name}, {}", inner.place), ..inner });
+        }
     }
     Some(found)
 }
@@ -107,35 +105,21 @@ fn in_sections(files: Pair<'_>) -> Option<Vec<Finding>> {
     let (mut telling, mut others) = (Vec::new(), Vec::new());
     for (name, pair) in unequal {
         let place = format!("section {name}");
-        let strings = if with_strings.contains(name.as_str()) {
-            in_strings(&place, pair)
-        } else {
-            Vec::new()
-        };
+        let is_text = with_strings.contains(name.as_str());
+        let strings = if is_text { in_strings(&place, pair) } else { Vec::new() };
         if strings.is_empty() {
             others.push(in_bytes(&place, pair));
         }
         telling.extend(strings);
     }
     // A string of another length moves all that follows it, in many sections.
-    Some(if telling.is_empty() {
-        others
-    } else {
-        telling.into_iter().chain(moved(&others)).collect()
-    })
-}
-
-fn moved(others: &[Finding]) -> Option<Finding> {
-    let first = others.first()?;
-    let place = match others.len() - 1 {
-        0 => first.place.clone(),
-        more => format!(
-            "{}, and {}",
-            first.place,
-            report::count(more, "other section", "other sections")
-        ),
-    };
-    Some(Finding::new(place, [first.first.clone(), first.second.clone()]))
+    if !telling.is_empty() && others.len() > 1 {
+        let more = report::count(others.len() - 1, "other section", "other sections");
+        others.truncate(1);
+        others[0].place += &format!(", and {more}");
+    }
+    telling.extend(others);
+    Some(telling)
 }
 
 fn in_lines(files: Pair<'_>) -> Option<Vec<Finding>> {

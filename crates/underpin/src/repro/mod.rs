@@ -16,7 +16,7 @@ use underpin_engine::fetch::{Fetcher, PatchedSource, Source};
 use underpin_engine::plan::Selection;
 
 pub(crate) use self::compare::{Comparison, compare};
-use self::conditions::{Conditions, Summary};
+use self::conditions::{Conditions, NotVaried, Summary};
 use crate::cargo::{Crates, graph};
 use crate::workspace::Workspace;
 
@@ -26,8 +26,7 @@ pub(crate) struct Experiment<'a> {
     scratch: tempfile::TempDir,
     mirror: PathBuf,
     builds: [Conditions; 2],
-    /// Each condition that had to stay the same, with the reason.
-    not_varied: Vec<(&'static str, String)>,
+    pub(crate) conditions: Summary,
 }
 
 impl<'a> Experiment<'a> {
@@ -53,6 +52,7 @@ impl<'a> Experiment<'a> {
         }
         let mut builds = Conditions::pair(workspace, scratch.path());
         let mut not_varied = Vec::new();
+        let mut fixed = |what, reason| not_varied.push(NotVaried { what, reason });
         let places = builds.each_ref().map(Conditions::place_for_copy);
         let copied = if in_place {
             Err("--in-place was given".to_owned())
@@ -64,22 +64,19 @@ impl<'a> Experiment<'a> {
                 builds.iter_mut().zip(places).for_each(|(build, place)| build.checkout = place)
             }
             Err(reason) => {
-                not_varied.push((conditions::CHECKOUT, reason));
+                fixed(conditions::CHECKOUT, reason);
                 crates.map(|crates| graph::download(workspace, crates)).transpose()?;
             }
         }
         let [first, second] = &mut builds;
         if first.jobs == second.jobs {
-            not_varied.push((conditions::JOBS, "--jobs allows only one".to_owned()));
+            fixed(conditions::JOBS, "--jobs allows only one".to_owned());
         }
         if let Err(error) = second.enclose_in_repository(workspace.host) {
-            not_varied.push((conditions::REPOSITORY, error.headline().to_owned()));
+            fixed(conditions::REPOSITORY, error.headline().to_owned());
         }
-        Ok(Self { workspace, scratch, mirror, builds, not_varied })
-    }
-
-    pub(crate) fn conditions(&self) -> Summary {
-        Summary::new(&self.builds, &self.not_varied)
+        let conditions = Summary::new(&builds, not_varied);
+        Ok(Self { workspace, scratch, mirror, builds, conditions })
     }
 
     /// Returns the folder of each build's results.
@@ -99,8 +96,9 @@ impl<'a> Experiment<'a> {
     }
 
     /// Leaves the folder in place, and returns it.
-    pub(crate) fn keep(self) -> PathBuf {
-        self.scratch.keep()
+    pub(crate) fn keep(&mut self) -> &Path {
+        self.scratch.disable_cleanup(true);
+        self.scratch.path()
     }
 }
 

@@ -63,13 +63,10 @@ pub(super) fn run(
         return Err(Error::new(format!("{} came from a cache, which proves nothing", dep.name)));
     }
     // Moved, because a copy would not have the modes that the build gave them.
-    let binaries =
-        made.binaries.iter().map(|file| (file, Path::new("binaries").join(files::name_of(file))));
-    let packages = made
-        .packages
-        .iter()
-        .map(|made| (&made.path, Path::new("packages").join(files::name_of(&made.path))));
-    for (from, name) in binaries.chain(packages).chain([(&made.prefix, "prefix".into())]) {
+    let into = |folder: &str, file: PathBuf| (Path::new(folder).join(files::name_of(&file)), file);
+    let binaries = made.binaries.into_iter().map(|file| into("binaries", file));
+    let packages = made.packages.into_iter().map(|package| into("packages", package.path));
+    for (name, from) in binaries.chain(packages).chain([("prefix".into(), made.prefix)]) {
         let to = results.join(name);
         files::create_parent(&to)?;
         fs_err::rename(from, to)?;
@@ -80,6 +77,7 @@ pub(super) fn run(
 fn command(workspace: &Workspace<'_>, conditions: &Conditions) -> Command {
     let Workspace { host, settings, .. } = workspace;
     let request = &settings.request;
+    let absolute = |flag: &str, path: &Path| format!("{flag}={}", host.cwd.join(path).display());
     let mut command = Command::new(&host.program);
     command
         .args(["repro", "--offline"])
@@ -92,18 +90,8 @@ fn command(workspace: &Workspace<'_>, conditions: &Conditions) -> Command {
         .args(request.product.iter().map(|name| format!("--product={name}")))
         .args(request.options.iter().map(|name| format!("--option={name}")))
         .args(settings.target.map(|target| format!("--target={target}")))
-        .args(
-            settings
-                .sysroot
-                .iter()
-                .map(|path| format!("--sysroot={}", host.cwd.join(path).display())),
-        )
-        .args(
-            settings
-                .toolchain_file
-                .iter()
-                .map(|path| format!("--toolchain-file={}", host.cwd.join(path).display())),
-        )
+        .args(settings.sysroot.iter().map(|path| absolute("--sysroot", path)))
+        .args(settings.toolchain_file.iter().map(|path| absolute("--toolchain-file", path)))
         .args(match workspace.reporter.verbosity {
             Verbosity::Verbose => Some("-v"),
             other => (other == Verbosity::Quiet).then_some("-q"),

@@ -5,8 +5,6 @@ use std::path::{Path, PathBuf};
 use toml_edit::DocumentMut;
 use underpin_base::{Error, Result, files};
 
-const MAX_BYTES: u64 = 16 << 20;
-
 struct Change {
     path: PathBuf,
     /// `None` for a new file.
@@ -19,11 +17,7 @@ pub(crate) struct Changes(Vec<Change>);
 
 /// A TOML file of the user's. One that does not exist is empty.
 pub(crate) fn read_toml(path: &Path) -> Result<DocumentMut> {
-    parse(path, &read(path)?)
-}
-
-fn read(path: &Path) -> Result<String> {
-    if path.exists() { files::read_text(path, MAX_BYTES) } else { Ok(String::new()) }
+    parse(path, &files::read_text_if_any(path)?)
 }
 
 fn parse(path: &Path, text: &str) -> Result<DocumentMut> {
@@ -56,7 +50,7 @@ impl Changes {
         path: &Path,
         change: impl FnOnce(&str) -> Result<String>,
     ) -> Result<()> {
-        let written = read(path)?;
+        let written = files::read_text_if_any(path)?;
         let old = written.replace("\r\n", "\n");
         match change(&old)? {
             new if new == old => Ok(()),

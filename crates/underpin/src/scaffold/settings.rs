@@ -44,11 +44,9 @@ pub(super) fn members(document: &DocumentMut) -> impl Iterator<Item = &str> {
 }
 
 pub(super) fn add_member(document: &mut DocumentMut, member: &str) -> Result<()> {
-    let options =
-        glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
     let covered = members(document).any(|written| {
         glob::Pattern::new(&files::normalise(written.as_ref()).to_string_lossy())
-            .is_ok_and(|pattern| pattern.matches_with(member, options))
+            .is_ok_and(|pattern| pattern.matches_with(member, files::MATCHING))
     });
     let is_new = document.is_empty();
     let workspace = table(document, &["workspace"])?;

@@ -17,14 +17,15 @@ pub(crate) struct CargoLayout {
     pub(crate) rustc_wrapper: Option<PathBuf>,
 }
 
-fn read(path: &Path) -> Result<Option<toml::Table>> {
-    if !path.is_file() {
-        return Ok(None);
-    }
-    let table = files::read_text(path, 16 << 20)?.parse();
-    table.map(Some).map_err(|error: toml::de::Error| {
+/// Parses a file of Cargo's that is only read.
+pub(crate) fn read_toml<T: serde::de::DeserializeOwned>(path: &Path, limit: u64) -> Result<T> {
+    toml::from_str(&files::read_text(path, limit)?).map_err(|error| {
         Error::new(format!("cannot read {}", path.display())).detail(error.message())
     })
+}
+
+fn read(path: &Path) -> Result<Option<toml::Table>> {
+    path.is_file().then(|| read_toml(path, 16 << 20)).transpose()
 }
 
 /// The nearest `Cargo.toml` with `[workspace]` that does not exclude the nearest package, else that package.

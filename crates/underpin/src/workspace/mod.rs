@@ -18,7 +18,7 @@ use underpin_engine::remote::Remote;
 use underpin_engine::toolchain::TargetSetup;
 use underpin_source::{Place, http};
 
-pub(crate) use self::cargo_layout::{CargoLayout, ENV_FILE};
+pub(crate) use self::cargo_layout::{CargoLayout, ENV_FILE, read_toml};
 pub(crate) use self::settings::Settings;
 
 /// The start of 1980, the earliest time that every archive format can hold.
