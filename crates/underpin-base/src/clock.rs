@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::error::{Error, Result};
+use crate::{Result, error};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Clock(Timestamp);
@@ -12,7 +12,7 @@ impl Clock {
         let time =
             i64::try_from(epoch).ok().and_then(|seconds| Timestamp::from_second(seconds).ok());
         time.map(Self).ok_or_else(|| {
-            Error::new(format!("SOURCE_DATE_EPOCH is {epoch}, after the year 9999"))
+            error!("SOURCE_DATE_EPOCH is {epoch}, after the year 9999")
                 .hint("it counts seconds, not milliseconds")
         })
     }

@@ -11,8 +11,7 @@ use object::{
     Endianness, ImportFlags, NameOrOrdinal, Object, ObjectSection, ObjectSymbol, SymbolKind, elf,
 };
 
-use crate::error::{Error, Result};
-use crate::files;
+use crate::{Error, Result, error, files};
 
 const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
 
@@ -89,7 +88,7 @@ fn is_binary(bytes: &[u8]) -> bool {
 }
 
 fn damaged(path: &Path, error: object::Error) -> Error {
-    Error::new(format!("{} is a damaged ELF file: {error}", path.display()))
+    error!("{} is a damaged ELF file: {error}", path.display())
 }
 
 fn text(bytes: &[u8]) -> String {

@@ -4,6 +4,18 @@ use std::fmt::{self, Display};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// An [`Error`] whose headline is formatted.
+#[macro_export]
+macro_rules! error {
+    ($($headline:tt)*) => { $crate::Error::new(format_args!($($headline)*)) };
+}
+
+/// Returns such an error.
+#[macro_export]
+macro_rules! bail {
+    ($($headline:tt)*) => { return Err($crate::error!($($headline)*)) };
+}
+
 /// Shown as a headline, indented detail lines and `hint:` lines.
 #[derive(Debug, Clone)]
 pub struct Error {

@@ -7,20 +7,16 @@ use std::path::{Component, Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::error::{Error, Result};
+use crate::{Result, bail, error};
 
 /// Refuses at once a file that is larger than `limit`, and a device or pipe, which has no size.
 pub fn check_size(path: &Path, limit: u64) -> Result<()> {
     let file = fs_err::metadata(path)?;
     if !file.is_file() {
-        return Err(Error::new(format!("{} is not a file", path.display())));
+        bail!("{} is not a file", path.display());
     }
     if file.len() > limit {
-        return Err(Error::new(format!(
-            "{} is larger than the limit of {} MiB",
-            path.display(),
-            limit >> 20
-        )));
+        bail!("{} is larger than the limit of {} MiB", path.display(), limit >> 20);
     }
     Ok(())
 }
@@ -33,7 +29,7 @@ pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
 /// Reads a text file that a person wrote, without its byte order mark.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let text = String::from_utf8(read_limited(path, limit)?).map_err(|error| {
-        Error::new(format!("{} is not UTF-8 text", path.display()))
+        error!("{} is not UTF-8 text", path.display())
             .detail(error)
             .hint("save it with the UTF-8 encoding")
     })?;

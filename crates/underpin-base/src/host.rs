@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::files;
+use crate::{Result, error, files};
 
 #[derive(Debug, Clone)]
 pub struct Host {
     pub variables: BTreeMap<OsString, OsString>,
     pub cwd: PathBuf,
-    /// This program, which builds start again as a compiler launcher.
+    /// This program, which builds start again as their compiler wrapper.
     pub program: PathBuf,
     /// How the user calls us, for hints: `cargo xtask` or `underpin`.
     pub command: &'static str,
@@ -56,7 +55,7 @@ impl Host {
     /// Finds a program, or names the package that has it.
     pub fn require(&self, program: &str, package: &str) -> Result<PathBuf> {
         self.find(program).ok_or_else(|| {
-            Error::new(format!("`{program}` is not installed, or not on PATH"))
+            error!("`{program}` is not installed, or not on PATH")
                 .hint(format!("install the package `{package}`"))
         })
     }

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Error;
+use crate::{Error, error};
 
 /// The name of a dependency, platform, product or option. It is safe as one
 /// path component and as one word of a command.
@@ -64,7 +64,7 @@ impl Borrow<str> for Name {
 pub fn unknown(kind: &str, typed: &str, valid: impl IntoIterator<Item = impl AsRef<str>>) -> Error {
     const SHOWN: usize = 40;
     let valid: Vec<String> = valid.into_iter().map(|v| v.as_ref().to_owned()).collect();
-    let error = Error::new(format!("unknown {kind} `{typed}`"));
+    let error = error!("unknown {kind} `{typed}`");
     let error = match valid.len() {
         0 => error.detail("there are none to choose from"),
         1..=SHOWN => error.detail(format!("valid: {}", valid.join(", "))),

@@ -12,8 +12,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rustix::process::{Signal, kill_current_process_group};
 
-use crate::error::{Error, Result};
-use crate::files;
+use crate::{Error, Result, error, files};
 
 /// The first argument that makes this program a guardian.
 pub const GUARDIAN: &str = "__guardian";
@@ -44,7 +43,7 @@ fn program_of(command: &Command) -> String {
 
 fn spawn(command: &mut Command) -> Result<Child> {
     let program = Path::new(command.get_program()).display().to_string();
-    command.spawn().map_err(|error| Error::new(format!("cannot start {program}: {error}")))
+    command.spawn().map_err(|error| error!("cannot start {program}: {error}"))
 }
 
 /// Runs a short command and returns its standard output. A failure quotes its standard error.
@@ -55,7 +54,7 @@ pub fn output(command: &mut Command, input: Stdio) -> Result<Vec<u8>> {
         return Ok(output.stdout);
     }
     let complaint = String::from_utf8_lossy(&output.stderr);
-    Err(Error::new(format!("{} failed ({})", program_of(command), output.status))
+    Err(error!("{} failed ({})", program_of(command), output.status)
         .details(complaint.lines().filter(|line| !line.is_empty()).take(20)))
 }
 
@@ -102,7 +101,7 @@ pub fn run(command: &mut Command) -> Result<ExitStatus> {
 /// Becomes the command. Returns only when it cannot start.
 pub fn exec(command: &mut Command) -> Error {
     let error = command.exec();
-    Error::new(format!("cannot start {}: {error}", program_of(command)))
+    error!("cannot start {}: {error}", program_of(command))
 }
 
 /// The command as a user could paste it, for logs.

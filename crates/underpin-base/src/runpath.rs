@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use crate::elf::Runpath;
-use crate::{Elf, Error, Result, files};
+use crate::{Elf, Result, bail, files};
 
 const ROOM: usize = 240;
 
@@ -52,10 +52,7 @@ pub fn overwrite(path: &Path, old: &Runpath, new: &str) -> Result<()> {
         return Ok(());
     }
     if new.len() >= old.text.len() {
-        return Err(Error::new(format!(
-            "{} has no room for the RUNPATH {new}",
-            files::name_of(path)
-        )));
+        bail!("{} has no room for the RUNPATH {new}", files::name_of(path));
     }
     // The rest stays, because the linker lets a symbol's name share the end of a longer string.
     let file = fs_err::OpenOptions::new().write(true).open(path)?;

@@ -4,8 +4,7 @@ use std::fmt;
 
 use object::elf;
 
-use crate::error::{Error, Result};
-use crate::name;
+use crate::{Result, error, name};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Arch {
@@ -56,11 +55,10 @@ impl Target {
     pub fn parse(triple: &str) -> Result<Self> {
         let valid: Vec<String> = Self::all().map(|target| target.to_string()).collect();
         let found = Self::all().find(|target| target.to_string() == triple);
+        let why = "underpin builds ELF libraries for Linux with glibc";
         found.ok_or_else(|| {
-            Error::new(format!(
-                "target `{triple}` is not supported: underpin builds ELF libraries for Linux with glibc"
-            ))
-            .detail(format!("valid: {}", valid.join(", ")))
+            error!("target `{triple}` is not supported: {why}")
+                .detail(format!("valid: {}", valid.join(", ")))
         })
     }
 

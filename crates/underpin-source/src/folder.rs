@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use underpin_base::listing::{self, Content};
-use underpin_base::{Digests, Error, Result, Sha256, files};
+use underpin_base::{Digests, Result, Sha256, bail, error, files};
 
 /// Copies get one fixed time, so that make sees no generated file as out of date.
 const COPY_TIME: Duration = Duration::from_secs(946_684_800);
@@ -22,7 +22,7 @@ impl Folder {
     /// Leaves out `.git`, build folders, and the paths in `outputs`.
     pub fn read(root: &Path, outputs: &[PathBuf], digests: &Digests) -> Result<Self> {
         if !root.is_dir() {
-            let error = Error::new(format!("the source folder {} does not exist", root.display()));
+            let error = error!("the source folder {} does not exist", root.display());
             return Err(if root.exists() {
                 error.hint("an archive is given as `url`, with its `sha256`")
             } else {
@@ -55,7 +55,7 @@ impl Folder {
                 Some(Content::Link(target)) if leaves(root, &path, &target)? => {
                     match fs_err::metadata(&full) {
                         Ok(file) if file.is_file() => Some(Content::File { sha256: digests.of(&full)?, executable: files::is_executable(&file) }),
-                        Ok(_) => return Err(Error::new(format!("{} links to a folder outside the source", full.display()))
+                        Ok(_) => return Err(error!("{} links to a folder outside the source", full.display())
                             .hint("make `path` a folder that holds both, and name the project with `subdir`")),
                         Err(_) => None,
                     }
@@ -74,11 +74,7 @@ impl Folder {
             if let Content::Link(target) = content
                 && leaves(root, path, target)?
             {
-                return Err(Error::new(format!(
-                    "the link {} -> {} leaves the source tree",
-                    path.display(),
-                    target.display()
-                )));
+                bail!("the link {} -> {} leaves the source tree", path.display(), target.display());
             }
         }
         Ok(Self { root: root.to_owned(), files, empty_folders: BTreeSet::new() })
@@ -101,10 +97,10 @@ impl Folder {
             content.copy(&self.root.join(path), &copy)?;
             if let Content::File { sha256, .. } = content {
                 if Sha256::of_file(&copy)? != *sha256 {
-                    return Err(Error::new(format!(
+                    return Err(error!(
                         "{} changed during the run",
                         self.root.join(path).display()
-                    ))
+                    )
                     .hint("run the command again"));
                 }
                 fs_err::File::open(&copy)?

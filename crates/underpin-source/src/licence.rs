@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
-use underpin_base::{Error, Result, files};
+use underpin_base::{Result, bail, files};
 
 pub fn is_licence_name(name: &std::ffi::OsStr) -> bool {
     const USUAL: [&str; 5] = ["LICENSE", "LICENCE", "COPYING", "COPYRIGHT", "NOTICE"];
@@ -24,7 +24,7 @@ pub fn find(source: &Path, subdir: &Path, patterns: Option<&[Pattern]>) -> Resul
     let matches = |pattern: &Pattern, path: &Path| pattern.matches_path_with(path, files::MATCHING);
     let unused = |pattern: &&Pattern| !listing.iter().any(|path| matches(pattern, path));
     if let Some(pattern) = patterns.iter().find(unused) {
-        return Err(Error::new(format!("no licence file matches `{pattern}`")));
+        bail!("no licence file matches `{pattern}`");
     }
     listing.retain(|path| patterns.iter().any(|pattern| matches(pattern, path)));
     Ok(listing)

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use underpin_base::{Error, Result, Sha256, files};
+use underpin_base::{Result, Sha256, bail, error, files};
 
 use crate::http;
 
@@ -22,7 +22,7 @@ impl Place {
             return Ok(Self::Local(files::resolve(&base.join(written))?));
         }
         let refuse = |why: &dyn fmt::Display| {
-            Error::new(format!("`{}` is not a usable URL: {why}", http::redact(written)))
+            error!("`{}` is not a usable URL: {why}", http::redact(written))
         };
         let url = reqwest::Url::parse(written).map_err(|error| refuse(&error))?;
         match url.scheme() {
@@ -82,7 +82,7 @@ pub struct Pinned {
 impl Pinned {
     pub fn new(places: Vec<Place>, sha256: Sha256, token_env: Option<String>) -> Result<Self> {
         if places.is_empty() {
-            return Err(Error::new("the list of URLs is empty"));
+            bail!("the list of URLs is empty");
         }
         Ok(Self { places, sha256, token_env })
     }

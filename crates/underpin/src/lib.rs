@@ -23,7 +23,7 @@ mod workspace;
 /// Runs the command that this process's arguments name.
 ///
 /// Call it first in `main`, whatever the arguments are: builds start the same
-/// program again, as the launcher of their compilers.
+/// program again, as their compiler wrapper.
 pub fn main() -> std::process::ExitCode {
     cli::main()
 }

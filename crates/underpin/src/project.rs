@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use glob::Pattern;
 use serde::Deserialize;
 use toml::Spanned;
-use underpin_base::{Error, Name, Result, files, name};
+use underpin_base::{Name, Result, error, files, name};
 use underpin_engine::plan::{Dep, Selection};
 
 use crate::workspace::Workspace;
@@ -90,9 +90,8 @@ impl<'a> Project<'a> {
 
     /// `text` as a pattern. An error quotes the line of `written`.
     pub(crate) fn pattern(&self, text: &str, written: &Spanned<String>) -> Result<Pattern> {
-        let pattern = Pattern::new(text).map_err(|error| {
-            Error::new(format!("`{written}` is not a valid pattern: {}", error.msg))
-        });
+        let pattern = Pattern::new(text)
+            .map_err(|error| error!("`{written}` is not a valid pattern: {}", error.msg));
         self.workspace.manifest.at(written, pattern)
     }
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use underpin_base::{Error, Flock, Host, Name, Reporter, Result, Sha256, files, process};
+use underpin_base::{Error, Flock, Host, Name, Reporter, Result, Sha256, error, files, process};
 
 pub use self::inventory::Kind;
 use self::leases::Leases;
@@ -110,7 +110,7 @@ impl Cache {
         if self.owns_work() {
             return Ok(());
         }
-        Err(Error::new(format!("{} belongs to another user", self.work.display()))
+        Err(error!("{} belongs to another user", self.work.display())
             .hint("set TMPDIR to a folder of your own"))
     }
 

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use underpin_base::{Digests, Error, Host, Reporter, Result, Sha256, Task, files};
+use underpin_base::{Digests, Error, Host, Reporter, Result, Sha256, Task, error, files};
 use underpin_source::{Pinned, Place, archive, http};
 
 use crate::cache::Cache;
@@ -130,8 +130,8 @@ impl Fetcher<'_> {
         let name = pinned.file_name();
         let wrong = attempts.0.iter().any(|(_, miss)| matches!(miss, Miss::BadCopy(_)));
         let error = match wrong {
-            true => Error::new(format!("no copy of {name} has the pinned SHA-256")),
-            false => Error::new(format!("cannot get {name}")),
+            true => error!("no copy of {name} has the pinned SHA-256"),
+            false => error!("cannot get {name}"),
         };
         let mut error =
             attempts.explain(error.detail(format!("expected SHA-256 {}", pinned.sha256)));

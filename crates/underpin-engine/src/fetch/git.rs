@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use underpin_base::{Error, Result, Sha256, Task, files, process};
+use underpin_base::{Result, Sha256, Task, bail, error, files, process};
 use underpin_source::{Folder, Place, http};
 
 use super::file::{Attempts, Fetcher, Miss};
@@ -23,9 +23,9 @@ impl Commit {
     pub fn new(base: &Path, url: &str, id: &str) -> Result<Self> {
         let id = id.trim().to_ascii_lowercase();
         if ![40, 64].contains(&id.len()) || !id.chars().all(|c| c.is_ascii_hexdigit()) {
-            return Err(Error::new(format!(
+            return Err(error!(
                 "`rev` must be a full commit id, not `{id}`: branches and tags can move"
-            ))
+            )
             .hint("`git ls-remote URL NAME` prints the id"));
         }
         let is_path = url.split('/').next().is_none_or(|first| !first.contains(':'));
@@ -50,9 +50,7 @@ impl Commit {
         if !url.starts_with("./") && !url.starts_with("../") {
             let commit = Self::new(Path::new("/"), url, id)?;
             if commit.is_local() && !self.is_local() {
-                return Err(Error::new(format!(
-                    "a remote repository has a submodule on this machine: {url}"
-                )));
+                bail!("a remote repository has a submodule on this machine: {url}");
             }
             return Ok(commit);
         }
@@ -85,9 +83,7 @@ impl Fetcher<'_> {
         let mut pending = vec![(commit.clone(), tree.clone(), 0)];
         while let Some((commit, folder, depth)) = pending.pop() {
             if depth > MAX_NESTING {
-                return Err(Error::new(format!(
-                    "submodules are nested more than {MAX_NESTING} deep"
-                )));
+                bail!("submodules are nested more than {MAX_NESTING} deep");
             }
             let repository = Repository {
                 fetcher: self,
@@ -169,7 +165,7 @@ impl Repository<'_> {
     fn objects(&self) -> Result<String> {
         let id = &self.commit.id;
         if self.ask(&["cat-file", "-t", id])? != "commit" {
-            return Err(Error::new(format!("{id} is not a commit"))
+            return Err(error!("{id} is not a commit")
                 .hint(format!("for a tag, `git rev-parse {id}^{{commit}}` prints it")));
         }
         let tree = format!("{id}^{{tree}}");
@@ -222,7 +218,7 @@ impl Repository<'_> {
                 fetcher.host.command
             );
             attempts
-                .explain(Error::new(format!("cannot get commit {}", commit.id)))
+                .explain(error!("cannot get commit {}", commit.id))
                 .hint(fetcher.mirror_hint(&action))
         })
     }
@@ -242,7 +238,7 @@ impl Repository<'_> {
             if fetch(&["--depth=1", "--", url, id]).is_err() {
                 fetch(&["--", url, "+refs/*:refs/fetched/*"])?;
                 if self.ask(&["cat-file", "-e", id]).is_err() {
-                    return Err(Error::new("the repository has no such commit"));
+                    bail!("the repository has no such commit");
                 }
             }
             let list = self.folder.join("objects.txt");
@@ -283,9 +279,7 @@ impl Repository<'_> {
                     found.push((PathBuf::from(path), self.commit.submodule(url, pinned)?))
                 }
                 (None, _) => {
-                    return Err(Error::new(format!(
-                        "the submodule {path} has no URL in .gitmodules"
-                    )));
+                    bail!("the submodule {path} has no URL in .gitmodules");
                 }
             }
         }

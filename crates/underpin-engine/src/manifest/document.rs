@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-use underpin_base::{Error, Result, files, name};
+use underpin_base::{Error, Result, error, files, name};
 use underpin_source::http;
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -37,9 +37,8 @@ impl Document {
         if let Some(value) = root.get_ref().get("schema") {
             let found: i64 = document.typed(value.clone())?;
             if !(1..=schema).contains(&found) {
-                let error = Error::new(format!(
-                    "schema {found} is not supported: this underpin reads schema {schema}"
-                ));
+                let error =
+                    error!("schema {found} is not supported: this underpin reads schema {schema}");
                 let error = error.hint("a newer schema needs a newer underpin");
                 return Err(document.locate(value.span(), error));
             }

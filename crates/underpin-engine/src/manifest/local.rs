@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use toml::Spanned;
-use underpin_base::{Error, Host, Name, Result, files};
+use underpin_base::{Host, Name, Result, error, files};
 
 use super::forms::OneOrMany;
 use super::{Document, Manifest, expand};
@@ -67,11 +67,11 @@ impl Local {
         let (document, mut root) = Document::read(&path, SCHEMA)?;
         expand::strings(&document, &mut root, &|placeholder| {
             let Some(variable) = placeholder.strip_prefix("env.") else {
-                return Err(Error::new(format!("unknown placeholder `{{{placeholder}}}`"))
+                return Err(error!("unknown placeholder `{{{placeholder}}}`")
                     .hint("this file expands only `{env.NAME}`"));
             };
             let value = host.text(variable).map(str::to_owned);
-            value.ok_or_else(|| Error::new(format!("the variable {variable} is not set")))
+            value.ok_or_else(|| error!("the variable {variable} is not set"))
         })?;
         let raw: Raw = document.typed(root)?;
 

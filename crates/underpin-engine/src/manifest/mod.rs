@@ -19,7 +19,7 @@ use std::path::Path;
 
 use toml::Spanned;
 use underpin_base::target::Arch;
-use underpin_base::{Error, Name, Result, Target, files, name};
+use underpin_base::{Error, Name, Result, Target, error, files, name};
 
 pub use self::constraint::numeric;
 pub use self::document::{Document, Value};
@@ -69,7 +69,7 @@ impl Manifest {
     pub fn version_in(&self, file: &str) -> Result<String> {
         let text = files::read_text(&self.folder().join(file), 1 << 20)?;
         let line = text.lines().map(str::trim).find(|line| !line.is_empty());
-        line.map(str::to_owned).ok_or_else(|| Error::new(format!("{file} holds no version")))
+        line.map(str::to_owned).ok_or_else(|| error!("{file} holds no version"))
     }
 
     /// The project's version, from the manifest or its version file.

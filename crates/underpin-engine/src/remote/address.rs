@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use reqwest::{Method, Url};
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
-use underpin_base::{Error, Host, Result, Sha256};
+use underpin_base::{Host, Result, Sha256, error};
 use underpin_source::http;
 
 /// How long a signed URL holds. It is used at once, but clocks differ.
@@ -33,7 +33,7 @@ impl Address {
     pub(super) fn parse(written: &str) -> Result<Self> {
         let refuse = |why: &dyn fmt::Display| {
             let shown = http::redact(written);
-            Error::new(format!("`{shown}` is not a usable remote cache: {why}"))
+            error!("`{shown}` is not a usable remote cache: {why}")
                 .hint("write http://HOST/PATH, https://HOST/PATH or s3://BUCKET/PATH")
                 .usage()
         };
@@ -61,7 +61,7 @@ impl Address {
         let text = |name: &str| host.text(name).map(str::trim);
         let required = |name: &str| {
             text(name).ok_or_else(|| {
-                Error::new(format!("{name} is not set")).hint(
+                error!("{name} is not set").hint(
                     "s3:// needs AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
                 )
             })
@@ -80,7 +80,7 @@ impl Address {
         Ok(Endpoint::S3 {
             bucket: bucket.ok_or_else(|| {
                 let shown = http::redact(endpoint);
-                Error::new(format!("the S3 endpoint `{shown}` is not an http or https URL"))
+                error!("the S3 endpoint `{shown}` is not an http or https URL")
             })?,
             credentials: match text("AWS_SESSION_TOKEN") {
                 Some(token) => Credentials::new_with_token(id, secret, token),

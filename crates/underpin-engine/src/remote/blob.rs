@@ -7,7 +7,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tar::{EntryType, Header};
 use underpin_base::listing::{self, Content};
-use underpin_base::{Error, Result, Sha256, files};
+use underpin_base::{Error, Result, Sha256, bail, files};
 use underpin_source::archive;
 
 use crate::cache::RECORD;
@@ -60,13 +60,13 @@ pub(super) fn unpack(blob: &Path, key: Sha256, folder: &EntryFolder) -> Result<E
     archive::unpack(blob, &folder.0)?;
     let record = fs_err::symlink_metadata(folder.0.join(RECORD));
     if !record.is_ok_and(|file| file.is_file() && file.len() <= MAX_RECORD_BYTES) {
-        return Err(Error::new("it has no usable record"));
+        bail!("it has no usable record");
     }
     let entry = folder
         .read(key)
         .ok_or_else(|| Error::new("its record is damaged, or is that of another key"))?;
     if !entry.clean {
-        return Err(Error::new("it is not from a clean build"));
+        bail!("it is not from a clean build");
     }
     // A scan follows no link, so no listed path can lead through one.
     let mut as_recorded = fs_err::read_dir(&folder.0)?.count() == 3;
@@ -74,10 +74,10 @@ pub(super) fn unpack(blob: &Path, key: Sha256, folder: &EntryFolder) -> Result<E
         as_recorded &= root.is_dir() && !root.is_symlink() && listing::scan(&root)? == *listing;
     }
     if !as_recorded {
-        return Err(Error::new("its files are not as its record lists them"));
+        bail!("its files are not as its record lists them");
     }
     if !has_harmless_names(&entry) {
-        return Err(Error::new("it has a file name that no build may install"));
+        bail!("it has a file name that no build may install");
     }
     Ok(entry)
 }

@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use underpin_base::{Error, Result, Sha256, Task};
+use underpin_base::{Error, Result, Sha256, Task, bail, error};
 
 use super::address::Object;
 use super::pointer::{self, Pointer};
@@ -37,7 +37,7 @@ impl Remote<'_> {
         let file = scratch.path().join("blob");
         match server.content(blob, size, &file, task)? {
             Some(true) => {}
-            Some(false) => return Err(Error::new("the server has lost its files")),
+            Some(false) => bail!("the server has lost its files"),
             None => return Ok(None),
         }
         let folder = EntryFolder(scratch.path().join("entry"));
@@ -60,9 +60,7 @@ impl Remote<'_> {
         let pointer = pointer::decode(key, &bytes)?;
         match &pointer.signer {
             signer if self.trusts_signer(signer.as_ref()) => Ok(Some(pointer)),
-            Some(signer) => {
-                Err(Error::new(format!("it is signed by {signer}, which is not a trusted key")))
-            }
+            Some(signer) => Err(error!("it is signed by {signer}, which is not a trusted key")),
             None => Err(Error::new("it is not signed")),
         }
     }

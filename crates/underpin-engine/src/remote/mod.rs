@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use underpin_base::{Error, Host, Reporter, Result, Sha256};
+use underpin_base::{Error, Host, Reporter, Result, Sha256, error};
 
 use self::address::Address;
 pub use self::entries::Download;
@@ -95,8 +95,7 @@ impl<'a> Remote<'a> {
     pub fn reach(&self) -> Option<Result<String>> {
         let server = self.server.as_ref()?;
         let answer = server.has(address::Object::Content(Sha256::of([])), 0);
-        let given_up =
-            || Error::new(format!("{} cannot be used: the warning says why", server.address));
+        let given_up = || error!("{} cannot be used: the warning says why", server.address);
         Some(
             answer
                 .and_then(|answer| answer.ok_or_else(given_up))

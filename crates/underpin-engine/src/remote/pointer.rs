@@ -5,7 +5,7 @@
 //! worker's name, which that server keeps as it is given.
 
 use serde::{Deserialize, Serialize};
-use underpin_base::{Error, Result, Sha256};
+use underpin_base::{Error, Result, Sha256, bail};
 use underpin_source::archive;
 
 use crate::store::signing::{PublicKey, SigningKey};
@@ -78,12 +78,12 @@ pub(super) fn decode(key: Sha256, bytes: &[u8]) -> Result<Pointer> {
     let result: ActionResult = serde_json::from_slice(bytes).map_err(|_| foreign())?;
     let [OutputFile { path, digest }] = result.output_files;
     if path != FORMAT {
-        return Err(Error::new("it has a format that this underpin does not read"));
+        bail!("it has a format that this underpin does not read");
     }
     let size = digest.size_bytes.parse().map_err(|_| foreign())?;
     if size > archive::MAX_BYTES {
         let limit = archive::MAX_BYTES >> 30;
-        return Err(Error::new(format!("it is larger than {limit} GiB")));
+        bail!("it is larger than {limit} GiB");
     }
     let words: Vec<&str> = result.execution_metadata.worker.split(' ').collect();
     let signer = match words[..] {
@@ -91,7 +91,7 @@ pub(super) fn decode(key: Sha256, bytes: &[u8]) -> Result<Pointer> {
         [WORKER, public, signature] => {
             let public: PublicKey = public.parse().map_err(|_| foreign())?;
             if !public.verifies(&statement(key, digest.hash), signature) {
-                return Err(Error::new("its signature does not match"));
+                bail!("its signature does not match");
             }
             Some(public)
         }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use reqwest::Method;
-use underpin_base::{Error, Host, Reporter, Result, Task};
+use underpin_base::{Host, Reporter, Result, Task, error};
 use underpin_source::http::{self, Exchange, Failure};
 
 use super::address::{Address, Endpoint, Object};
@@ -38,19 +38,14 @@ impl<'a> Server<'a> {
         reporter: &'a Reporter,
         netrc: Option<PathBuf>,
     ) -> Result<Self> {
-        let seconds = match host.text("UNDERPIN_REMOTE_TIMEOUT") {
-            None => DEFAULT_TIMEOUT_SECONDS,
-            Some(text) => {
-                let seconds = text.trim().parse().ok();
-                seconds
-                    .filter(|seconds| (1..=3600).contains(seconds))
-                    .ok_or_else(|| {
-                        Error::new(format!(
-                            "UNDERPIN_REMOTE_TIMEOUT is `{text}`, not a number of seconds from 1 to 3600"
-                        ))
-                    })?
-            }
+        let parse = |text: &str| match text.trim().parse() {
+            Ok(seconds @ 1..=3600) => Ok(seconds),
+            _ => Err(error!(
+                "UNDERPIN_REMOTE_TIMEOUT is `{text}`, not a number of seconds from 1 to 3600"
+            )),
         };
+        let written = host.text("UNDERPIN_REMOTE_TIMEOUT");
+        let seconds = written.map_or(Ok(DEFAULT_TIMEOUT_SECONDS), parse)?;
         let timeout = Duration::from_secs(seconds);
         // S3 refuses a signed URL that comes with other credentials.
         let is_http = !address.is_s3();
@@ -104,10 +99,10 @@ impl<'a> Server<'a> {
                 let more = began.elapsed().as_millis() as u64;
                 let before = self.wasted_milliseconds.fetch_add(more, Ordering::Relaxed);
                 if Duration::from_millis(before + more) > self.timeout {
-                    return Err(Failure::Server(Error::new(format!(
+                    return Err(Failure::Server(error!(
                         "it has taken over {:?} to say what it lacks",
                         self.timeout
-                    ))));
+                    )));
                 }
             }
             Ok(found)

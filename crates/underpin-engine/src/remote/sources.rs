@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use underpin_base::{Error, Result, Sha256, Task, files};
+use underpin_base::{Result, Sha256, Task, bail, files};
 use underpin_source::archive;
 
 use super::Remote;
@@ -24,7 +24,7 @@ impl Server<'_> {
         if answer == Some(true) {
             let found = Sha256::of_file(to)?;
             if found != hash {
-                return Err(Error::new(format!("its SHA-256 is {found}, not {hash}")));
+                bail!("its SHA-256 is {found}, not {hash}");
             }
         }
         Ok(answer)

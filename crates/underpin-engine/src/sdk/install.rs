@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use underpin_base::listing::{self, Content, Listing};
-use underpin_base::{Digests, Elf, Error, Name, Result, Sha256, files};
+use underpin_base::{Digests, Elf, Name, Result, Sha256, bail, files};
 use underpin_source::licence::is_licence_name;
 
 use super::{Sdk, link_path};
@@ -142,10 +142,7 @@ impl Sdk {
         }
         let all = self.library_files()?;
         if let (Some(path), true) = (all.keys().next(), all.values().all(Option::is_none)) {
-            return Err(Error::new(format!(
-                "{} is not a library, and names none beside it",
-                path.display()
-            )));
+            bail!("{} is not a library, and names none beside it", path.display());
         }
         let mut used = SdkUse::default();
         for (path, elf) in all {

@@ -7,7 +7,7 @@ mod version;
 
 use std::path::{Path, PathBuf};
 
-use underpin_base::{Error, Host, Name, Result, Target, files};
+use underpin_base::{Error, Host, Name, Result, Target, error, files};
 
 use self::root::Root;
 use crate::manifest::prebuilt::Prebuilt;
@@ -82,11 +82,11 @@ impl Sdk {
         };
         sdk.version = version::of(&sdk, spec, settings.host)?.or(sdk.version);
         match (&spec.require_version, &sdk.version) {
-            (Some(wanted), Some(version)) if !wanted.allows(version) => Err(Error::new(format!(
+            (Some(wanted), Some(version)) if !wanted.allows(version) => Err(error!(
                 "the SDK in {} (from {}) has version {version}, and the manifest requires {wanted}",
                 sdk.root.display(),
                 sdk.origin
-            ))),
+            )),
             (Some(_), None) => Err(Error::new(
                 "`require-version` needs `version-command`, `version-header` or `version-pc`",
             )),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use underpin_base::{Error, Result, files, process};
+use underpin_base::{Result, bail, error, files, process};
 
 use super::SearchSettings;
 use crate::manifest::prebuilt::Prebuilt;
@@ -29,10 +29,7 @@ pub(super) struct Root {
 impl Root {
     pub(super) fn claimed(path: &Path, origin: String) -> Result<Self> {
         if !path.is_dir() {
-            return Err(Error::new(format!(
-                "{origin} gives {}, which is not a folder",
-                path.display()
-            )));
+            bail!("{origin} gives {}, which is not a folder", path.display());
         }
         Ok(Self { path: files::resolve(path)?, origin, claimed: true, ..Self::default() })
     }
@@ -67,10 +64,8 @@ pub(super) fn find(
                 let answer =
                     process::text(Command::new(program).args(arguments).current_dir(folder))
                         .map_err(|error| error.about(&origin))?;
-                let line = answer
-                    .lines()
-                    .last()
-                    .ok_or_else(|| Error::new(format!("{origin} printed no root")))?;
+                let line =
+                    answer.lines().last().ok_or_else(|| error!("{origin} printed no root"))?;
                 return Root::claimed(&folder.join(line.trim()), origin).map(Ok);
             }
             None => tried.push(format!("`{program}` is not installed")),
@@ -131,8 +126,9 @@ fn from_pkg_config(package: &str, settings: &SearchSettings<'_>) -> Result<Resul
     let (prefix, libdir) = (variable("prefix")?, variable("libdir")?);
     let origin = format!("pkg-config's `{package}`");
     if prefix.is_empty() {
-        return Err(Error::new(format!("{origin} defines no `prefix`"))
-            .hint("name the root with `root-env` or `root`"));
+        return Err(
+            error!("{origin} defines no `prefix`").hint("name the root with `root-env` or `root`")
+        );
     }
     Ok(Ok(Root {
         include_dirs: values("-I").map(place).collect(),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use underpin_base::target::Arch;
-use underpin_base::{Elf, Error, Result, files};
+use underpin_base::{Elf, Result, error, files};
 
 use super::root::Root;
 use super::{Sdk, SdkLibrary, SearchSettings};
@@ -57,7 +57,7 @@ pub(super) fn search(
         };
         let outside = search.outside.iter().map(|path| path.display());
         let (path, origin) = (root.path.display(), &root.origin);
-        return Err(Error::new(format!("the SDK in {path} (from {origin}) is incomplete"))
+        return Err(error!("the SDK in {path} (from {origin}) is incomplete")
             .details(missing)
             .details(outside.map(|path| format!("not used: {path} leads outside the root")))
             .detail(format!("looked for headers in: {}", shown(&include_dirs)))
@@ -137,12 +137,12 @@ impl Search<'_> {
             }));
         }
         match foreign {
-            Some((path, settings)) => Err(Error::new(format!(
+            Some((path, settings)) => Err(error!(
                 "{} is built for {}, and the target is {}",
                 path.display(),
                 Arch::describe(settings),
                 self.settings.target
-            ))),
+            )),
             None => Ok(None),
         }
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use underpin_base::{Error, Host, Result, process};
+use underpin_base::{Host, Result, error, process};
 
 use super::Sdk;
 use crate::manifest::numeric;
@@ -21,9 +21,9 @@ pub(super) fn of(sdk: &Sdk, spec: &Prebuilt, host: &Host) -> Result<Option<Strin
     let (version, source) = if let Some((program, arguments)) = spec.version_command.split_first() {
         // The SDK's own program comes first: the one on PATH may belong to another installation.
         let own = first_file(&[sdk.root.join("bin"), sdk.root.clone()], program);
-        let path = own.or_else(|| host.find(program)).ok_or_else(|| {
-            Error::new(format!("the version command `{program}` is not installed"))
-        })?;
+        let path = own
+            .or_else(|| host.find(program))
+            .ok_or_else(|| error!("the version command `{program}` is not installed"))?;
         let answer = process::text(Command::new(path).args(arguments))?;
         let words =
             || answer.split([' ', '\n', ',', '\t']).filter(|word| !numeric(word).is_empty());
@@ -48,7 +48,7 @@ pub(super) fn of(sdk: &Sdk, spec: &Prebuilt, host: &Host) -> Result<Option<Strin
     };
     match version.filter(|version| !numeric(version).is_empty()) {
         Some(version) => Ok(Some(version)),
-        None => Err(Error::new(format!("cannot read a version from {source}"))
+        None => Err(error!("cannot read a version from {source}")
             .detail(format!("root: {}", sdk.root.display()))),
     }
 }

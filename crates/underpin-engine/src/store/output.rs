@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use underpin_base::listing::Listing;
-use underpin_base::{Error, Name, Result};
+use underpin_base::{Name, Result, error};
 
 use crate::manifest::Rule;
 
@@ -76,7 +76,7 @@ impl Artifact {
 pub fn merge(root: &Path, artifacts: &[(&Name, &Artifact)]) -> Result<()> {
     let mut owners: BTreeMap<&Path, &Name> = BTreeMap::new();
     let clash = |path: &Path, first: &Name, second: &Name| {
-        Error::new(format!("{first} and {second} both install {}", path.display()))
+        error!("{first} and {second} both install {}", path.display())
             .hint("leave it out of one of them, by naming its files in `[deps.NAME.install]`")
     };
     for (name, artifact) in artifacts {

@@ -9,7 +9,7 @@ use fs_err::os::unix::fs::OpenOptionsExt;
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use serde::{Deserialize, Serialize};
-use underpin_base::{Error, Result, files};
+use underpin_base::{Error, Result, error, files};
 
 const PUBLIC: &str = "underpin-public-v1:";
 const SECRET: &str = "underpin-secret-v1:";
@@ -90,9 +90,7 @@ impl SigningKey {
             // The path is left out, because a mangled key would be taken for one.
             let file = std::fs::File::open(folder.join(setting));
             let text = file.and_then(|file| io::read_to_string(file.take(1024)));
-            text.map_err(|error| {
-                Error::new(format!("cannot read the signing key's file: {error}"))
-            })?
+            text.map_err(|error| error!("cannot read the signing key's file: {error}"))?
         };
         let pair = decode(&text, SECRET).map(|seed| Ed25519KeyPair::from_seed_unchecked(&seed));
         pair.and_then(Result::ok).map(Self).ok_or_else(|| {

@@ -1,6 +1,6 @@
 //! Tells from a file's first bytes which kind of archive it is, or what it is instead.
 
-use underpin_base::Error;
+use underpin_base::{Error, error};
 
 /// How much of a file the functions here need to see.
 pub const HEAD_BYTES: u64 = 512;
@@ -70,7 +70,7 @@ pub fn describe(head: &[u8]) -> Option<&'static str> {
 
 pub(super) fn not_an_archive(head: &[u8]) -> Error {
     match describe(head) {
-        Some(what) => Error::new(format!("not an archive but {what}")),
+        Some(what) => error!("not an archive but {what}"),
         None => Error::new("not an archive of a known format")
             .hint("the formats are tar (plain, gzip, xz, bzip2 or zstd) and zip"),
     }

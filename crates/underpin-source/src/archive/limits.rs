@@ -1,6 +1,6 @@
 //! The limits on what an archive may cost in disk space, entries and memory.
 
-use underpin_base::{Error, Result};
+use underpin_base::{Error, Result, bail, error};
 
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
@@ -33,15 +33,16 @@ impl Budget {
     pub(super) fn spend_bytes(&mut self, count: u64) -> Result<()> {
         self.bytes = self.bytes.checked_sub(count).ok_or_else(|| {
             let limit = MAX_UNPACKED_BYTES / GIB;
-            Error::new(format!("unpacks to more than the limit of {limit} GiB"))
+            error!("unpacks to more than the limit of {limit} GiB")
         })?;
         Ok(())
     }
 
     pub(super) fn spend_entries(&mut self, count: u64) -> Result<()> {
-        self.entries = self.entries.checked_sub(count).ok_or_else(|| {
-            Error::new(format!("has more than the limit of {MAX_ENTRIES} entries"))
-        })?;
+        self.entries = self
+            .entries
+            .checked_sub(count)
+            .ok_or_else(|| error!("has more than the limit of {MAX_ENTRIES} entries"))?;
         Ok(())
     }
 }
@@ -49,24 +50,18 @@ impl Budget {
 pub(super) fn check_file_size(size: u64) -> Result<()> {
     if size > MAX_BYTES {
         let limit = MAX_BYTES / GIB;
-        return Err(Error::new(format!("larger than the limit of {limit} GiB")));
+        bail!("larger than the limit of {limit} GiB");
     }
     Ok(())
 }
 
 pub(super) fn check_record_size(size: u64) -> Result<()> {
     if size > MAX_RECORD_BYTES {
-        return Err(Error::new(format!(
-            "has a name or header record over the limit of {} MiB",
-            MAX_RECORD_BYTES / MIB
-        )));
+        bail!("has a name or header record over the limit of {} MiB", MAX_RECORD_BYTES / MIB);
     }
     Ok(())
 }
 
 pub(super) fn window_too_large() -> Error {
-    Error::new(format!(
-        "needs a decompression window over the limit of {} MiB",
-        MAX_WINDOW_BYTES / MIB
-    ))
+    error!("needs a decompression window over the limit of {} MiB", MAX_WINDOW_BYTES / MIB)
 }

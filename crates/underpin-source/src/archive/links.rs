@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use underpin_base::{Error, Result};
+use underpin_base::{Result, error};
 
 use super::quoted;
 
@@ -24,11 +24,11 @@ pub(super) fn check(source: &Path, archive_root: &Path) -> Result<()> {
         let target = fs_err::read_link(entry.path())?;
         let mut walk = Walk { source, at: entry.path().to_owned(), hops: 0 };
         if walk.follow(&target)? == Outcome::Outside {
-            let error = Error::new(format!(
+            let error = error!(
                 "entry {}: it is a link to {}, which is outside the tree",
                 entry_name(entry.path(), archive_root),
                 quoted(target.as_os_str().as_bytes()),
-            ));
+            );
             return Err(error.hint("repack the source without that link"));
         }
     }

@@ -20,7 +20,7 @@ use std::path::Path;
 use format::Format;
 use limits::Budget;
 use tree::Tree;
-use underpin_base::{Error, Result};
+use underpin_base::{Error, Result, error};
 
 pub use format::{HEAD_BYTES, describe, is_tar};
 pub use limits::MAX_BYTES;
@@ -52,7 +52,7 @@ fn unpack_within(budget: Budget, archive: &Path, dest: &Path) -> Result<()> {
 }
 
 fn damaged(reason: impl Display) -> Error {
-    Error::new(format!("the archive is damaged: {reason}"))
+    error!("the archive is damaged: {reason}")
 }
 
 fn cut_short() -> Error {

@@ -6,7 +6,7 @@
 use std::io::{self, BufRead, Read};
 
 use tar::Header;
-use underpin_base::{Error, Result};
+use underpin_base::{Error, Result, error};
 
 use super::format::{HEAD_BYTES, describe, is_tar};
 use super::limits::{self, MAX_TRAILER_BYTES};
@@ -62,7 +62,7 @@ fn entry(
     // Some writers leave the time and mode blank. Times before 1970 are in two's complement.
     let modified =
         overrides.modified.unwrap_or_else(|| whole_seconds(header.mtime().unwrap_or(0) as i64));
-    let refuse = |what: &str| Err(Error::new(format!("entry {} is {what}", quoted(&name))));
+    let refuse = |what: &str| Err(error!("entry {} is {what}", quoted(&name)));
 
     let kind = header.entry_type().as_byte();
     if overrides.sparse || kind == b'S' {

@@ -11,7 +11,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
-use underpin_base::{Error, Result};
+use underpin_base::{Error, Result, bail, error};
 
 use super::limits::Budget;
 use super::{cut_short, links, quoted, unreadable};
@@ -60,7 +60,7 @@ impl Tree {
             .filter(|entry| !entry.as_ref().is_ok_and(is_metadata))
             .take(2);
         let source = match top.collect::<io::Result<Vec<_>>>()?.as_slice() {
-            [] => return Err(Error::new("the archive has no entries")),
+            [] => bail!("the archive has no entries"),
             [only] if only.file_type()?.is_dir() => only.path(),
             _ => self.root.clone(),
         };
@@ -159,7 +159,7 @@ impl Tree {
 
     /// Finds what a hard link names, without following a symbolic link on the way.
     fn earlier_entry(&self, target: &[u8]) -> Result<PathBuf> {
-        let refuse = |why| Error::new(format!("it is a hard link to {}, {why}", quoted(target)));
+        let refuse = |why| error!("it is a hard link to {}, {why}", quoted(target));
         let absent = || refuse("which is not an earlier file of the archive");
         let mut path = self.root.clone();
         let mut in_folder = true;
@@ -200,7 +200,7 @@ fn replace<T>(path: &Path, create: impl Fn(&Path) -> io::Result<T>) -> Result<T>
     match create(path) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
             if fs_err::symlink_metadata(path)?.is_dir() {
-                return Err(Error::new("an earlier entry made it a folder"));
+                bail!("an earlier entry made it a folder");
             }
             fs_err::remove_file(path)?;
             Ok(create(path)?)

@@ -4,7 +4,7 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 
 use rustix::fs::{FileType, Timespec};
-use underpin_base::{Error, Result};
+use underpin_base::{Error, Result, bail};
 use zip::read::{Config, ZipFile};
 use zip::result::ZipError;
 use zip::unstable::read::ZipIterable;
@@ -33,7 +33,7 @@ pub(super) fn unpack(archive: &Path, tree: &mut Tree) -> Result<()> {
         let entry = entry.map_err(explain)?;
         let subject = format!("entry {}", quoted(entry.name_raw()));
         if entry.encrypted() {
-            return Err(Error::new(format!("{subject} is encrypted")));
+            bail!("{subject} is encrypted");
         }
         let file = entry.with_reader(&mut contents, ZipReadOptions::new());
         add(file.map_err(|error| explain(error).about(subject))?, tree)?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use reqwest::blocking::Response;
 use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::{Method, Url};
-use underpin_base::{Error, Result};
+use underpin_base::{Error, Result, error};
 
 use super::auth::Credentials;
 use super::fault::{Fault, root_cause};
@@ -67,7 +67,7 @@ impl Client {
             url = web_url(url.join(&String::from_utf8_lossy(location.as_bytes())))
                 .map_err(|error| error.about("bad redirect"))?;
         }
-        Err(Error::new(format!("more than {MAX_REDIRECTS} redirects")).into())
+        Err(error!("more than {MAX_REDIRECTS} redirects").into())
     }
 
     /// The URL comes back without its login, which is among the credentials.
@@ -92,7 +92,7 @@ fn web_url(parsed: Result<Url, impl std::fmt::Display>) -> Result<Url> {
     match parsed {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
         Ok(_) => Err(Error::new("not an http or https URL")),
-        Err(error) => Err(Error::new(format!("not a valid URL: {error}"))),
+        Err(error) => Err(error!("not a valid URL: {error}")),
     }
 }
 

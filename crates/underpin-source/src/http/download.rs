@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use underpin_base::{Error, Result, Sha256};
+use underpin_base::{Result, Sha256, bail};
 
 use super::transfer::{Progress, Step, Transfer};
 use super::{Client, encoding};
@@ -54,7 +54,7 @@ pub(super) fn run(transfer: &Transfer, expected: Sha256) -> Result<Sha256> {
             }
             Ok(Step::CannotResume) if started_over => {
                 fs_err::write(partial, [])?;
-                return Err(Error::new("the server keeps sending the wrong part of the file"));
+                bail!("the server keeps sending the wrong part of the file");
             }
             Ok(Step::CannotResume) => "the server cannot resume the file",
             Err(fault) => {

@@ -9,7 +9,7 @@ use reqwest::header::{
     ACCEPT, ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue,
 };
 use reqwest::{Method, StatusCode};
-use underpin_base::Error;
+use underpin_base::{Error, error};
 
 use super::Client;
 use super::fault::Fault;
@@ -62,17 +62,17 @@ impl Exchange<'_> {
             }
             done += count as u64;
             if total.unwrap_or(0).max(done) > limit {
-                let error = Error::new(format!("the server sent more than {limit} bytes"));
+                let error = error!("the server sent more than {limit} bytes");
                 return Err(Failure::Object(error));
             }
             sink.write_all(&buffer[..count]).map_err(|error| Failure::Object(error.into()))?;
             progress(done, total);
             if period_began.elapsed() > stall {
                 if time_for(done - done_before) < stall {
-                    return Err(Failure::Server(Error::new(format!(
+                    return Err(Failure::Server(error!(
                         "it sends less than {} KiB a second",
                         LEAST_BYTES_PER_SECOND >> 10
-                    ))));
+                    )));
                 }
                 (period_began, done_before) = (Instant::now(), done);
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use reqwest::blocking::Response;
 use reqwest::header::RETRY_AFTER;
-use underpin_base::Error;
+use underpin_base::{Error, error};
 
 type Cause<'a> = &'a (dyn StdError + 'static);
 
@@ -25,7 +25,7 @@ impl Fault {
         let status = response.status();
         // The server's own wording is left out, as it can echo the request.
         let name = status.canonical_reason().unwrap_or("Unknown Status");
-        let error = Error::new(format!("{} {name}", status.as_u16()));
+        let error = error!("{} {name}", status.as_u16());
         match status.as_u16() {
             401 | 403 => error.hint("check the token, or this host's entry in netrc").into(),
             408 | 429 | 500 | 502..=504 | 520..=524 => {

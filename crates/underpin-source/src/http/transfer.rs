@@ -7,7 +7,7 @@ use std::path::Path;
 use reqwest::blocking::Response;
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_RANGE, HeaderMap, HeaderValue, RANGE};
 use reqwest::{Method, StatusCode};
-use underpin_base::Error;
+use underpin_base::{Error, error};
 
 use super::fault::Fault;
 use super::{Client, encoding};
@@ -118,7 +118,7 @@ impl Transfer<'_> {
 
     fn too_large(&self) -> Fault {
         let limit = self.max_bytes >> 30;
-        Error::new(format!("larger than the limit of {limit} GiB")).into()
+        error!("larger than the limit of {limit} GiB").into()
     }
 }
 

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use diffy::Line;
-use underpin_base::{Error, Result};
+use underpin_base::{Error, Result, error};
 
 use super::name::{is_git, quote, shown};
 use super::overlay::{Entry, Mode};
@@ -47,7 +47,7 @@ pub fn diff(old: &Path, new: &Path) -> Result<Vec<u8>> {
 }
 
 fn too_large(path: &Path) -> Error {
-    Error::new(format!("the change to {} makes the patch too large", shown(path)))
+    error!("the change to {} makes the patch too large", shown(path))
         .hint("remove build output from the tree")
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use underpin_base::Error;
+use underpin_base::{Error, error};
 
 pub(super) type Checked<T> = Result<T, Refusal>;
 
@@ -45,7 +45,7 @@ impl Refusal {
     }
 
     pub(super) fn into_error(self, patch: &str) -> Error {
-        let error = Error::new(format!("{patch} does not apply")).detail(self.reason);
+        let error = error!("{patch} does not apply").detail(self.reason);
         self.hint.into_iter().fold(error, Error::hint)
     }
 }

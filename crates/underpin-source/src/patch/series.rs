@@ -1,6 +1,6 @@
 //! Reads a quilt `series` file: the patches to apply, in order.
 
-use underpin_base::{Error, Result};
+use underpin_base::{Result, error};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SeriesEntry {
@@ -20,10 +20,8 @@ pub fn series(text: &str) -> Result<Vec<SeriesEntry>> {
         for word in words {
             let level = word.strip_prefix("-p").and_then(|level| level.parse().ok());
             if level.is_none() || strip.is_some() {
-                return Err(Error::new(format!(
-                    "line {number}: `{word}` after {name} is not supported"
-                ))
-                .hint("a line of a series holds a patch's name and at most one `-pN`"));
+                return Err(error!("line {number}: `{word}` after {name} is not supported")
+                    .hint("a line of a series holds a patch's name and at most one `-pN`"));
             }
             strip = level;
         }

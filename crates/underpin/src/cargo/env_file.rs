@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use toml_edit::{DocumentMut, InlineTable, Item, Value};
-use underpin_base::{Error, Result, Sha256, Target, files, name, process};
+use underpin_base::{Result, Sha256, Target, error, files, name, process};
 use underpin_engine::manifest::expand;
 use underpin_engine::manifest::raw::PkgConfigSearch;
 use underpin_engine::plan::Plan;
@@ -95,10 +95,7 @@ fn pkg_config(
         folders.extend(std::env::split_paths(own));
     }
     let path = std::env::join_paths(folders).map_err(|_| {
-        Error::new(format!(
-            "pkg-config cannot search {}, because of the colon in it",
-            prefix.display()
-        ))
+        error!("pkg-config cannot search {}, because of the colon in it", prefix.display())
     })?;
     let path = path.to_string_lossy();
     let cross = target.is_cross().then_some(("PKG_CONFIG_ALLOW_CROSS", "1"));
@@ -154,8 +151,6 @@ fn check_cargo(workspace: &Workspace<'_>) -> Result<()> {
         return Ok(());
     }
     let (major, minor) = CARGO_WITH_INCLUDE;
-    Err(Error::new(format!(
-        "[cargo] in the manifest needs Cargo {major}.{minor} or later, and this is {said}"
-    ))
-    .hint("run `rustup update`"))
+    Err(error!("[cargo] in the manifest needs Cargo {major}.{minor} or later, and this is {said}")
+        .hint("run `rustup update`"))
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
 use serde::Deserialize;
-use underpin_base::{Error, Result, Sha256, process};
+use underpin_base::{Result, Sha256, error, process};
 
 use super::Crates;
 use crate::workspace::{Workspace, read_toml};
@@ -84,9 +84,8 @@ pub(crate) fn linked(
         let mut fields = line.split('\t');
         let mut field = || fields.next().unwrap_or_default();
         let (depth, package, features, license) = (field(), field(), field(), field());
-        let depth: usize = depth
-            .parse()
-            .map_err(|_| Error::new(format!("cannot read this line of `cargo tree`: {line}")))?;
+        let depth: usize =
+            depth.parse().map_err(|_| error!("cannot read this line of `cargo tree`: {line}"))?;
         let (id, checksum) = lock.find(package)?;
         above.truncate(depth);
         if let Some(user) = above.last().and_then(|user| graph.get_mut(user)) {
@@ -134,9 +133,7 @@ impl Lock {
                 let (name, version) = (name.to_owned(), version.to_owned());
                 Ok((CrateId { name, version, origin }, checksum))
             }
-            _ => Err(Error::new(format!(
-                "cannot tell which entry of Cargo.lock is {name} {version}"
-            ))),
+            _ => Err(error!("cannot tell which entry of Cargo.lock is {name} {version}")),
         }
     }
 }

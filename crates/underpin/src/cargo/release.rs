@@ -7,7 +7,7 @@ use std::process::Command;
 use serde::Deserialize;
 use underpin_base::process::{self, Streams};
 use underpin_base::report::Verbosity;
-use underpin_base::{Error, Result, files};
+use underpin_base::{Result, error, files};
 use underpin_engine::audit;
 use underpin_engine::manifest::Rule;
 use underpin_engine::plan::Plan;
@@ -94,11 +94,7 @@ impl Release<'_> {
         let status = process::stream(cargo, Streams::Stdout, &mut |line| {
             compiled.extend(serde_json::from_str::<CargoArtifact>(line))
         })?;
-        if status.success() {
-            Ok(compiled)
-        } else {
-            Err(Error::new(format!("cargo build failed ({status})")))
-        }
+        if status.success() { Ok(compiled) } else { Err(error!("cargo build failed ({status})")) }
     }
 
     /// The programs and C-compatible libraries of the crates that were asked for.

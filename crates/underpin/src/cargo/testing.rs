@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use underpin_base::report::Verbosity;
-use underpin_base::{Error, Result, process};
+use underpin_base::{Error, Result, error, process};
 use underpin_engine::builder::TestFilter;
 use underpin_engine::plan::Plan;
 
@@ -56,7 +56,7 @@ pub(crate) fn test(
         cargo.arg(format!("--config=target.{}.runner={runner}", workspace.target));
     }
     let status = process::run(cargo.arg("--").args(&filter.name))?;
-    if status.success() { Ok(()) } else { Err(Error::new(format!("cargo test failed ({status})"))) }
+    if status.success() { Ok(()) } else { Err(error!("cargo test failed ({status})")) }
 }
 
 /// Unit tests are those in `src/`, system tests those in `tests/`. Cargo refuses a flag for a kind that no crate has.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use underpin_base::listing::Content;
 use underpin_base::report::count;
-use underpin_base::{Error, Host, Reporter, Result, Sha256, Target, files};
+use underpin_base::{Host, Reporter, Result, Sha256, Target, bail, error, files};
 use underpin_engine::audit::{self, Audit, FileReport, table};
 use underpin_engine::install::Prefix;
 use underpin_engine::install::prefix::Installed;
@@ -38,11 +38,11 @@ pub(crate) fn run(
         context.private_paths = workspace.private_paths();
         if paths.is_empty() {
             if !Prefix::is_at(&workspace.prefix) {
-                return Err(Error::new(format!(
-                    "there is no prefix in {}",
-                    workspace.show(&workspace.prefix)
-                ))
-                .hint(format!("run `{} deps` first, or name the files to audit", host.command)));
+                return Err(error!("there is no prefix in {}", workspace.show(&workspace.prefix))
+                    .hint(format!(
+                        "run `{} deps` first, or name the files to audit",
+                        host.command
+                    )));
             }
             reports = context.folder(&workspace.prefix, Path::new(""))?;
         }
@@ -54,10 +54,7 @@ pub(crate) fn run(
             vec![context.file(path)?]
         };
         if !found.iter().any(|report| report.binary) {
-            return Err(Error::new(format!(
-                "{} is not an ELF file, and holds none",
-                path.display()
-            )));
+            bail!("{} is not an ELF file, and holds none", path.display());
         }
         reports.extend(found);
     }
@@ -70,7 +67,7 @@ pub(crate) fn run(
     }
     let total = count(reports.len(), "file", "files");
     if failed > 0 {
-        return Err(Error::new(format!("{failed} of {total} failed the audit")));
+        bail!("{failed} of {total} failed the audit");
     }
     reporter.note(format!("{total} passed the audit"));
     Ok(())
@@ -85,7 +82,7 @@ impl Context {
     fn file(&self, path: &Path) -> Result<FileReport> {
         let real = files::resolve(path)?;
         if !real.is_file() {
-            return Err(Error::new(format!("{} is not a file or a folder", path.display())));
+            bail!("{} is not a file or a folder", path.display());
         }
         let mut report = match real.ancestors().find(|folder| Prefix::is_at(folder)) {
             Some(root) => self.members(root, vec![files::relative(root, &real)])?.swap_remove(0),

@@ -1,7 +1,7 @@
 //! `clean`: removes what underpin has made in this checkout. The cache is shared, and stays.
 
 use underpin_base::report::count;
-use underpin_base::{Error, Name, Result, files};
+use underpin_base::{Error, Name, Result, error, files};
 use underpin_engine::install::{Prefix, prefix};
 
 use crate::package::dist;
@@ -56,10 +56,10 @@ fn open(workspace: &Workspace<'_>) -> Result<Prefix> {
     if prefix.receipt.is_some() {
         return Ok(prefix);
     }
-    Err(Error::new(format!(
+    Err(error!(
         "the receipt in {} is damaged, so underpin cannot tell which files are its own",
         workspace.show(&workspace.prefix)
-    ))
+    )
     .hint("remove that folder yourself"))
 }
 

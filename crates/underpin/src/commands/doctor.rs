@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use underpin_base::report::count;
-use underpin_base::{Error, Result, files};
+use underpin_base::{Error, Result, error, files};
 use underpin_engine::fetch::Source;
 use underpin_engine::install::{BuildOptions, Prefix, sdk_status};
 use underpin_engine::plan::Plan;
@@ -56,9 +56,7 @@ fn writable(folder: &Path) -> Result<String> {
     let existing = existing.unwrap_or(folder);
     match tempfile::tempfile_in(existing) {
         Ok(_) => Ok(folder.display().to_string()),
-        Err(error) => {
-            Err(Error::new(format!("cannot write in {}: {}", existing.display(), error.kind())))
-        }
+        Err(error) => Err(error!("cannot write in {}: {}", existing.display(), error.kind())),
     }
 }
 
@@ -95,7 +93,7 @@ impl Doctor<'_> {
             Place::Local(folder) => {
                 let fetch =
                     format!("{} fetch --to {}", workspace.host.command, workspace.show(folder));
-                Err(Error::new(format!("{mirror} is not a folder"))
+                Err(error!("{mirror} is not a folder")
                     .hint(format!("`{fetch}` makes it; or take it out of the mirrors")))
             }
             Place::Remote(_) if workspace.settings.offline => {

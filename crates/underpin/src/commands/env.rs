@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use underpin_base::{Error, Result, files, process};
+use underpin_base::{Result, error, files, process};
 use underpin_engine::install::Prefix;
 use underpin_engine::install::prefix::Receipt;
 use underpin_engine::plan::Selection;
@@ -54,15 +54,12 @@ pub(crate) fn run(
     let selection = super::build::select(workspace)?;
     let Some(receipt) = Prefix::open(&workspace.prefix)?.receipt else {
         let place = workspace.show(&workspace.prefix);
-        return Err(Error::new(format!("there is no prefix in {place}"))
+        return Err(error!("there is no prefix in {place}")
             .hint(format!("run `{} deps` first", host.command)));
     };
     let Some(root) = workspace.prefix.to_str().filter(|root| !root.contains(':')) else {
-        return Err(Error::new(format!(
-            "{} cannot be put in a search path",
-            workspace.prefix.display()
-        ))
-        .hint("give --prefix a folder whose name is UTF-8 and has no `:`"));
+        return Err(error!("{} cannot be put in a search path", workspace.prefix.display())
+            .hint("give --prefix a folder whose name is UTF-8 and has no `:`"));
     };
     let environment = environment(workspace, &selection, &receipt, site)?;
     if !environment.site.modules.is_empty() {

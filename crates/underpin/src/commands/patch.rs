@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use underpin_base::report::count;
-use underpin_base::{Error, Name, Result, Task, files};
+use underpin_base::{Error, Name, Result, Task, bail, error, files};
 use underpin_engine::fetch::{Fetched, Patch, PatchFile, edit_hint};
 use underpin_engine::plan::edit::Edit;
 use underpin_engine::plan::{Declared, Request, declare};
@@ -15,7 +15,7 @@ use crate::workspace::Workspace;
 fn select(workspace: &Workspace<'_>, name: &str) -> Result<Declared> {
     let request = Request { deps: vec![name.to_owned()], ..workspace.settings.request.clone() };
     let deps = declare(&workspace.manifest, &workspace.select(&request)?)?;
-    deps.into_iter().next_back().ok_or_else(|| Error::new(format!("unknown dependency `{name}`")))
+    deps.into_iter().next_back().ok_or_else(|| error!("unknown dependency `{name}`"))
 }
 
 /// Its source, or its local override.
@@ -67,8 +67,7 @@ pub(crate) fn save(workspace: &Workspace<'_>, name: &str, typed: &str) -> Result
     let (dep, command) = (select(workspace, name)?, workspace.host.command);
     let edit = Edit::of(&workspace.manifest, &dep.name);
     let state = edit.state(&dep, command)?.ok_or_else(|| {
-        Error::new(format!("no edit of {name} is open"))
-            .hint(format!("`{command} patch edit {name}` opens one"))
+        error!("no edit of {name} is open").hint(format!("`{command} patch edit {name}` opens one"))
     })?;
     let typed =
         Name::try_from(typed.to_owned()).map_err(|why| Error::new(why).usage())?.to_string();
@@ -83,7 +82,7 @@ pub(crate) fn save(workspace: &Workspace<'_>, name: &str, typed: &str) -> Result
     Folder::read(&edit.base(), &[], &workspace.digests)?.copy_to(&base)?;
     let diff = patch::diff(&base, &edited)?;
     if diff.is_empty() {
-        return Err(Error::new(format!("nothing has changed in {}", workspace.show(&edit.tree)))
+        return Err(error!("nothing has changed in {}", workspace.show(&edit.tree))
             .hint(format!("`{command} patch discard {name}` closes the edit")));
     }
 
@@ -109,11 +108,11 @@ pub(crate) fn save(workspace: &Workspace<'_>, name: &str, typed: &str) -> Result
 fn rewrite(failed: &Patch, typed: [&str; 2], diff: &[u8]) -> Result<PathBuf> {
     let own_name = files::name_of(failed.name.as_ref());
     let (PatchFile::Local(path), 1) = (&failed.file, failed.options.strip) else {
-        return Err(Error::new(format!("{} is remote or has its own `strip`, so it cannot be rewritten", failed.name))
+        return Err(error!("{} is remote or has its own `strip`, so it cannot be rewritten", failed.name)
             .hint("in the manifest, put the path of an empty file in its place, and save again under that name"));
     };
     if !typed.contains(&own_name.as_str()) {
-        return Err(Error::new(format!("this edit rewrites {}, which did not apply", failed.name))
+        return Err(error!("this edit rewrites {}, which did not apply", failed.name)
             .hint(format!("save it as `{own_name}`")));
     }
     let old = fs_err::read(path)?;
@@ -132,7 +131,7 @@ fn add(workspace: &Workspace<'_>, dep: &Declared, relative: &str, diff: &[u8]) -
     let manifest = &workspace.manifest;
     let path = manifest.folder().join(relative);
     if path.exists() {
-        return Err(Error::new(format!("{relative} exists already"))
+        return Err(error!("{relative} exists already")
             .hint("choose another name; your changes are still in the tree"));
     }
     let text = manifest.with_patch(&dep.name, dep.patches_span.clone(), relative)?;
@@ -145,7 +144,7 @@ fn add(workspace: &Workspace<'_>, dep: &Declared, relative: &str, diff: &[u8]) -
 pub(crate) fn discard(workspace: &Workspace<'_>, name: &str) -> Result<()> {
     let edit = Edit::of(&workspace.manifest, workspace.manifest.dep(name).map_err(Error::usage)?);
     if !edit.tree.exists() {
-        return Err(Error::new(format!("no edit of {name} is open")));
+        bail!("no edit of {name} is open");
     }
     edit.close()?;
     workspace.reporter.note(format!("removed {}", workspace.show(&edit.tree)));

@@ -3,7 +3,7 @@
 use rustix::fs::Mode;
 use serde_json::json;
 use underpin_base::report::count;
-use underpin_base::{Error, Result};
+use underpin_base::{Result, error};
 use underpin_engine::install::BuildOptions;
 use underpin_engine::plan::Selection;
 
@@ -88,12 +88,9 @@ fn experiment(workspace: &Workspace<'_>, options: &ReproFlags) -> Result<()> {
         reporter.note(format!("reproducible: {total} identical in both builds"));
         return Ok(());
     };
-    Err(Error::new(format!(
-        "not reproducible: the two builds differ in {} of {total}",
-        differences.len()
-    ))
-    .details(&differences)
-    .hint(format!("both results are kept: compare {first} with {second}")))
+    Err(error!("not reproducible: the two builds differ in {} of {total}", differences.len())
+        .details(&differences)
+        .hint(format!("both results are kept: compare {first} with {second}")))
 }
 
 /// One of the two builds, in a process that [`experiment`] has started. It prints the JSON of `build` or `deps`.

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use underpin_base::{Error, Result, files, process};
+use underpin_base::{Result, error, files, process};
 use underpin_engine::build::{LastStep, lock_work};
 
 use crate::workspace::Workspace;
@@ -12,9 +12,9 @@ pub(crate) fn run(workspace: &Workspace<'_>, name: &str, command: &[String]) -> 
     let Workspace { host, reporter, cache, .. } = workspace;
     let deps = workspace.planner()?.deps(&workspace.select(&workspace.settings.request)?)?;
     workspace.announce_overrides(deps.iter());
-    let dep = deps.last().ok_or_else(|| Error::new(format!("unknown dependency `{name}`")))?;
+    let dep = deps.last().ok_or_else(|| error!("unknown dependency `{name}`"))?;
     let missing = || {
-        Error::new(format!("{} has no build folder in this cache", dep.title()))
+        error!("{} has no build folder in this cache", dep.title())
             .hint(format!("`{} deps {name}`, with the same product and options, makes one unless the result is cached", host.command))
     };
     let work = dep.compile().ok_or_else(missing)?.work(&dep.name, workspace.target, false, cache);

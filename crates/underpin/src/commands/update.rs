@@ -2,7 +2,7 @@
 
 use clap::Args;
 use toml::Spanned;
-use underpin_base::{Error, Result, Sha256, Task, files};
+use underpin_base::{Error, Result, Sha256, Task, bail, error, files};
 use underpin_engine::fetch::{PatchedSource, Source, edit_hint};
 use underpin_engine::install::lock_file;
 use underpin_engine::manifest::{Manifest, raw};
@@ -97,7 +97,7 @@ impl Update<'_> {
                     .hint("give the full commit id with --rev")
                     .usage());
             }
-            _ => return Err(Error::new("only a `url` or a `git` source has a pin")),
+            _ => bail!("only a `url` or a `git` source has a pin"),
         }
         let (text, dep) = self.with(&keys)?;
         let source = dep.source.ok_or_else(|| Error::new("the source is no longer pinned"))?;
@@ -122,7 +122,7 @@ impl Update<'_> {
         }
         let Some(PatchedSource { source: Source::Archive(new), .. }) = self.with(keys)?.1.source
         else {
-            return Err(Error::new("the source is no longer an archive"));
+            bail!("the source is no longer an archive");
         };
         let same_version = version == self.old.version();
         let (places, stale): (Vec<_>, Vec<_>) = (new.places.into_iter())
@@ -171,7 +171,7 @@ impl Update<'_> {
                 Applicability::Applies => "applies",
                 Applicability::Moved => "applies, at other lines",
                 Applicability::Upstream => {
-                    let error = Error::new(format!("{name} does not build while it has {patch}"));
+                    let error = error!("{name} does not build while it has {patch}");
                     problems.push(error.hint("take it out of the patches"));
                     "is upstream now"
                 }

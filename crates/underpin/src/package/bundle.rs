@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 use toml::Spanned;
-use underpin_base::{Error, Name, Result, files, name};
+use underpin_base::{Name, Result, error, files, name};
 use underpin_engine::manifest::package::{Bundle, Files};
 use underpin_engine::store::METADATA;
 
@@ -50,7 +50,7 @@ pub(super) fn collect(
     }
     if tree.entries.is_empty() {
         let platform = project.selection.platform_name();
-        return Err(Error::new(format!("platform {platform} has nothing to package"))
+        return Err(error!("platform {platform} has nothing to package")
             .hint("give it `deps`, `crates` or `bundles`"));
     }
     relink(tree)?;
@@ -206,7 +206,7 @@ impl Collector<'_> {
                 ))
                 .hint(format!("for a file of the repository, write `./{from}`"))
         } else {
-            Error::new(format!("`{from}` matches nothing in the repository"))
+            error!("`{from}` matches nothing in the repository")
                 .detail(format!(
                     "looked in {}",
                     files::normalise(&manifest.folder().join(base)).display()
@@ -257,11 +257,11 @@ fn relink(tree: &mut Tree) -> Result<()> {
         let copies = tree.below(&entry.bundle).filter(|(_, other)| other.source.path == wanted);
         let ways = copies.map(|(copy, _)| files::relative(files::folder_of(place), copy));
         let way = ways.min_by_key(|way| way.iter().count()).ok_or_else(|| {
-            Error::new(format!(
+            error!(
                 "{} is a link to {}, which its bundle does not hold",
                 place.display(),
                 target.display()
-            ))
+            )
             .hint("links stay links: take the whole chain, as `lib/libNAME.so*` does")
         })?;
         moved.insert(place.clone(), way);
@@ -273,7 +273,7 @@ fn relink(tree: &mut Tree) -> Result<()> {
         }
     }
     match tree.entries.keys().find(|place| !tree.root.join(place).exists()) {
-        Some(place) => Err(Error::new(format!("the link {} leads nowhere", place.display()))),
+        Some(place) => Err(error!("the link {} leads nowhere", place.display())),
         None => Ok(()),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
 
-use underpin_base::{Error, Result, files};
+use underpin_base::{Error, Result, bail, error, files};
 use underpin_engine::manifest::Policy;
 
 use super::part::{self, Content, Format, Members, Part};
@@ -30,15 +30,15 @@ const GLIBCXX: [(u32, &str); 12] = [
 pub(super) fn write(metadata: &Metadata<'_>, parts: &[Part<'_>], out: &Path) -> Result<()> {
     let name = metadata.name.to_ascii_lowercase().replace('_', "-");
     if name.len() < 2 {
-        return Err(Error::new(format!("`{name}` is too short for a deb's name"))
+        return Err(error!("`{name}` is too short for a deb's name")
             .hint("give a longer one as `package.name`"));
     }
     let version = version::for_package_manager(&metadata.project.version);
     if !version.starts_with(|c: char| c.is_ascii_digit()) {
-        return Err(Error::new(format!(
+        bail!(
             "a deb's version must start with a digit, and the project's is `{}`",
             metadata.project.version
-        )));
+        );
     }
     let deb = Deb {
         metadata,
@@ -154,9 +154,9 @@ impl Deb<'_> {
                     glibc = glibc.max(Some(newest("GLIBC_"))).max(relr);
                 }
                 (None, _) => {
-                    let error = Error::new(format!(
+                    let error = error!(
                         "the deb needs {soname}, and underpin does not know which package has it"
-                    ));
+                    );
                     return Err(error.hint(format!(
                         "name it in `[package]`: `deb-depends.\"{soname}\" = \"PACKAGE\"`, or \"\" for none"
                     )));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use underpin_base::{Error, Flock, Result, Sha256, files};
+use underpin_base::{Error, Flock, Result, Sha256, error, files};
 
 use crate::workspace::Workspace;
 
@@ -15,7 +15,7 @@ pub(super) fn folder(workspace: &Workspace<'_>, named: Option<&Path>) -> Result<
     let default = workspace.cargo.target_dir.join("dist");
     let folder = files::resolve(named.unwrap_or(&default))?;
     if folder.exists() && !folder.is_dir() {
-        return Err(Error::new(format!("{} is not a folder", workspace.show(&folder))).usage());
+        return Err(error!("{} is not a folder", workspace.show(&folder)).usage());
     }
     Ok(folder)
 }

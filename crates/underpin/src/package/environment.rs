@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use underpin_base::{Error, Name, Result, files, name};
+use underpin_base::{Name, Result, error, files, name};
 use underpin_engine::manifest::Manifest;
 use underpin_engine::manifest::package::{AUTO, Site};
 
@@ -93,9 +93,7 @@ fn choose<'a>(project: &Project<'a>, choice: &SiteChoice) -> Result<Option<&'a N
             reporter.note(format!("{host} belongs to site {name}"));
             Ok(Some(name))
         }
-        [first, second, ..] => {
-            Err(Error::new(format!("{host} belongs to both {first} and {second}"))
-                .hint("choose one with `--site NAME`"))
-        }
+        [first, second, ..] => Err(error!("{host} belongs to both {first} and {second}")
+            .hint("choose one with `--site NAME`")),
     }
 }

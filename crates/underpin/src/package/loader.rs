@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use underpin_base::elf::below_origin;
-use underpin_base::{Elf, Error, Result, files, runpath};
+use underpin_base::{Elf, Result, error, files, runpath};
 use underpin_engine::audit::{self, Audit};
 use underpin_engine::manifest::{Policy, Rule};
 
@@ -111,10 +111,10 @@ impl Binary<'_> {
                 let versions = versions.filter(|(library, _)| library == soname);
                 required.insert(soname.clone(), versions.map(|(_, name)| name.clone()).collect());
             } else {
-                let error = Error::new(format!(
+                let error = error!(
                     "{} needs {soname}, which its bundle does not hold",
                     self.place.display()
-                ));
+                );
                 return Err(error.hint(if vendored.contains(soname) {
                     format!("add `lib/{soname}*` to the bundle's `files`, and check its `exclude`")
                 } else {
@@ -157,10 +157,10 @@ impl Binary<'_> {
         }
         let new = runpath::entries(self.place, wanted.iter().map(PathBuf::as_path));
         let Some(old) = &self.elf.runpath else {
-            return Err(Error::new(format!(
+            return Err(error!(
                 "{} has no RUNPATH, so it cannot reach the libraries in {new}",
                 self.place.display()
-            ))
+            )
             .hint("link it with one; a crate calls `underpin_link::rpath()` in its build.rs"));
         };
         let absolute =

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use toml::Spanned;
-use underpin_base::{Error, Name, Result, files};
+use underpin_base::{Error, Name, Result, error, files};
 use underpin_engine::manifest::package::Package;
 use underpin_engine::plan::{Dep, Plan};
 
@@ -34,7 +34,7 @@ impl<'a> Metadata<'a> {
         let selection = &plan.selection;
         let project = Project::of(workspace, selection, plan.units.iter().map(|unit| &unit.dep))?;
         if !is_word(&project.version, "._+~-") {
-            return Err(Error::new(format!("{:?} cannot be a package's version", project.version))
+            return Err(error!("{:?} cannot be a package's version", project.version)
                 .hint("a version is one line of letters, digits, `.`, `_`, `+`, `~` and `-`"));
         }
         let table: Package = project.table(&["package"])?;
@@ -83,11 +83,8 @@ impl<'a> Metadata<'a> {
             maintainer: maintainer
                 .unwrap_or_else(|| format!("{0} <{0}@maintainer.invalid>", project.name)),
             time: plan.epoch.try_into().map_err(|_| {
-                Error::new(format!(
-                    "SOURCE_DATE_EPOCH is {}, later than a package can record",
-                    plan.epoch
-                ))
-                .hint("it counts seconds, not milliseconds")
+                error!("SOURCE_DATE_EPOCH is {}, later than a package can record", plan.epoch)
+                    .hint("it counts seconds, not milliseconds")
             })?,
             name,
             project,

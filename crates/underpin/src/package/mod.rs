@@ -29,7 +29,7 @@ mod version;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use underpin_base::{Error, Result, Sha256};
+use underpin_base::{Error, Result, Sha256, error};
 use underpin_engine::manifest::package::Component;
 use underpin_engine::plan::{Plan, Unit};
 
@@ -58,11 +58,8 @@ pub(crate) fn check(
 ) -> Result<()> {
     for Unit { dep, .. } in &plan.units {
         if let Some(kind) = dep.compile().and_then(|recipe| recipe.instrument.kind()) {
-            return Err(Error::new(format!(
-                "{} is a {kind} build, which is not for shipping",
-                dep.title()
-            ))
-            .hint("select a product or options for which its `build-type` is `release`"));
+            return Err(error!("{} is a {kind} build, which is not for shipping", dep.title())
+                .hint("select a product or options for which its `build-type` is `release`"));
         }
     }
     let raw = &workspace.manifest.raw;
@@ -77,10 +74,10 @@ pub(crate) fn check(
     }
     let dist = dist::folder(workspace, options.dist.as_deref())?;
     if dist.starts_with(&workspace.prefix) {
-        return Err(Error::new(format!(
+        return Err(error!(
             "{} is in the prefix, which is replaced as a whole",
             workspace.show(&dist)
-        ))
+        )
         .hint("give --dist another folder")
         .usage());
     }

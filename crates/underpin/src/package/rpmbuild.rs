@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use underpin_base::process::{self, Streams};
-use underpin_base::{Error, Result, Task, files};
+use underpin_base::{Error, Result, Task, error, files};
 
 use super::part::Part;
 use super::tarball::{self, Compression};
@@ -68,7 +68,7 @@ pub(super) fn run(metadata: &Metadata<'_>, tree: &Tree, out: &Path, task: &Task<
     let made = top.join("RPMS");
     let rpms = if status.success() { files::list(&made, |_| false)? } else { Vec::new() };
     if rpms.is_empty() {
-        return Err(Error::new(format!("rpmbuild made no package ({status})"))
+        return Err(error!("rpmbuild made no package ({status})")
             .details(last)
             .hint(print_hint(metadata)));
     }

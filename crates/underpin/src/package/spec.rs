@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use underpin_base::{Error, Result, name, process};
+use underpin_base::{Error, Result, error, name, process};
 
 use super::version::{self, Parts};
 use super::{Metadata, template};
@@ -25,7 +25,7 @@ pub(crate) fn render(metadata: &Metadata<'_>) -> Result<String> {
             && (key.starts_with(char::is_uppercase) || siblings().next().is_some());
         match values.get(name) {
             Some(value) if value.contains(char::is_control) => {
-                Err(Error::new(format!("the value of `${{{name}}}` must be one line")))
+                Err(error!("the value of `${{{name}}}` must be one line"))
             }
             // rpm expands such a macro's body when it is defined, and again when it is used.
             Some(value) if line.trim_start().starts_with("%global") => Ok(Some(value.replace('%', "%%%%"))),

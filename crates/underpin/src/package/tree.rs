@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use underpin_base::{Elf, Error, Result, files};
+use underpin_base::{Elf, Result, bail, error, files};
 use underpin_engine::manifest::package::Component;
 use underpin_engine::plan::Plan;
 use underpin_engine::store::Output;
@@ -87,7 +87,7 @@ impl Tree {
                 entry.elf = Elf::open(&source.path)?;
             } else {
                 let shown = source.name.display();
-                return Err(Error::new(format!("{shown} is not a file or a link")));
+                bail!("{shown} is not a file or a link");
             }
             self.entries.insert(place.to_owned(), entry);
         }
@@ -116,15 +116,13 @@ impl Tree {
 
     fn check_free(&self, place: &Path, wanted_for: &Path) -> Result<()> {
         if place.to_str().is_none_or(|text| text.contains(char::is_control)) {
-            return Err(Error::new(format!(
-                "{place:?} cannot be packaged: a name must be UTF-8, without control characters"
-            )));
+            bail!("{place:?} cannot be packaged: a name must be UTF-8, without control characters");
         }
         let mut above = place.ancestors();
         let taken = above.find_map(|path| self.entries.get_key_value(path));
         match taken.or_else(|| self.below(place).next()) {
             Some((other, entry)) => {
-                Err(Error::new(format!("two files go to {}", other.as_path().min(place).display()))
+                Err(error!("two files go to {}", other.as_path().min(place).display())
                     .details([entry.source.name.display(), wanted_for.display()]))
             }
             None => Ok(()),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use underpin_base::{Error, Result, files};
+use underpin_base::{Error, Result, bail, error, files};
 use underpin_engine::fetch::{PatchFile, Source};
 use underpin_engine::install::prefix;
 use underpin_engine::plan::{Declared, Selection, declare};
@@ -43,18 +43,18 @@ pub(super) fn copy(
 
     let settings =
         Settings { manifest: Some(manifest_in(workspace, first)), ..workspace.settings.clone() };
-    let in_copy = |error: Error| Error::new(format!("in a copy, {}", error.headline()));
+    let in_copy = |error: Error| error!("in a copy, {}", error.headline());
     let copy = Workspace::open(workspace.host, workspace.reporter, &settings).map_err(in_copy)?;
     let copied = local_inputs(&copy, selection).map_err(in_copy)?;
     for (original, copied) in local_inputs(workspace, selection)?.iter().zip(copied) {
         let moved = original.strip_prefix(root).is_ok_and(|inner| copied == first.join(inner));
         if !(moved || *original == copied) || !copied.exists() {
-            return Err(Error::new(format!("a copy would not have {}", original.display())));
+            bail!("a copy would not have {}", original.display());
         }
     }
     if let Some(crates) = crates {
         if copy.cargo.root != *first {
-            return Err(Error::new("a copy would lie in another Cargo workspace"));
+            bail!("a copy would lie in another Cargo workspace");
         }
         graph::download(&copy, crates)
             .map_err(|error| error.retitled("Cargo cannot resolve the crates in a copy"))?;
@@ -68,7 +68,7 @@ fn check_surroundings(workspace: &Workspace<'_>) -> Result<()> {
     let mut settings = above.flat_map(|folder| INHERITED.map(|name| folder.join(name)));
     let lost =
         settings.find(|file| file.is_file() && file.parent() != workspace.cargo.home.as_deref());
-    lost.map_or(Ok(()), |file| Err(Error::new(format!("a copy would not have {}", file.display()))))
+    lost.map_or(Ok(()), |file| Err(error!("a copy would not have {}", file.display())))
 }
 
 /// The source folders and patches that are read where they lie.
@@ -101,7 +101,7 @@ fn copy_tree(from: &Path, to: &Path, skip: &dyn Fn(&Path) -> bool) -> Result<()>
         entries.push((path, metadata));
     }
     if size > MAX_BYTES {
-        return Err(Error::new(format!("the checkout is larger than {} GiB", MAX_BYTES >> 30)));
+        bail!("the checkout is larger than {} GiB", MAX_BYTES >> 30);
     }
     for (path, metadata) in entries {
         let (original, copy) = (from.join(&path), to.join(&path));

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde::Deserialize;
 use underpin_base::process::{self, Streams};
 use underpin_base::report::Verbosity;
-use underpin_base::{Error, Result, files};
+use underpin_base::{Error, Result, bail, error, files};
 
 use super::{Conditions, checkout};
 use crate::workspace::Workspace;
@@ -49,7 +49,7 @@ pub(super) fn run(
     let mut json = String::new();
     let status = process::stream(command, Streams::Stdout, &mut |line| json.push_str(line))?;
     if !status.success() {
-        let error = Error::new(format!("failed ({status})"));
+        let error = error!("failed ({status})");
         return Err(if conditions.checkout == workspace.cargo.root {
             error
         } else {
@@ -60,7 +60,7 @@ pub(super) fn run(
     }
     let made: Made = serde_json::from_str(&json).map_err(Error::new)?;
     if let Some(dep) = made.deps.iter().find(|dep| dep.status == "restored") {
-        return Err(Error::new(format!("{} came from a cache, which proves nothing", dep.name)));
+        bail!("{} came from a cache, which proves nothing", dep.name);
     }
     // Moved, because a copy would not have the modes that the build gave them.
     let into = |folder: &str, file: PathBuf| (Path::new(folder).join(files::name_of(&file)), file);

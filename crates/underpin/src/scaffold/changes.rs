@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use toml_edit::DocumentMut;
-use underpin_base::{Error, Result, files};
+use underpin_base::{Error, Result, error, files};
 
 struct Change {
     path: PathBuf,
@@ -22,7 +22,7 @@ pub(crate) fn read_toml(path: &Path) -> Result<DocumentMut> {
 
 fn parse(path: &Path, text: &str) -> Result<DocumentMut> {
     text.parse().map_err(|error: toml_edit::TomlError| {
-        Error::new(format!("cannot read {}", path.display())).detail(error.message())
+        error!("cannot read {}", path.display()).detail(error.message())
     })
 }
 

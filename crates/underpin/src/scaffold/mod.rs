@@ -7,7 +7,7 @@ pub(crate) mod settings;
 use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, InlineTable, Item, value};
-use underpin_base::{Error, Name, Result, files};
+use underpin_base::{Name, Result, error, files};
 
 use self::changes::Changes;
 pub(crate) use self::origin::Origin;
@@ -91,7 +91,7 @@ impl Scaffold {
     ) -> Result<PathBuf> {
         let name = sys_crate_name(dep);
         if let Some((folder, _)) = self.package(&name)? {
-            return Err(Error::new(format!("the crate {name} exists in {}", folder.display()))
+            return Err(error!("the crate {name} exists in {}", folder.display())
                 .hint("leave out --sys, and call `underpin_link::link` in its build.rs"));
         }
         let grouped = settings::members(&self.cargo_toml).any(|member| member == "crates/*");
@@ -121,7 +121,7 @@ impl Scaffold {
     fn free_folder(&self, member: &str) -> Result<PathBuf> {
         let folder = self.root.join(member);
         if folder.exists() && fs_err::read_dir(&folder)?.next().is_some() {
-            return Err(Error::new(format!("{} is not empty", folder.display()))
+            return Err(error!("{} is not empty", folder.display())
                 .hint("move it away: a new crate goes there"));
         }
         Ok(folder)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 use toml_edit::Item;
-use underpin_base::{Error, Host, Result, files};
+use underpin_base::{Host, Result, error, files};
 
 use super::changes;
 
@@ -30,7 +30,7 @@ impl Origin {
                 return Ok(Self::Folder(folder));
             }
         }
-        Err(Error::new(format!("underpin's source is not in {}", path.display())))
+        Err(error!("underpin's source is not in {}", path.display()))
     }
 
     pub(crate) fn git(url: String, rev: Option<String>) -> Self {
@@ -104,7 +104,7 @@ pub(super) fn crate_beside(underpin: &Path, name: &str) -> Result<PathBuf> {
     }
     let folder = underpin.with_file_name(files::name_of(underpin).replacen("underpin", name, 1));
     if folder == underpin || !folder.join("Cargo.toml").is_file() {
-        return Err(Error::new(format!("the crate {name} is not beside {}", underpin.display()))
+        return Err(error!("the crate {name} is not beside {}", underpin.display())
             .hint("make the xtask depend on a whole checkout of underpin, or on its git URL"));
     }
     Ok(folder)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value, value};
-use underpin_base::{Error, Result, files};
+use underpin_base::{Result, error, files};
 use underpin_engine::manifest::rewrite::push;
 
 /// An xtask runs in the dev profile, where these would hash and unpack many times slower.
@@ -27,7 +27,7 @@ fn table<'a>(document: &'a mut DocumentMut, keys: &[&str]) -> Result<&'a mut dyn
             current.insert(key, Item::Table(new));
         }
         let next = current.get_mut(key).and_then(Item::as_table_like_mut);
-        current = next.ok_or_else(|| Error::new(format!("`{key}` is not a table")))?;
+        current = next.ok_or_else(|| error!("`{key}` is not a table"))?;
     }
     Ok(current)
 }
@@ -35,7 +35,7 @@ fn table<'a>(document: &'a mut DocumentMut, keys: &[&str]) -> Result<&'a mut dyn
 fn list<'a>(table: &'a mut dyn TableLike, key: &str) -> Result<&'a mut Array> {
     let entry = table.entry(key).or_insert(value(Array::new()));
     let list = entry.as_array_mut();
-    list.ok_or_else(|| Error::new(format!("`{key}` is not a list")))
+    list.ok_or_else(|| error!("`{key}` is not a list"))
 }
 
 pub(super) fn members(document: &DocumentMut) -> impl Iterator<Item = &str> {

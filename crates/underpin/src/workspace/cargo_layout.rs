@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use underpin_base::{Error, Host, Result, files};
+use underpin_base::{Host, Result, error, files};
 
 /// Below the workspace's root wherever the target folder is, because a committed file names it.
 pub(crate) const ENV_FILE: &str = "target/third_party/env.toml";
@@ -19,9 +19,8 @@ pub(crate) struct CargoLayout {
 
 /// Parses a file of Cargo's that is only read.
 pub(crate) fn read_toml<T: serde::de::DeserializeOwned>(path: &Path, limit: u64) -> Result<T> {
-    toml::from_str(&files::read_text(path, limit)?).map_err(|error| {
-        Error::new(format!("cannot read {}", path.display())).detail(error.message())
-    })
+    toml::from_str(&files::read_text(path, limit)?)
+        .map_err(|error| error!("cannot read {}", path.display()).detail(error.message()))
 }
 
 fn read(path: &Path) -> Result<Option<toml::Table>> {

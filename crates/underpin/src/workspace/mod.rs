@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use underpin_base::{Digests, Error, Host, Name, Reporter, Result, Sha256, Target, files};
+use underpin_base::{Digests, Error, Host, Name, Reporter, Result, Sha256, Target, error, files};
 use underpin_engine::cache::Cache;
 use underpin_engine::fetch::Fetcher;
 use underpin_engine::install::{BuildOptions, Installer, lock_file, prefix};
@@ -50,12 +50,8 @@ impl<'a> Workspace<'a> {
         settings: &'a Settings,
     ) -> Result<Self> {
         let path = settings.find_manifest(host).ok_or_else(|| {
-            Error::new(format!(
-                "no {} in {} or any folder above it",
-                manifest::FILE_NAME,
-                host.cwd.display()
-            ))
-            .hint("name the manifest with --manifest, or make one with `underpin init`")
+            error!("no {} in {} or any folder above it", manifest::FILE_NAME, host.cwd.display())
+                .hint("name the manifest with --manifest, or make one with `underpin init`")
         })?;
         let path =
             files::resolve(files::folder_of(&path))?.join(path.file_name().unwrap_or_default());
@@ -67,10 +63,10 @@ impl<'a> Workspace<'a> {
         let prefix = files::resolve(&settings.prefix.clone().unwrap_or_else(default_prefix))?;
         let cache = Cache::find(host, local.cache_dir.as_deref())?;
         if cache.root.starts_with(&prefix) || manifest.folder().starts_with(&prefix) {
-            return Err(Error::new(format!(
+            return Err(error!(
                 "{} holds the manifest or the cache, so it cannot be the prefix",
                 prefix.display()
-            ))
+            )
             .hint("a prefix is replaced as a whole: give --prefix a new or empty folder"));
         }
 
@@ -175,9 +171,9 @@ impl<'a> Workspace<'a> {
 
     pub(crate) fn epoch(&self) -> Result<u64> {
         self.host.text("SOURCE_DATE_EPOCH").map_or(Ok(DEFAULT_EPOCH), |text| {
-            text.trim().parse().map_err(|_| {
-                Error::new(format!("SOURCE_DATE_EPOCH is `{text}`, not a number of seconds"))
-            })
+            text.trim()
+                .parse()
+                .map_err(|_| error!("SOURCE_DATE_EPOCH is `{text}`, not a number of seconds"))
         })
     }
 

@@ -4,7 +4,7 @@ mod coverage;
 
 use std::path::PathBuf;
 
-use underpin_base::{Error, Name, Result};
+use underpin_base::{Name, Result, bail, error};
 use underpin_engine::build::Goal;
 use underpin_engine::builder::TestFilter;
 use underpin_engine::plan::{Plan, Unit};
@@ -28,16 +28,11 @@ pub(crate) fn run(
     let compiled = || units.iter().filter_map(|unit| Some((unit, unit.dep.compile()?)));
     let crates = Crates::of(workspace, selection);
     if crates.names.is_empty() && compiled().all(|(_, recipe)| recipe.test.is_none()) {
-        return Err(Error::new(format!(
-            "platform {} has nothing to test",
-            selection.platform_name()
-        ))
-        .hint("list `crates` in the platform, or give a dependency `test = true`"));
+        return Err(error!("platform {} has nothing to test", selection.platform_name())
+            .hint("list `crates` in the platform, or give a dependency `test = true`"));
     }
     if covering && !compiled().any(|(_, recipe)| recipe.instrument.coverage) {
-        return Err(Error::new(
-            "--coverage measures in-house code, and no dependency has a `path` source",
-        ));
+        bail!("--coverage measures in-house code, and no dependency has a `path` source");
     }
 
     // The Rust tests count in the folder that the prefix's library was built in, the project's own in theirs.
