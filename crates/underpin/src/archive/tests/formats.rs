@@ -41,6 +41,7 @@ fn every_tar_dialect() {
 }
 
 #[test]
+#[ignore = "needs xz, bzip2 and zstd"]
 fn every_compressor_in_one_stream_or_several_with_padding() {
     let scratch = source();
     scratch.sh("tar -cf plain pkg");
@@ -54,6 +55,7 @@ fn every_compressor_in_one_stream_or_several_with_padding() {
 }
 
 #[test]
+#[ignore = "needs zip"]
 fn zip_in_its_variants() {
     let scratch = source();
     for flags in ["", "-0", "-fz"] {
@@ -66,6 +68,7 @@ fn zip_in_its_variants() {
 }
 
 #[test]
+#[ignore = "needs zip"]
 fn a_zip_time_without_a_zone_is_read_as_utc() {
     let scratch = Scratch::new();
     scratch.sh("touch -d @951827696 leap; touch -d @1704067198 eve
@@ -76,6 +79,7 @@ fn a_zip_time_without_a_zone_is_read_as_utc() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn git_archive_output() {
     let scratch = source();
     scratch.sh("rmdir pkg/empty; git init -q; git add pkg
@@ -135,6 +139,7 @@ fn fractions_of_a_second_and_times_before_1970_are_kept() {
 }
 
 #[test]
+#[ignore = "needs zip"]
 fn sparse_files_pipes_and_encrypted_entries_are_refused_by_name() {
     let scratch = Scratch::new();
     scratch.sh("truncate -s 1M holes; echo x >> holes");
@@ -150,6 +155,7 @@ fn sparse_files_pipes_and_encrypted_entries_are_refused_by_name() {
 }
 
 #[test]
+#[ignore = "needs xz, bzip2, zstd and zip"]
 fn a_cut_or_a_changed_byte_is_noticed() {
     let scratch = Scratch::new();
     scratch.sh("seq 1000 > a");

@@ -129,6 +129,7 @@ fn pax_records_are_framed_by_their_length() {
 }
 
 #[test]
+#[ignore = "needs zip"]
 fn zip_entries_get_the_same_checks() {
     let zip_of = |name: &str, system| {
         let scratch = Scratch::new();
@@ -160,6 +161,7 @@ fn stated_sizes_past_a_limit_are_refused_unread() {
 }
 
 #[test]
+#[ignore = "needs xz and zstd"]
 fn large_decoder_windows_are_refused() {
     let scratch = Scratch::new();
     for tool in ["xz --lzma2=dict=192MiB,mf=hc3", "zstd --long=28"] {
@@ -169,6 +171,7 @@ fn large_decoder_windows_are_refused() {
 }
 
 #[test]
+#[ignore = "needs zip"]
 fn bytes_and_entries_add_up_and_implied_folders_count() {
     let scratch = Scratch::new();
     scratch.sh(

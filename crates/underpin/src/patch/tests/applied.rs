@@ -89,6 +89,7 @@ fn diff_quoted_in_a_commit_message() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn mails_with_renames_copies_modes_and_binary_deltas() {
     let text: String = (0..30).map(|n| format!("line {n}\n")).collect();
     let mut rng = fastrand::Rng::with_seed(1);

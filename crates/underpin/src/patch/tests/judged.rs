@@ -55,6 +55,7 @@ fn judge(case: &Case, command: &str) -> Option<String> {
 }
 
 #[test]
+#[ignore = "needs git and GNU patch"]
 fn results_match_the_judges() {
     let (mut moved, mut refused) = (0, 0);
     for seed in 0..CASES {
@@ -97,6 +98,7 @@ fn results_match_the_judges() {
 }
 
 #[test]
+#[ignore = "needs git and GNU patch"]
 fn fuzz_matches_gnu_patch() {
     let mut fuzzed = 0;
     for seed in 0..CASES {
@@ -113,6 +115,7 @@ fn fuzz_matches_gnu_patch() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn refreshed_patches_apply_without_offsets() {
     for seed in 0..CASES {
         let case = random_case(&mut Rng::with_seed(seed));
@@ -125,6 +128,7 @@ fn refreshed_patches_apply_without_offsets() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn damaged_patches_apply_whole_or_not_at_all() {
     for seed in 0..CASES {
         let mut rng = Rng::with_seed(seed);

@@ -47,6 +47,7 @@ fn random_tree(seed: u64) -> Tree {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn random_trees() {
     for seed in 0..100 {
         let (ours, gits, new) = (random_tree(seed), random_tree(seed), random_tree(!seed));
@@ -69,6 +70,7 @@ fn equal_trees_give_nothing_whatever_is_in_git() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn text_is_what_git_writes() {
     let old: String = (0..40).map(|n| format!("{n}\n")).collect();
     let (repo, before) = (Tree::new(&[("f", &old)]), Tree::new(&[("f", &old)]));
