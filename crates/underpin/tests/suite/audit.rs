@@ -21,13 +21,12 @@ fn hardening_check(path: &Path) -> String {
 #[track_caller]
 fn weak(library: &Library, file: &str, rule: &str, cause: &str) -> (Project, PathBuf) {
     let project = Project::with(library, "");
-    let run = project
-        .run("deps")
-        .fails()
-        .says("error: demo 1.2.3: the audit failed")
-        .says(&format!("  {file}: {rule}: "))
-        .says(cause);
-    run.says(&format!("`waive.{rule} = "));
+    project.run("deps").fails().error(&format!(
+        r#"
+        error: demo 1.2.3: the audit failed
+          {file}: {rule}: {cause}
+        hint: mend the cause, or accept it in `[deps.demo]` with `waive.{rule} = "the reason"`"#
+    ));
     assert!(project.store().is_empty() && !project.prefix().exists());
     project
         .append(&format!("waive.{rule} = \"upstream insists\"\n"))
@@ -70,20 +69,22 @@ fn the_judges_agree_that_a_default_build_is_hardened() {
 
 #[test]
 fn no_relro() {
-    let (_project, file) = weak(&linked_with("-Wl,-z,norelro"), LIBRARY, "relro", "-z norelro");
+    let cause = "it has no RELRO segment: linked with -z norelro, or the project probably overwrites the link flags";
+    let (_project, file) = weak(&linked_with("-Wl,-z,norelro"), LIBRARY, "relro", cause);
     assert!(hardening_check(&file).contains("Read-only relocations: no"));
 }
 
 #[test]
 fn lazy_binding() {
-    let (_project, file) = weak(&linked_with("-Wl,-z,lazy"), LIBRARY, "bind-now", "-z lazy");
+    let cause = "it binds lazily, so RELRO is only partial: linked with -z lazy, or the project probably overwrites the link flags";
+    let (_project, file) = weak(&linked_with("-Wl,-z,lazy"), LIBRARY, "bind-now", cause);
     assert!(hardening_check(&file).contains("Immediate binding: no"));
 }
 
 #[test]
 fn an_executable_stack() {
-    let (_project, file) =
-        weak(&linked_with("-Wl,-z,execstack"), LIBRARY, "noexecstack", "-z execstack");
+    let cause = "its stack is executable: linked with -z execstack, or assembly lacks a .note.GNU-stack section";
+    let (_project, file) = weak(&linked_with("-Wl,-z,execstack"), LIBRARY, "noexecstack", cause);
     assert!(
         readelf("-l", &file).lines().any(|line| line.contains("GNU_STACK") && line.contains("RWE"))
     );
@@ -92,7 +93,8 @@ fn an_executable_stack() {
 #[test]
 fn text_relocations() {
     let library = Library::new("demo").returning("__asm__(\".text\\n.quad demo_value\");", "1");
-    let (_project, file) = weak(&library, LIBRARY, "no-textrel", "not position-independent");
+    let cause = "it has text relocations: some code or assembly is not position-independent";
+    let (_project, file) = weak(&library, LIBRARY, "no-textrel", cause);
     assert!(readelf("-d", &file).contains("TEXTREL"));
 }
 
@@ -101,26 +103,29 @@ fn a_program_at_a_fixed_address() {
     let library = copying().file("tool.c", "int main(void) { return 0; }\n").cmake(
         "add_executable(tool tool.c)\ntarget_link_libraries(tool -no-pie)\ninstall(TARGETS tool)",
     );
-    let (_project, file) = weak(&library, "bin/tool", "pie", "-no-pie");
+    let cause = "it loads at a fixed address: linked with -no-pie or -static, or the project probably overwrites the link flags";
+    let (_project, file) = weak(&library, "bin/tool", "pie", cause);
     assert!(hardening_check(&file).contains("Position Independent Executable: no"));
 }
 
 #[test]
 fn no_stack_protector() {
     let library = copying().cmake("target_compile_options(demo PRIVATE -fno-stack-protector)");
-    let (_project, file) =
-        weak(&library, LIBRARY, "stack-protector", "demo.c was compiled with -fno-stack-protector");
+    let cause = "demo.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags";
+    let (_project, file) = weak(&library, LIBRARY, "stack-protector", cause);
     assert!(hardening_check(&file).contains("Stack protected: no"));
 }
 
 #[test]
 fn no_fortification() {
-    for (option, cause) in [
-        ("-U_FORTIFY_SOURCE", "with -U_FORTIFY_SOURCE"),
-        ("-O0", "with -O0, which turns fortification off"),
-    ] {
+    for (option, named) in
+        [("-U_FORTIFY_SOURCE", "-U_FORTIFY_SOURCE"), ("-O0", "-O0, which turns fortification off")]
+    {
         let library = copying().cmake(&format!("target_compile_options(demo PRIVATE {option})"));
-        let (_project, file) = weak(&library, LIBRARY, "fortify", cause);
+        let cause = format!(
+            "demo.c was compiled with {named}: the project overwrites or undoes the default flags"
+        );
+        let (_project, file) = weak(&library, LIBRARY, "fortify", &cause);
         assert!(hardening_check(&file).contains("Fortify Source functions: no"));
     }
 }
@@ -130,17 +135,23 @@ fn a_project_that_overwrites_the_flags_is_caught_also_in_one_file_or_an_archive(
     let run = Project::with(&Library::new("demo").cmake("set(CMAKE_C_FLAGS -O2)"), "")
         .run("deps")
         .fails();
-    run.says("stack-protector: demo.c was compiled without -fstack-protector-all")
-        .says("fortify: ")
-        .says("stack-clash: ");
+    run.error(r#"
+        error: demo 1.2.3: the audit failed
+          lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled without -fstack-protector-all: the project overwrites or undoes the default flags
+          lib/libdemo.so.1.2.3: fortify: demo.c was compiled without -D_FORTIFY_SOURCE: the project overwrites or undoes the default flags
+          lib/libdemo.so.1.2.3: stack-clash: demo.c was compiled without -fstack-clash-protection: the project overwrites or undoes the default flags
+        hint: mend the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
 
     let library = copying()
         .file("fast.c", "int fast(void) { return 2; }\n")
         .cmake("add_library(fast STATIC fast.c)\ntarget_compile_options(fast PRIVATE -fno-stack-protector)\ninstall(TARGETS fast)")
         .cmake("target_link_libraries(demo PRIVATE -Wl,--whole-archive fast -Wl,--no-whole-archive)");
     let run = Project::with(&library, "").run("deps").fails();
-    run.says("lib/libdemo.so.1.2.3: stack-protector: fast.c was compiled")
-        .says("lib/libfast.a: stack-protector");
+    run.error(r#"
+        error: demo 1.2.3: the audit failed
+          lib/libdemo.so.1.2.3: stack-protector: fast.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
+          lib/libfast.a: stack-protector: fast.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
+        hint: mend the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
 }
 
 #[test]
@@ -160,15 +171,17 @@ fn an_honest_project_is_not_accused() {
 fn an_absolute_runpath() {
     let library =
         copying().cmake("set(CMAKE_SHARED_LINKER_FLAGS \"-Wl,-z,relro,-z,now,-rpath,/opt/lib\")");
-    let (_project, file) =
-        weak(&library, LIBRARY, "runpath", "/opt/lib is not relative to $ORIGIN");
+    let cause =
+        "its RUNPATH entry /opt/lib is not relative to $ORIGIN: the link passes its own -rpath";
+    let (_project, file) = weak(&library, LIBRARY, "runpath", cause);
     assert!(readelf("-d", &file).contains("[/opt/lib]"));
 }
 
 #[test]
 fn a_dangling_link() {
     let library = copying().cmake("file(CREATE_LINK gone.so ${CMAKE_BINARY_DIR}/libold.so SYMBOLIC)\ninstall(FILES ${CMAKE_BINARY_DIR}/libold.so DESTINATION lib)");
-    let (_project, link) = weak(&library, "lib/libold.so", "links", "gone.so, which is not there");
+    let cause = "it points at gone.so, which is not there";
+    let (_project, link) = weak(&library, "lib/libold.so", "links", cause);
     assert!(link.is_symlink() && !link.exists());
 }
 
@@ -177,11 +190,12 @@ fn a_build_path_in_a_binary_or_a_header() {
     let library = Library::new("demo")
         .returning("const char *where = WHERE;", "1")
         .cmake("target_compile_definitions(demo PRIVATE WHERE=\"${CMAKE_BINARY_DIR}\")");
-    let (project, file) =
-        weak(&library, LIBRARY, "paths", "it holds the path [CACHE]/v1/work/demo-");
+    let cause = "it holds the path [CACHE]/v1/work/demo-[..]/build: the project writes a folder's name into its output";
+    let (project, file) = weak(&library, LIBRARY, "paths", cause);
     assert!(readelf("-p.rodata", &file).contains(project.cache.to_str().unwrap()));
     let library = Library::new("demo").cmake("file(WRITE ${CMAKE_BINARY_DIR}/config.h \"// ${CMAKE_SOURCE_DIR}\")\ninstall(FILES ${CMAKE_BINARY_DIR}/config.h DESTINATION include)");
-    weak(&library, "include/config.h", "paths", "writes a folder's name");
+    let cause = "it holds the path [CACHE]/v1/work/demo-[..]/src: the project writes a folder's name into its output";
+    weak(&library, "include/config.h", "paths", cause);
 }
 
 #[test]
@@ -190,7 +204,10 @@ fn a_host_library_is_an_error_until_the_manifest_lists_it() {
         .returning("#include <zlib.h>", "zlibVersion()[0] == '1'")
         .cmake("target_link_libraries(demo PRIVATE z)");
     let project = Project::with(&library, "");
-    project.run("deps").fails().says("needed: it needs libz.so.1 from the host");
+    project.run("deps").fails().error(r#"
+        error: demo 1.2.3: the audit failed
+          lib/libdemo.so.1.2.3: needed: it needs libz.so.1 from the host: add it to `install.libs` if the project builds it, or its dependency to `needs`; turn the feature off, or list it in `system-libs`
+        hint: mend the cause, or accept it in `[deps.demo]` with `waive.needed = "the reason"`"#);
     project.append("[audit]\nsystem-libs = [\"libz.so.1\"]\n").run("deps").ok();
     assert!(readelf("-d", &project.prefix().join(LIBRARY)).contains("[libz.so.1]"));
     // A stricter policy is applied to what is already built.
@@ -198,7 +215,10 @@ fn a_host_library_is_an_error_until_the_manifest_lists_it() {
         .replace("third_party.toml", "\"libz.so.1\"", "")
         .run("deps")
         .fails()
-        .says("libz.so.1")
+        .error(r#"
+            error: demo 1.2.3: the audit failed
+              lib/libdemo.so.1.2.3: needed: it needs libz.so.1 from the host: add it to `install.libs` if the project builds it, or its dependency to `needs`; turn the feature off, or list it in `system-libs`
+            hint: mend the cause, or accept it in `[deps.demo]` with `waive.needed = "the reason"`"#)
         .never_says("compile");
 }
 
@@ -212,7 +232,10 @@ fn max_glibc_names_the_symbols_that_exceed_it() {
     );
     project.replace("third_party.toml", "2.25", "2.17");
     project.run("audit").fails().prints("newer than 2.17 for getentropy@GLIBC_2.25:");
-    project.run("deps").fails().says("getentropy@GLIBC_2.25");
+    project.run("deps").fails().error(r#"
+        error: demo 1.2.3: the audit failed
+          lib/libdemo.so.1.2.3: max-glibc: it needs a glibc newer than 2.17 for getentropy@GLIBC_2.25: build on an older system
+        hint: mend the cause, or accept it in `[deps.demo]` with `waive.max-glibc = "the reason"`"#);
 }
 
 #[test]
@@ -231,7 +254,7 @@ fn any_elf_file_can_be_audited_without_a_manifest() {
         .run("audit good.so symbols.so")
         .fails()
         .prints("FAIL symbols.so: stripped")
-        .says("1 of 2 files failed");
+        .error("error: 1 of 2 files failed the audit");
     assert!(readelf("-S", &project.path("symbols.so")).contains(".symtab"));
     project.run("audit arm.so").fails().prints("machine: it is built for aarch64");
     project.run("audit arm.so --target aarch64-unknown-linux-gnu").ok();
@@ -240,8 +263,8 @@ fn any_elf_file_can_be_audited_without_a_manifest() {
         project.run("audit --json symbols.so").fails().json()["files"][0]["checks"]["stripped"]["verdict"],
         "fail"
     );
-    project.run("audit x.c").fails().says("x.c is not an ELF file");
-    project.run("audit cut.so").fails().says("cut.so is a damaged ELF file");
+    project.run("audit x.c").fails().error("error: x.c is not an ELF file, and holds none");
+    project.run("audit cut.so").fails().error("error: [ROOT]/cut.so is a damaged ELF file: [..]");
 }
 
 #[test]
@@ -269,7 +292,10 @@ fn damaged_elf_files_never_crash_the_audit() {
 fn the_rust_binaries_are_audited_too() {
     let project = Project::demo("");
     project.with_crates().write("app/build.rs", "fn main() { underpin_link::rpath(); println!(\"cargo::rustc-link-arg=-Wl,-z,execstack\"); }\n");
-    project.run("build -p train").fails().says("target/release/app: noexecstack:");
+    project.run("build -p train").fails().error(r#"
+        error: the audit failed
+          target/release/app: noexecstack: its stack is executable: linked with -z execstack, or assembly lacks a .note.GNU-stack section
+        hint: mend the cause, or accept it in `[audit]` with `waive.noexecstack = "the reason"`"#);
 }
 
 #[test]
@@ -277,15 +303,23 @@ fn link_time_optimisation_and_early_stripping_hide_nothing() {
     let lto = "set_target_properties(demo PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)";
     let library =
         copying().cmake(lto).cmake("target_compile_options(demo PRIVATE -fno-stack-protector)");
-    Project::with(&library, "").run("deps").fails().says("stack-protector: demo.c was compiled");
+    Project::with(&library, "").run("deps").fails().error(r#"
+        error: demo 1.2.3: the audit failed
+          lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
+        hint: mend the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
     let archived =
         Project::with(&copying().cmake(lto), "cmake.defines.BUILD_SHARED_LIBS = false\n");
-    archived.run("deps").fails().says("libdemo.a holds only GCC's intermediate code");
+    archived.run("deps").fails().error("
+        error: demo 1.2.3: libdemo.a holds only GCC's intermediate code, which Rust's linker cannot use
+        hint: turn the project's link-time optimisation off, or build a shared library");
 
     let library = copying().file("tool.c", "int main(void) { return 0; }\n").cmake(
         "add_executable(tool tool.c)\ntarget_compile_options(tool PRIVATE -O0)\ntarget_link_options(tool PRIVATE -s)\ninstall(TARGETS tool)",
     );
-    Project::with(&library, "").run("deps").fails().says("bin/tool: fortify: tool.c was compiled");
+    Project::with(&library, "").run("deps").fails().error(r#"
+        error: demo 1.2.3: the audit failed
+          bin/tool: fortify: tool.c was compiled with -O0, which turns fortification off: the project overwrites or undoes the default flags
+        hint: mend the cause, or accept it in `[deps.demo]` with `waive.fortify = "the reason"`"#);
 }
 
 #[test]

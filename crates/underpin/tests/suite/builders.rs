@@ -62,7 +62,10 @@ fn meson_gets_the_same_hardening_and_reproducibility() {
     project(meson("'-fno-stack-protector'"))
         .run("deps")
         .fails()
-        .says("stack-protector: demo.c was compiled with -fno-stack-protector");
+        .error(r#"
+            error: demo 1.2.3: the audit failed
+              lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
+            hint: mend the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
 }
 
 #[test]
@@ -71,22 +74,27 @@ fn autotools_gets_the_same_hardening_and_reproducibility() {
     project(autotools("-fno-stack-protector"))
         .run("deps")
         .fails()
-        .says("stack-protector: demo.c was compiled with -fno-stack-protector");
+        .error(r#"
+            error: demo 1.2.3: the audit failed
+              lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
+            hint: mend the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
 }
 
 #[test]
 fn the_wrong_builder_is_answered_with_the_right_one() {
     let project = Project::new();
     project.write("native/sub/meson.build", "").manifest("[deps.demo]\npath = \"native\"\n");
-    project
-        .run("deps")
-        .fails()
-        .says("hint: it has sub/meson.build: set `builder = \"meson\"` and `subdir = \"sub\"`");
-    project
-        .append("autotools.args = [\"CFLAGS=-O0\"]\n")
-        .run("deps")
-        .fails()
-        .says("underpin sets CFLAGS itself");
+    project.run("deps").fails().error(
+        r#"
+        error: demo: the source has no CMakeLists.txt
+        hint: it has sub/meson.build: set `builder = "meson"` and `subdir = "sub"`"#,
+    );
+    project.append("autotools.args = [\"CFLAGS=-O0\"]\n").run("deps").fails().error(
+        r#"
+        error: third_party.toml:3: underpin sets CFLAGS itself
+          3 | autotools.args = ["CFLAGS=-O0"]
+        hint: the manifest has `cc`, `cxx`, `cflags`, `cxxflags` and `ldflags`"#,
+    );
 }
 
 #[test]
@@ -118,9 +126,12 @@ fn a_sysroot_or_a_toolchain_file_leads_compilers_and_searches_to_the_target() {
         .says("kit 7.0: found in [TOP]/root/usr");
     project.append("[target.aarch64-unknown-linux-gnu]\ntoolchain-file = \"arm.cmake\"\n");
     project.run(cross).ok().says("toolchain-file added").says("2 built");
-    project.run("deps base --toolchain-file arm.cmake").fails().says("builds for aarch64, not for");
+    project
+        .run("deps base --toolchain-file arm.cmake")
+        .fails()
+        .error("error: /usr/bin/aarch64-linux-gnu-gcc builds for aarch64, not for [TRIPLE]");
     project
         .run(&format!("{cross} --sysroot nowhere"))
         .fails()
-        .says("the sysroot nowhere is not a folder");
+        .error("error: the sysroot nowhere is not a folder");
 }

@@ -55,7 +55,9 @@ fn make_is_used_where_there_is_no_ninja() {
 
     std::fs::remove_file(project.top.join("bin/cmake")).unwrap();
     without("deps").fails().error(
-        "error: demo 1.2.3: `cmake` is not installed, or not on PATH\nhint: install the package `cmake`",
+        "
+        error: demo 1.2.3: `cmake` is not installed, or not on PATH
+        hint: install the package `cmake`",
     );
 }
 
@@ -94,10 +96,14 @@ fn flags_and_defines_stay_text() {
 fn a_failed_compile_shows_the_step_the_first_errors_and_the_log() {
     let project = Project::with(&Library::new("demo").returning("", "undeclared"), "");
     let run = project.run("deps").fails().error(
-        "error: demo 1.2.3: the compile step failed (exit status: 1)\n  \
-           demo.c:5:16: error: [..]undeclared[..] undeclared (first use in this function)\n  \
-           [..]return undeclared;\n  [..]^~~~~~~~~~\n  demo.c:5:16: note: [..]\n  \
-           log: [CACHE]/v1/logs/demo-[..].log\nhint: `underpin shell demo` opens [..]",
+        "
+        error: demo 1.2.3: the compile step failed (exit status: 1)
+          demo.c:5:[..]: error: [..]undeclared[..]
+          [..]return undeclared;
+          [..]^[..]
+          ...
+          log: [CACHE]/v1/logs/demo-[..].log
+        hint: `underpin shell demo` opens the build folder with this step's environment",
     );
     let log = run
         .stderr
@@ -112,9 +118,16 @@ fn a_failed_compile_shows_the_step_the_first_errors_and_the_log() {
 fn a_failed_configure_shows_cmakes_error_and_names_a_missing_tool() {
     let library = Library::new("demo").cmake("set(CMAKE_FIND_ROOT_PATH /none)\nset(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM ONLY)\nfind_package(BISON REQUIRED)");
     let run = Project::with(&library, "").run("deps").fails();
-    run.says("the configure step failed")
-        .says("Could NOT find BISON")
-        .says("hint: install the package `bison`");
+    run.error(
+        "
+        error: demo 1.2.3: the configure step failed (exit status: 1)
+          CMake Error at [..]
+            Could NOT find BISON (missing: BISON [..]
+          ...
+          log: [CACHE]/v1/logs/demo-[..].log
+        hint: install the package `bison`
+        hint: `underpin shell demo` opens the build folder with this step's environment",
+    );
 }
 
 #[test]
@@ -122,11 +135,11 @@ fn subdir_names_a_project_below_the_root() {
     let project = Project::new();
     Library::new("demo").write(&project, "source/build/cmake");
     project.manifest("[deps.demo]\npath = \"source\"\n");
-    project
-        .run("deps")
-        .fails()
-        .says("the source has no CMakeLists.txt")
-        .says("set `subdir = \"build/cmake\"`");
+    project.run("deps").fails().error(
+        r#"
+        error: demo: the source has no CMakeLists.txt
+        hint: it has build/cmake/CMakeLists.txt: set `subdir = "build/cmake"`"#,
+    );
     project.append("subdir = \"build/cmake\"\n").run("deps").ok();
     assert_eq!(project.evaluate("demo", "demo_value()"), "1");
 }
@@ -145,7 +158,11 @@ fn a_cross_build_uses_the_targets_tools_and_has_a_prefix_of_its_own() {
     project
         .run("deps --target x86_64-pc-windows-msvc")
         .exits(2)
-        .says("underpin builds ELF libraries for Linux");
+        .error("
+            error: invalid value 'x86_64-pc-windows-msvc' for '--target <TRIPLE>': target `x86_64-pc-windows-msvc` is not supported: underpin builds ELF libraries for Linux with glibc
+              valid: [TRIPLE], aarch64-unknown-linux-gnu
+
+            For more information, try '--help'.");
 }
 
 #[test]

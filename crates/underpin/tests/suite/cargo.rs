@@ -25,7 +25,9 @@ fn plain_cargo_loads_the_vendored_library_everywhere() {
     project
         .cargo("build")
         .exits(101)
-        .says("the native libraries are not built yet: run `cargo xtask deps`");
+        .error("
+            error: [..]: the native libraries are not built yet: run `cargo xtask deps` (looked in [ROOT]/target/third_party/[TRIPLE])
+            ...");
     assert!(!project.cache.exists());
     project.run("deps").ok();
     let expected = format!("1{}", loaded_from(&project.prefix()));
@@ -80,7 +82,12 @@ fn build_takes_a_platforms_crates_and_features() {
         crate::harness::triple()
     );
     assert!(readelf("-d", &app).contains(&runpath) && !readelf("-S", &app).contains(".symtab"));
-    project.run("build -p trian").exits(2).error("error: unknown platform `trian`\n  valid: inference, train, all\nhint: did you mean `train`?");
+    project.run("build -p trian").exits(2).error(
+        "
+        error: unknown platform `trian`
+          valid: inference, train, all
+        hint: did you mean `train`?",
+    );
 
     project.run("build -p train --prefix ../out").ok();
     assert!(bare(&app).ends_with(&loaded_from(&project.top.join("out"))));
@@ -114,8 +121,10 @@ fn a_binary_that_would_load_the_hosts_copy_is_refused() {
     project
         .run("build -p train")
         .fails()
-        .says("target/release/app: runpath: it would load the host's libdemo.so.1")
-        .says("underpin_link::rpath()");
+        .error(r#"
+            error: the audit failed
+              target/release/app: runpath: it would load the host's libdemo.so.1, not the prefix's: call `underpin_link::rpath()` in this crate's build.rs
+            hint: mend the cause, or accept it in `[audit]` with `waive.runpath = "the reason"`"#);
 }
 
 #[test]

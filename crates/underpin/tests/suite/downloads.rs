@@ -79,9 +79,11 @@ fn a_wrong_hash_shows_both_and_unpacks_nothing() {
     let pinned = sha256(&archive);
     Library::new("demo").returning("", "666").archive(&project);
     project.run("deps").fails().never_says("unpack").error(&format!(
-        "error: demo 1.2.3: no copy of demo-1.2.3.tar.gz has the pinned SHA-256\n  expected SHA-256 {pinned}\n  \
-         tried [ROOT]/vendor/demo-1.2.3.tar.gz: its SHA-256 is {}\n\
-         hint: put the file, under any name, in a mirror folder such as [ROOT]/mirror, and name that with --mirror",
+        "
+        error: demo 1.2.3: no copy of demo-1.2.3.tar.gz has the pinned SHA-256
+          expected SHA-256 {pinned}
+          tried [ROOT]/vendor/demo-1.2.3.tar.gz: its SHA-256 is {}
+        hint: put the file, under any name, in a mirror folder such as [ROOT]/mirror, and name that with --mirror",
         sha256(&archive)
     ));
 }
@@ -113,7 +115,13 @@ fn offline_opens_no_socket() {
         "--mirror",
         &server.url,
     ]);
-    project.finish(&mut strace).fails().says("not tried, because of --offline");
+    project.finish(&mut strace).fails().error("
+        error: demo 1.2.3: cannot get good.tar.gz
+          expected SHA-256 [..]
+          tried http://127.0.0.1:[..]/good.tar.gz: not tried, because of --offline
+          tried http://127.0.0.1:[..]/[..]: not tried, because of --offline
+          tried http://127.0.0.1:[..]/good.tar.gz: not tried, because of --offline
+        hint: put the file, under any name, in a mirror folder such as [ROOT]/mirror, and name that with --mirror");
     assert!(!project.read("trace").contains("socket(") && server.requests().is_empty());
 }
 
@@ -127,7 +135,12 @@ fn credentials_reach_their_host_and_no_message_or_file() {
     });
     let with_login = portal.url.replace("//", "//user:hunter2@");
     let project = upstream.at(&[&format!("{with_login}/x.tar.gz?key=hunter2")]);
-    project.run("deps -v").fails().says("401").never_says("hunter2");
+    project.run("deps -v").fails().error("
+        error: demo 1.2.3: cannot get x.tar.gz
+          expected SHA-256 [..]
+          tried http://127.0.0.1:[..]/x.tar.gz?key=***: 401 Unauthorized
+          hint: check the token, or this host's entry in netrc
+        hint: put the file, under any name, in a mirror folder such as [ROOT]/mirror, and name that with --mirror").never_says("hunter2");
     project
         .replace("third_party.toml", "url = ", "ulr = ")
         .run("deps")
@@ -204,7 +217,12 @@ fn https_trusts_only_known_roots_and_those_in_ssl_cert_file() {
         .at(&[&format!("https://{address}/upstream.tar.gz")])
         .run("fetch")
         .fails()
-        .says("certificate");
+        .error("
+            error: demo 1.2.3: cannot get upstream.tar.gz
+              expected SHA-256 [..]
+              tried https://127.0.0.1:[..]/upstream.tar.gz: the server's certificate is from an unknown authority
+              hint: install the system's CA certificates, or name your own in SSL_CERT_FILE
+            hint: put the file, under any name, in a mirror folder such as [ROOT]/mirror, and name that with --mirror");
     project.finish(project.command("fetch").env("SSL_CERT_FILE", project.top.join("ca.pem"))).ok();
 }
 

@@ -100,11 +100,8 @@ fn a_full_disk_leaves_the_last_prefix_and_the_next_run_succeeds() {
     for small in [project.cache.clone(), project.path("target")] {
         let mut unshare = project.program("unshare");
         unshare.args(["--map-root-user", "--mount", "sh", "-ec", script, UNDERPIN]).arg(small);
-        project
-            .finish(&mut unshare)
-            .ok()
-            .says("No space left on device")
-            .says("hint: free some space");
+        let full = "error: [..]: No space left on device (os error 28)\nhint: free some space and run the command again\n";
+        project.finish(&mut unshare).ok().error(&full.repeat(3));
     }
 }
 

@@ -17,11 +17,11 @@ fn the_version_comes_from_a_file_in_its_full_and_numeric_forms() {
     let entry = "version-file = \"native/VERSION\"\ncmake.defines.V = \"{version} {version.numeric} {version.major}.{version.patch}\"\n";
     let project = in_house(&Library::new("demo").file("VERSION", "\u{feff}2.1-rc1+abc\r\n"), entry);
     assert_eq!(input(&project, "", "define V"), "2.1-rc1+abc 2.1 2.0");
-    project
-        .write("native/VERSION", "\n")
-        .run("deps")
-        .fails()
-        .says("third_party.toml:3: native/VERSION holds no version");
+    project.write("native/VERSION", "\n").run("deps").fails().error(
+        r#"
+        error: third_party.toml:3: native/VERSION holds no version
+          3 | version-file = "native/VERSION""#,
+    );
 }
 
 #[test]
@@ -30,10 +30,10 @@ fn a_compiler_can_come_from_an_sdk() {
     let project = in_house(&Library::new("demo").returning("", "FROM_KIT"), entry);
     project
         .write("../kit/include/kit.h", "")
-        .script("../kit/bin/kitcc", "exec gcc -DFROM_KIT=8 \"$@\"");
+        .script("../kit/bin/kitcc", "exec cc -DFROM_KIT=8 \"$@\"");
     project.run("deps").ok();
     assert_eq!(project.evaluate("demo", "demo_value()"), "8");
-    project.script("../kit/bin/kitcc", "exec gcc -DFROM_KIT=9 \"$@\"");
+    project.script("../kit/bin/kitcc", "exec cc -DFROM_KIT=9 \"$@\"");
     assert!(project.deps("").1.starts_with("C compiler changed"));
     assert_eq!(project.evaluate("demo", "demo_value()"), "9");
 }
@@ -119,13 +119,26 @@ fn test_runs_ctest_and_cargo_and_picks_suites() {
     project
         .run("test -p train")
         .fails()
-        .says("error: demo: the test step failed")
+        .error(
+            "
+            error: demo: the test step failed (exit status: 8)
+              [..] Test #2: cluster [..]***Failed [..]
+              ...
+              log: [CACHE]/v1/logs/demo-[..].log",
+        )
         .prints("calls ... ok");
     project
         .replace("third_party.toml", "WITH_CHECKS = true", "WITH_CHECKS = false")
         .run("test -p train")
         .fails()
-        .says("No tests were found");
+        .error(
+            "
+            error: demo: the test step failed (exit status: 8)
+              ...
+              No tests were found[..]
+              ...
+              log: [CACHE]/v1/logs/demo-[..].log",
+        );
 }
 
 #[test]
@@ -171,7 +184,13 @@ fn a_sanitizer_catches_a_fault_under_the_rust_tests() {
     project
         .run("test -p train --suite unit --sanitize address")
         .fails()
-        .says("heap-buffer-overflow");
+        .says("heap-buffer-overflow")
+        .error(
+            "
+            error: test failed[..]
+            ...
+            error: cargo test failed (exit status: 1)",
+        );
 }
 
 #[test]
@@ -194,8 +213,17 @@ fn shell_reruns_a_failed_step_in_its_exact_environment() {
         &Library::new("demo").returning("", "undeclared"),
         "version = \"0\"\nenv.MODE = \"{version} x\"\n",
     );
-    project.run("shell demo").fails().says("has no build folder");
-    project.run("deps").fails().says("`underpin shell demo` opens the build folder");
+    project.run("shell demo").fails().error("
+        error: demo has no build folder in this cache
+        hint: `underpin deps demo`, with the same product and options, makes one unless the result is cached");
+    project.run("deps").fails().error(
+        "
+        error: demo: the compile step failed (exit status: 1)
+          demo.c:5:[..]: error: [..]undeclared[..]
+          ...
+          log: [CACHE]/v1/logs/demo-[..].log
+        hint: `underpin shell demo` opens the build folder with this step's environment",
+    );
     project.run("shell demo -- ninja").fails().prints("undeclared");
     project
         .finish(project.command("shell demo -- env").env("SECRET", "1"))

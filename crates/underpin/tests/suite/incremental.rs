@@ -102,10 +102,13 @@ fn random_edit_sequences_give_the_bytes_of_clean_builds() {
 fn a_failed_build_is_not_reused() {
     let project = Project::demo("patches = [\"fix.patch\"]\n");
     project.write("fix.patch", Library::patch("1", "2")).run("deps").ok();
-    project
-        .write("fix.patch", Library::patch("1", "undeclared"))
-        .run("deps")
-        .fails()
-        .says("the recompile step failed");
+    project.write("fix.patch", Library::patch("1", "undeclared")).run("deps").fails().error(
+        "
+        error: demo 1.2.3: the recompile step failed (exit status: 1)
+          demo.c:5:[..]: error: [..]undeclared[..]
+          ...
+          log: [CACHE]/v1/logs/demo-[..].log
+        hint: `underpin shell demo` opens the build folder with this step's environment",
+    );
     project.write("fix.patch", Library::patch("1", "3")).run("deps").ok().says(": configure");
 }

@@ -160,8 +160,8 @@ fn the_tools_count_by_what_they_are_and_not_by_their_names() {
 fn a_compiler_or_a_libc_that_is_replaced_in_place_is_noticed() {
     let project = Project::demo("");
     let wrapper =
-        project.script("../cc", &format!("exec gcc -B{}/lib \"$@\"", project.top.display()));
-    let libc = tool(Command::new("gcc").arg("-print-file-name=libc.so.6"));
+        project.script("../cc", &format!("exec cc -B{}/lib \"$@\"", project.top.display()));
+    let libc = tool(Command::new("cc").arg("-print-file-name=libc.so.6"));
     project.write("../lib/libc.so.6", std::fs::read(libc.trim()).unwrap());
     let run = |arguments: &str| explained(&project, project.command(arguments).env("CC", &wrapper));
     run("deps --json");
@@ -191,7 +191,9 @@ fn names_places_comments_and_jobs_are_no_inputs() {
 fn locked_needs_a_record_that_matches() {
     let project = built();
     project.append("[platform.train]\ndeps = [\"demo\"]\n");
-    project.run("deps --locked").fails().says("third_party.lock has no record for platform=all");
+    project.run("deps --locked").fails().error("
+        error: demo 1.2.3: third_party.lock has no record for platform=all
+        hint: if that is intended, run `underpin lock` with the same product and options, and commit the file");
     project.run("lock").ok();
     let lock = project.read("third_party.lock");
     assert!(
@@ -206,14 +208,20 @@ fn locked_needs_a_record_that_matches() {
     project
         .run("deps --locked")
         .fails()
-        .says("the inputs differ from third_party.lock\n  patch a.patch changed")
+        .error("
+            error: demo 1.2.3: the inputs differ from third_party.lock
+              patch a.patch changed: [..] -> [..]
+            hint: if that is intended, run `underpin lock` with the same product and options, and commit the file")
         .never_says("compile");
     project.run("lock").ok();
     assert_eq!(project.read("third_party.lock").matches("[[build]]").count(), 1);
 
     let other =
-        |arguments: &str| project.finish(project.command(arguments).env("CC", "gcc -fwrapv"));
-    other("deps --locked").fails().says("has no record for this toolchain\n  C compiler changed");
+        |arguments: &str| project.finish(project.command(arguments).env("CC", "cc -fwrapv"));
+    other("deps --locked").fails().error("
+        error: demo 1.2.3: third_party.lock has no record for this toolchain
+          C compiler changed: [..] -> [..]
+        hint: if that is intended, run `underpin lock` with the same product and options, and commit the file");
     other("lock").ok();
     other("deps --locked").ok();
     project
@@ -224,7 +232,12 @@ fn locked_needs_a_record_that_matches() {
         .replace("third_party.lock", "schema = 1", "schema = 9")
         .run("deps --locked")
         .fails()
-        .says("schema 9 is not supported");
+        .error(
+            "
+            error: third_party.lock:2: schema 9 is not supported: this underpin reads schema 1
+              2 | schema = 9
+            hint: a newer schema needs a newer underpin",
+        );
 }
 
 #[test]
@@ -233,8 +246,11 @@ fn locked_catches_other_bytes_from_the_same_inputs() {
     let project = Project::with(&library, "");
     project.run("lock").ok();
     std::fs::remove_dir_all(&project.cache).unwrap();
-    project.run("deps --locked").fails().says(
-        "the same inputs gave other files than third_party.lock records\n  share/id: locked ",
+    project.run("deps --locked").fails().error(
+        "
+        error: demo 1.2.3: the same inputs gave other files than third_party.lock records
+          share/id: locked [..], built [..]
+        hint: `underpin repro` shows whether the build is reproducible on this machine",
     );
     assert!(!project.prefix().exists());
 }

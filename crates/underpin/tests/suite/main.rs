@@ -27,3 +27,8 @@ mod sbom;
 mod scheduling;
 mod sdks;
 mod sources;
+
+/// Where the commands of a test find their programs.
+fn search_path() -> String {
+    "/usr/bin:/bin".to_owned()
+}

@@ -39,15 +39,27 @@ fn an_option_selects_needs_defines_features_and_a_header_and_then_leaves_no_trac
 #[test]
 fn requirements_and_conflicts_are_usage_errors() {
     let project = Project::demo(OPTIONS);
-    project.run("deps --option deep").exits(2).error("error: option `deep` requires `tracing`\nhint: add `--option tracing=on`, or `--option deep=off`");
-    project
-        .run("deps --option tiny --option tracing")
-        .exits(2)
-        .says("option `tiny` conflicts with `tracing`");
+    project.run("deps --option deep").exits(2).error(
+        "
+        error: option `deep` requires `tracing`
+        hint: add `--option tracing=on`, or `--option deep=off`",
+    );
+    project.run("deps --option tiny --option tracing").exits(2).error(
+        "
+        error: option `tiny` conflicts with `tracing`
+        hint: add `--option tracing=off`, or `--option tiny=off`",
+    );
     project.run("explain --option deep --option tracing").ok();
     project
         .replace("third_party.toml", "[\"tracing\"] }\ntiny", "[\"tarcing\"] }\ntiny")
         .run("deps")
         .fails()
-        .says("did you mean `tracing`?");
+        .error(
+            r#"
+            error: third_party.toml:7: unknown option `tarcing`
+              7 | deep = { requires = ["tarcing"] }
+              valid: deep, tiny, tracing
+              tracing: Trace points
+            hint: did you mean `tracing`?"#,
+        );
 }

@@ -37,22 +37,31 @@ fn a_patch_that_does_not_apply_changes_nothing() {
     assert_eq!(value(&project), "1");
     project.write("fix.patch", Library::patch("0", "2")).append("patches = [\"fix.patch\"]\n");
     project.run("deps").fails().error(
-        "error: demo 1.2.3: fix.patch does not apply\n  hunk 1 of demo.c: line 5 is [..]return 1;`, the patch expects [..]return 0;`\n\
-         hint: `underpin patch edit demo` opens the source with the earlier patches applied",
+        r"
+        error: demo 1.2.3: fix.patch does not apply
+          hunk 1 of demo.c: line 5 is `\treturn 1;`, the patch expects `\treturn 0;`
+        hint: `underpin patch edit demo` opens the source with the earlier patches applied",
     );
     assert_eq!(project.evaluate("demo", "demo_value()"), "1");
     project
         .replace("third_party.toml", "fix.patch", "gone.patch")
         .run("deps")
         .fails()
-        .says("cannot read the patch gone.patch");
+        .error("
+            error: demo 1.2.3: cannot read the patch gone.patch
+              failed to query resolved metadata `[ROOT]/gone.patch`: No such file or directory (os error 2)");
 }
 
 #[test]
 fn fuzz_is_for_one_patch_and_is_reported() {
     let project = Project::demo("patches = [\"fix.patch\"]\n");
     project.write("fix.patch", Library::patch("1", "2").replace(" {\n", " { /* gone */\n"));
-    project.run("deps").fails().says("does not apply");
+    project.run("deps").fails().error(
+        "
+        error: demo 1.2.3: fix.patch does not apply
+          hunk 1 of demo.c: line 4 is `{`, the patch expects `{ /* gone */`
+        hint: `underpin patch edit demo` opens the source with the earlier patches applied",
+    );
     project
         .replace("third_party.toml", "\"fix.patch\"", "{ path = \"fix.patch\", fuzz = 1 }")
         .run("deps")
@@ -66,7 +75,11 @@ fn an_edit_is_built_then_saved_into_the_manifest_with_its_comments() {
     let project = Project::demo(list);
     project.write("one.patch", Library::patch("1", "2"));
     let tree = open(&project, "");
-    project.run("patch save demo three").fails().says("nothing has changed");
+    project.run("patch save demo three").fails().error(
+        "
+        error: nothing has changed in third_party.edit/demo
+        hint: `underpin patch discard demo` closes the edit",
+    );
     change(&project, "2", "3");
     project.write(tree.join("NEW"), "new\n");
     tool(project.program("cmake").args(["-S", ".", "-B", "out"]).current_dir(&tree));
@@ -75,7 +88,7 @@ fn an_edit_is_built_then_saved_into_the_manifest_with_its_comments() {
     assert_eq!(project.evaluate("demo", "demo_value()"), "3");
 
     let before = project.read("third_party.toml");
-    project.run("patch save demo ../three").exits(2);
+    project.run("patch save demo ../three").exits(2).error("error: `../three` is not a usable name: names become paths, so they start with a letter or digit and hold at most 64 letters, digits, `_`, `-`, `+` and `.`");
     project
         .run("patch save demo three")
         .ok()
@@ -89,7 +102,11 @@ fn an_edit_is_built_then_saved_into_the_manifest_with_its_comments() {
 
     open(&project, "");
     change(&project, "3", "4");
-    project.run("patch save demo three").fails().says("exists already");
+    project.run("patch save demo three").fails().error(
+        "
+        error: patches/demo/three.patch exists already
+        hint: choose another name; your changes are still in the tree",
+    );
     project.run("patch discard demo").ok();
     assert_eq!(project.deps("").0, "fresh");
 }
@@ -122,7 +139,11 @@ fn a_patch_that_no_longer_applies_is_rewritten_in_its_place() {
     open(&project, "");
     change(&project, "2", "3");
     assert_eq!(value(&project), "4");
-    project.run("patch save demo other").fails().says("save it as `b.patch`");
+    project.run("patch save demo other").fails().error(
+        "
+        error: this edit rewrites b.patch, which did not apply
+        hint: save it as `b.patch`",
+    );
     project.run("patch save demo b").ok();
     assert!(project.read("b.patch").starts_with("Why we need it.\n\ndiff --git"));
     assert_eq!(value(&project), "4");
@@ -134,7 +155,12 @@ fn refresh_rewrites_offsets_after_a_version_bump() {
     let project = Project::with(&moved, "patches = [\"a.patch\", \"b.patch\"]\n");
     let patch = format!("Why we need it.\n\n{}", Library::patch("1", "2"));
     project.write("a.patch", &patch).write("b.patch", Library::patch("0", "3"));
-    project.run("patch refresh demo").fails().says("b.patch does not apply");
+    project.run("patch refresh demo").fails().error(
+        r"
+        error: demo 1.2.3: b.patch does not apply
+          hunk 1 of demo.c: line 7 is `\treturn 2;`, the patch expects `\treturn 0;`
+        hint: `underpin patch edit demo` opens the source with the earlier patches applied",
+    );
     assert_eq!(project.read("a.patch"), patch);
 
     project.write("b.patch", Library::patch("2", "3")).run("deps").ok().says("offset +2");

@@ -160,22 +160,40 @@ fn a_named_file_that_is_missing_is_an_error() {
         (
             "libs = [\"demo\"]",
             "libs = [\"dmeo\"]",
-            "the build gave no library `dmeo`\n  valid: demo, demo-v34\nhint: did you mean `demo`?",
+            "
+            error: demo 1.2.3: the build gave no library `dmeo`
+              valid: demo, demo-v34
+            hint: did you mean `demo`?",
         ),
         (
             "[\"libdemo-v34.so\"]",
             "[\"libdemo-v35.so\"]",
-            "the build gave no plugin `libdemo-v35.so`",
+            "
+            error: demo 1.2.3: the build gave no plugin `libdemo-v35.so`
+              valid: libdemo-v34.so, libdemo.so, libdemo.so.1, libdemo.so.1.2.3
+            hint: did you mean `libdemo-v34.so`?",
         ),
-        ("demo/*.h", "demo/gone.h", "no header matches `demo/gone.h`"),
+        (
+            "demo/*.h",
+            "demo/gone.h",
+            "
+            error: demo 1.2.3: no header matches `demo/gone.h`
+              looked in [CACHE]/v1/work/demo-[..]/build/include
+              looked in [CACHE]/v1/work/demo-[..]/build
+              looked in [CACHE]/v1/work/demo-[..]/src/include
+              looked in [CACHE]/v1/work/demo-[..]/src/",
+        ),
         (
             "= \"libdemo-v34.so\" }",
             "= \"libgone.so\" }",
-            "alias libdemo-v25.so: unknown file `libgone.so`",
+            "
+            error: demo 1.2.3: alias libdemo-v25.so: unknown file `libgone.so`
+              valid: libdemo-v34.so, libdemo.so, libdemo.so.1, libdemo.so.1.2.3
+            hint: did you mean `libdemo.so`?",
         ),
     ] {
         let project = Project::with(&with_plugin(), &FROM_BUILD.replace(old, new));
-        project.run("deps").fails().says(&format!("error: demo 1.2.3: {message}"));
+        project.run("deps").fails().error(message);
         assert!(!project.prefix().exists() && project.store().is_empty());
     }
 }
@@ -271,9 +289,15 @@ fn a_folder_of_the_users_is_never_replaced() {
     let project = Project::demo("");
     project.write("mine/notes.txt", "keep");
     project.run("deps --prefix mine").fails().error(
-        "error: [ROOT]/mine is not empty, and underpin did not make it\nhint: a prefix is replaced as a whole: give --prefix a new or empty folder",
+        "
+        error: [ROOT]/mine is not empty, and underpin did not make it
+        hint: a prefix is replaced as a whole: give --prefix a new or empty folder",
     );
-    project.run("deps --prefix .").fails().says("holds the manifest or the cache");
+    project.run("deps --prefix .").fails().error(
+        "
+        error: [ROOT] holds the manifest or the cache, so it cannot be the prefix
+        hint: a prefix is replaced as a whole: give --prefix a new or empty folder",
+    );
     assert_eq!(project.read("mine/notes.txt"), "keep");
     fs::create_dir(project.path("empty")).unwrap();
     project.run("deps --prefix empty").ok();
@@ -285,7 +309,11 @@ fn two_dependencies_cannot_install_one_file() {
         |name: &str| Library::new(name).cmake("install(FILES LICENSE DESTINATION share/doc)");
     let project = Project::with(&shared("demo"), "");
     project.append(&shared("other").pinned(&project));
-    project.run("deps").fails().says("error: demo and other both install share/doc/LICENSE");
+    project.run("deps").fails().error(
+        "
+        error: demo and other both install share/doc/LICENSE
+        hint: leave it out of one of them, by naming its files in `[deps.NAME.install]`",
+    );
     assert!(!project.prefix().exists());
 }
 
@@ -310,5 +338,8 @@ fn a_library_that_cannot_reach_its_sibling_is_refused() {
     Project::with(&library, "")
         .run("deps")
         .fails()
-        .says("libdemo-v34.so has no RUNPATH that leads to the vendored libdemo.so.1");
+        .error(r#"
+            error: demo 1.2.3: lib/demo/plugins/libdemo-v34.so has no RUNPATH that leads to the vendored libdemo.so.1
+              the project overwrites the link flags, which underpin's RUNPATH is among
+            hint: patch it to add to them, or accept it with `waive.runpath = "the reason"`"#);
 }

@@ -10,7 +10,15 @@ fn a_sandboxed_build_cannot_reach_a_server() {
         server.url
     ));
     let project = Project::with(&library, "");
-    project.run("deps --sandbox").fails().says("in the sandbox a build has no network");
+    project.run("deps --sandbox").fails().error(
+        "
+        error: demo 1.2.3: the configure step failed (exit status: 1)
+          CMake Error at CMakeLists.txt:10 (message):
+            7;[..]
+          log: [CACHE]/v1/logs/demo-[..].log
+        hint: in the sandbox a build has no network, and can write only to its own folder
+        hint: `underpin shell demo` opens the build folder with this step's environment",
+    );
     assert!(server.requests().is_empty());
     project.run("deps").ok();
     assert_eq!(server.requests().len(), 1);
@@ -18,16 +26,25 @@ fn a_sandboxed_build_cannot_reach_a_server() {
 
 #[test]
 fn a_sandboxed_build_cannot_write_outside_its_folder() {
-    for step in [
-        "file(WRITE @ x)",
-        "add_custom_target(escape ALL touch @)",
-        "install(CODE \"file(WRITE @ x)\")",
+    for (step, escape) in [
+        ("configure", "file(WRITE @ x)"),
+        ("compile", "add_custom_target(escape ALL touch @)"),
+        ("install", "install(CODE \"file(WRITE @ x)\")"),
     ] {
         let project = Project::new();
         let outside = project.top.join("outside");
-        let library = Library::new("demo").cmake(&step.replace('@', outside.to_str().unwrap()));
+        let library = Library::new("demo").cmake(&escape.replace('@', outside.to_str().unwrap()));
         project.manifest(&(library.pinned(&project) + "[project]\nsandbox = true\n"));
-        project.run("deps").fails().says("Read-only file system");
+        project.run("deps").fails().error(&format!(
+            "
+            error: demo 1.2.3: the {step} step failed (exit status: 1)
+              ...
+              [..]Read-only file system[..]
+              ...
+              log: [CACHE]/v1/logs/demo-[..].log
+            hint: in the sandbox a build has no network, and can write only to its own folder
+            hint: `underpin shell demo` opens the build folder with this step's environment"
+        ));
         assert!(!outside.exists());
         project.replace("third_party.toml", "true", "false").run("deps").ok();
         assert!(outside.exists());
@@ -48,10 +65,11 @@ fn a_sandbox_that_cannot_start_is_an_error() {
     project
         .script("../bin/bwrap", "echo 'bwrap: No permissions to create new namespace' >&2; exit 1");
     let path = format!("{}/bin:/usr/bin", project.top.display());
-    project
-        .finish(project.command("deps --sandbox").env("PATH", path))
-        .fails()
-        .says("the sandbox cannot start")
-        .says("No permissions");
+    project.finish(project.command("deps --sandbox").env("PATH", path)).fails().error(
+        "
+        error: the sandbox cannot start: bwrap failed (exit status: 1)
+          bwrap: No permissions to create new namespace
+        hint: bubblewrap needs user namespaces, which containers often forbid",
+    );
     assert!(project.store().is_empty());
 }

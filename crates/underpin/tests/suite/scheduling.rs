@@ -99,12 +99,26 @@ fn keep_going_finishes_what_does_not_depend_on_a_failure() {
     project
         .append(&(Library::new("above").pinned(&project) + "needs = [\"bad\"]\n"))
         .append(&Library::new("free").pinned(&project));
-    project.run("deps -j1").fails().never_says("free 1.2.3: built");
+    project.run("deps -j1").fails().never_says("free 1.2.3: built").error(
+        "
+        error: bad 1.2.3: the compile step failed (exit status: 1)
+          bad.c:5:[..]: error: [..]undeclared[..]
+          ...
+          log: [CACHE]/v1/logs/bad-[..].log
+        hint: `underpin shell bad` opens the build folder with this step's environment",
+    );
     project
         .run("deps -j1 --keep-going")
         .fails()
         .says("free 1.2.3: built")
-        .says("error: bad 1.2.3")
+        .error(
+            "
+            error: bad 1.2.3: the compile step failed (exit status: 1)
+              bad.c:5:[..]: error: [..]undeclared[..]
+              ...
+              log: [CACHE]/v1/logs/bad-[..].log
+            hint: `underpin shell bad` opens the build folder with this step's environment",
+        )
         .never_says("above 1.2.3");
     assert!(!project.prefix().exists());
     assert_eq!(project.deps("free").0, "restored");

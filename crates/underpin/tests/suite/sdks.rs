@@ -63,7 +63,9 @@ fn the_root_comes_from_the_variable_then_the_command_then_the_default() {
     project.script("../bin/nixl-config", &format!("echo {}", roots[1].display()));
     let mut command = project.command("deps");
     project
-        .finish(command.env("PATH", format!("{}/bin:/usr/bin", project.top.display())))
+        .finish(
+            command.env("PATH", format!("{}/bin:{}", project.top.display(), crate::search_path())),
+        )
         .ok()
         .says("found in [TOP]/told (from `nixl-config --root`)");
     project.finish(command.env("NIXL_ROOT", &roots[2])).ok().says("(from NIXL_ROOT)");
@@ -77,9 +79,9 @@ fn a_wrong_root_is_an_error_even_for_an_optional_sdk() {
         .fails()
         .error("error: nixl: NIXL_ROOT gives [TOP]/typo, which is not a folder");
     nixl(&project, "arm", "lib", "aarch64-linux-gnu-gcc");
-    at(&project, "arm", "deps")
-        .fails()
-        .says("[TOP]/arm/lib/libnixl.so is built for aarch64, and the target is [TRIPLE]");
+    at(&project, "arm", "deps").fails().error(
+        "error: nixl: [TOP]/arm/lib/libnixl.so is built for aarch64, and the target is [TRIPLE]",
+    );
     at(&project, "arm", "deps --target aarch64-unknown-linux-gnu").ok().says("found");
 
     let root = nixl(&project, "part", "lib", "cc");
@@ -91,19 +93,30 @@ fn a_wrong_root_is_an_error_even_for_an_optional_sdk() {
     )
     .unwrap();
     at(&project, "part", "deps").fails().error(
-        "error: nixl: the SDK in [TOP]/part (from NIXL_ROOT) is incomplete\n  missing: header nixl.h\n  missing: library libserdes.so\n  \
-         not used: [TOP]/part/lib/libserdes.so leads outside the root\n  looked for headers in: include, include/[..]\n  \
-         looked for libraries in: lib/[..], lib64, lib, lib/[..]/plugins, lib64/plugins, lib/plugins",
+        "
+        error: nixl: the SDK in [TOP]/part (from NIXL_ROOT) is incomplete
+          missing: header nixl.h
+          missing: library libserdes.so
+          not used: [TOP]/part/lib/libserdes.so leads outside the root
+          looked for headers in: include, include/[..]-linux-gnu
+          looked for libraries in: lib/[..]-linux-gnu, lib64, lib, lib/[..]-linux-gnu/plugins, lib64/plugins, lib/plugins",
     );
     // The host has a libz, which is not below this root.
     project.replace("third_party.toml", "\"serdes\"", "\"z\"");
-    at(&project, "other", "deps").fails().says("missing: library libz.so");
-    project
-        .manifest(&NIXL.replace("true", "false"))
-        .run("deps")
-        .fails()
-        .says("the SDK was not found")
-        .says("set NIXL_ROOT to its root");
+    at(&project, "other", "deps").fails().error("
+        error: nixl: the SDK in [TOP]/other (from NIXL_ROOT) is incomplete
+          missing: library libz.so
+          looked for headers in: include, include/[..]-linux-gnu
+          looked for libraries in: lib/[..]-linux-gnu, lib64, lib, lib/[..]-linux-gnu/plugins, lib64/plugins, lib/plugins");
+    project.manifest(&NIXL.replace("true", "false")).run("deps").fails().error(
+        "
+        error: nixl: the SDK was not found
+          NIXL_ROOT is not set
+          `nixl-config` is not installed
+          [ROOT]/../default does not exist
+          missing: nixl.h, libnixl.so, libnixl_build.so, libserdes.so
+        hint: install it, or set NIXL_ROOT to its root",
+    );
 }
 
 #[test]
@@ -115,10 +128,12 @@ fn an_absent_sdk_does_not_need_its_prerequisites() {
     );
     project.run("deps").ok().says("nixl: absent, and optional").never_says("ucx");
     nixl(&project, "default", "lib", "cc");
-    project
-        .run("deps")
-        .fails()
-        .says("error: ucx: the SDK was not found\n  pkg-config does not know `no-such-package`");
+    project.run("deps").fails().error(
+        "
+        error: ucx: the SDK was not found
+          pkg-config does not know `no-such-package`
+        hint: install it, with its development files",
+    );
 }
 
 #[test]
@@ -141,7 +156,7 @@ fn the_version_is_read_and_can_be_constrained() {
             .replace("third_party.toml", "<2", "<1.10")
             .run("deps")
             .fails()
-            .says(&format!("has version {version}, and the manifest requires >=1.9, <1.10"));
+            .error(&format!("error: nixl: the SDK in [TOP]/default (from the default) has version {version}, and the manifest requires >=1.9, <1.10"));
     }
 }
 
@@ -284,7 +299,11 @@ fn an_sdk_in_place_is_required_and_not_shipped_and_a_debug_build_is_not_packaged
         tool(project.program("sh").args(["-c", "rpm -qpR ../dist/*.rpm"])).contains("libnixl.so.1")
     );
     project.replace("third_party.toml", "needs = ", "build-type = \"debug\"\nneeds = ");
-    project.run("package").fails().says("demo 1.2.3 is a debug build, which is not for shipping");
+    project.run("package").fails().error(
+        "
+        error: demo 1.2.3 is a debug build, which is not for shipping
+        hint: select a product or options for which its `build-type` is `release`",
+    );
 }
 
 #[test]

@@ -52,7 +52,11 @@ fn a_commit_is_built_with_its_submodules_and_then_works_offline() {
     ));
     // The user's own settings must not change the files.
     project.write("../home/.gitconfig", "[core]\nautocrlf = true\n");
-    project.run("deps --offline").fails().says("not tried, because of --offline");
+    project.run("deps --offline").fails().error("
+        error: demo 1: cannot get commit [..]
+          tried [CACHE]/v1/downloads/git-[..].pack: no such file
+          tried git://127.0.0.1:[..]/demo: not tried, because of --offline
+        hint: run `underpin fetch --to DIR` where it can be reached, and put git-[..].pack in a mirror folder such as [ROOT]/mirror, and name that with --mirror");
     project.run("deps").ok();
     assert_eq!(project.evaluate("demo", "demo_value()"), "7");
     assert_eq!(
@@ -85,7 +89,11 @@ fn a_damaged_pack_is_replaced_and_a_missing_commit_is_named() {
     pin(&"0123456789".repeat(4))
         .run("deps")
         .fails()
-        .says("tried [TOP]/repos/demo: the repository has no such commit");
+        .error("
+            error: demo 1: cannot get commit 0123456789012345678901234567890123456789
+              tried [CACHE]/v1/downloads/git-0123456789012345678901234567890123456789.pack: no such file
+              tried [TOP]/repos/demo: the repository has no such commit
+            hint: run `underpin fetch --to DIR` where it can be reached, and put git-0123456789012345678901234567890123456789.pack in a mirror folder such as [ROOT]/mirror, and name that with --mirror");
 }
 
 #[test]
@@ -126,8 +134,12 @@ fn a_link_out_of_a_folder_counts_by_what_it_points_at() {
     project.run("deps").ok();
     project.write("value.h", "#define VALUE 4\n").run("deps").ok();
     assert_eq!(project.evaluate("demo", "demo_value()"), "4");
-    symlink("/usr/include", project.path("native/host")).unwrap();
-    project.run("deps").fails().says("native/host links to a folder outside the source");
+    symlink(project.top.join("home"), project.path("native/host")).unwrap();
+    project.run("deps").fails().error(
+        "
+        error: demo: [ROOT]/native/host links to a folder outside the source
+        hint: make `path` a folder that holds both, and name the project with `subdir`",
+    );
 }
 
 #[test]
@@ -136,22 +148,49 @@ fn an_unpacked_tree_stands_in_only_by_an_override_that_every_run_names() {
     project.write("two.patch", Library::patch("1", "2"));
     fs::remove_dir_all(project.path("vendor")).unwrap();
     Library::new("demo").returning("", "2").write(&project, "../libs/open_source/demo");
-    project.run("deps --mirror ../libs/open_source").fails().says("cannot get demo-1.2.3.tar.gz");
+    project.run("deps --mirror ../libs/open_source").fails().error(
+        "
+        error: demo 1.2.3: cannot get demo-1.2.3.tar.gz
+          expected SHA-256 [..]
+          tried [TOP]/libs/open_source: no file there has this hash
+          tried [ROOT]/vendor/demo-1.2.3.tar.gz: no such file
+        hint: put the file, under any name, in the mirror folder [TOP]/libs/open_source",
+    );
 
     project
         .write("third_party.local.toml", "[deps.demo]\npath = \"{env.LIBS}/open_source/demo\"\n");
-    project.run("deps").fails().says("third_party.local.toml:2: the variable LIBS is not set");
+    project.run("deps").fails().error(
+        r#"
+        error: third_party.local.toml:2: the variable LIBS is not set
+          2 | path = "{env.LIBS}/open_source/demo""#,
+    );
     let run = |arguments: &str| {
         project.finish(project.command(arguments).env("LIBS", project.top.join("libs")))
     };
-    run("deps").fails().says("already applied");
+    run("deps").fails().error(
+        "
+        error: demo 1.2.3: two.patch does not apply
+          hunk 1 of demo.c: the change is already applied
+        hint: if this version of the source includes the change, drop it from the patches
+        hint: `underpin patch edit demo` opens the source with the earlier patches applied",
+    );
     project.replace("third_party.local.toml", "demo\"\n", "demo\"\npatched = true\n");
     for _ in 0..2 {
         run("deps").ok().says("override in force: demo is built from [TOP]/libs/open_source/demo (third_party.local.toml, already patched)");
     }
     assert_eq!(project.evaluate("demo", "demo_value()"), "2");
-    run("deps --locked").fails().says("demo has a local override");
-    run("lock").fails().says("demo has a local override");
+    run("deps --locked").fails().error(
+        "
+        error: demo has a local override, which third_party.lock cannot vouch for
+          [TOP]/libs/open_source/demo (third_party.local.toml, already patched)
+        hint: remove the override",
+    );
+    run("lock").fails().error(
+        "
+        error: demo has a local override, which third_party.lock cannot vouch for
+          [TOP]/libs/open_source/demo (third_party.local.toml, already patched)
+        hint: remove the override",
+    );
 }
 
 #[test]

@@ -34,8 +34,20 @@ fn the_build_system_and_its_folder_are_found() {
             "build/meson/meson.build build/cmake/CMakeLists.txt contrib/meson.build",
             "subdir = \"build/cmake\"\n",
         ),
-        ("a/CMakeLists.txt b/CMakeLists.txt", "has several CMake builds\n  a\n  b\n"),
-        ("Makefile", "found no CMake, Meson or Autotools build"),
+        (
+            "a/CMakeLists.txt b/CMakeLists.txt",
+            "
+            error: x 1.0: the archive has several CMake builds
+              a
+              b
+            hint: choose one with --subdir",
+        ),
+        (
+            "Makefile",
+            "
+            error: x 1.0: found no CMake, Meson or Autotools build in the archive
+            hint: name the folder of the build file with --subdir",
+        ),
     ] {
         let project = Project::new();
         project.manifest("");
@@ -54,7 +66,7 @@ fn the_build_system_and_its_folder_are_found() {
                 "{manifest}"
             );
         } else {
-            run.fails().says(expected);
+            run.fails().error(expected);
         }
     }
 }
@@ -68,7 +80,11 @@ fn typed_text_stays_text() {
         let mut command = project.command(&format!("add a\"{{{{b}}}}.tgz {flags}"));
         project.finish(command.current_dir(project.path("vendor")))
     };
-    add("").exits(2).says("give --name and --version");
+    add("").exits(2).error(
+        r#"
+        error: cannot tell the name and version from [ROOT]/vendor/a"{b}.tgz
+        hint: give --name and --version"#,
+    );
     add("--name 2d.c++ --version 7 --sys").ok().says("created ../crates/lib2d-cxx-sys/build.rs");
     assert_eq!(project.read("Cargo.toml"), "[workspace]\nmembers = [\"crates/*\"]\n");
     project.cargo("metadata --no-deps").ok().prints("\"links\":\"2d.c++\"");
@@ -87,18 +103,39 @@ fn a_failure_leaves_every_file_as_it_was() {
     let (url, local) = (&server.url, "vendor/demo-1.2.3.tar.gz");
     let before = fingerprint(&project.root);
     for (arguments, code, expected) in [
-        (format!("{url}/gone-1.0.zip"), 1, "404 Not Found"),
-        (format!("{url}/page-1.0.zip"), 1, "not an archive but an HTML page"),
-        (format!("{url}/x-1.0.zip --offline"), 1, "because of --offline"),
-        (url.replace("//", "//me:secret@") + "/x-1.0.zip", 2, "holds a login"),
-        (local.to_owned(), 1, "`underpin update demo 1.2.3` re-pins it"),
-        (format!("{local} --name taken"), 1, "taken-sys is not empty"),
-        (format!("{local} --name x --subdir ../.."), 1, "found no CMake"),
-        (format!("{local} --name x --sha256 {:064}", 0), 1, "has the pinned SHA-256"),
-        (format!("{local} --name ../x"), 2, "not a usable name"),
+        (format!("{url}/gone-1.0.zip"), 1, "
+            error: gone 1.0: cannot get the archive
+              tried http://127.0.0.1:[..]/gone-1.0.zip: 404 Not Found
+            hint: with --sha256, the cache and the mirrors are searched too"),
+        (format!("{url}/page-1.0.zip"), 1, "error: page 1.0: not an archive but an HTML page"),
+        (format!("{url}/x-1.0.zip --offline"), 1, "
+            error: x 1.0: cannot get the archive
+              tried http://127.0.0.1:[..]/x-1.0.zip: not tried, because of --offline
+            hint: with --sha256, the cache and the mirrors are searched too"),
+        (url.replace("//", "//me:secret@") + "/x-1.0.zip", 2, "
+            error: the URL holds a login, which would be committed
+            hint: put it in ~/.netrc, or name a variable with `token-env`"),
+        (local.to_owned(), 1, "
+            error: demo is in the manifest already
+            hint: `underpin update demo 1.2.3` re-pins it; --name adds a second one"),
+        (format!("{local} --name taken"), 1, "
+            error: [ROOT]/taken-sys is not empty
+            hint: move it away: a new crate goes there"),
+        (format!("{local} --name x --subdir ../.."), 1, "
+            error: x 1.2.3: found no CMake, Meson or Autotools build in ../..
+            hint: name the folder of the build file with --subdir"),
+        (format!("{local} --name x --sha256 {:064}", 0), 1, "
+            error: x 1.2.3: no copy of demo-1.2.3.tar.gz has the pinned SHA-256
+              expected SHA-256 0000000000000000000000000000000000000000000000000000000000000000
+              tried [ROOT]/vendor/demo-1.2.3.tar.gz: its SHA-256 is [..]
+            hint: put the file, under any name, in a mirror folder such as [ROOT]/mirror, and name that with --mirror"),
+        (format!("{local} --name ../x"), 2, "
+            error: invalid value '../x' for '--name <NAME>': `../x` is not a usable name: names become paths, so they start with a letter or digit and hold at most 64 letters, digits, `_`, `-`, `+` and `.`
+
+            For more information, try '--help'."),
     ] {
         let run = project.run(&format!("add --sys {arguments}"));
-        run.exits(code).says(expected).never_says("secret");
+        run.exits(code).error(expected).never_says("secret");
         assert_eq!(fingerprint(&project.root), before, "{arguments}");
     }
     assert_eq!(server.requests().len(), 2);

@@ -18,7 +18,11 @@ fn a_package_becomes_a_workspace_and_a_second_run_changes_nothing() {
     let project = Project::new();
     project.write("Cargo.toml", PACKAGE).write("src/lib.rs", "");
     project.write(".gitignore", "target/\n*.log");
-    project.run("graph").fails().says("`underpin init`");
+    project.run("graph").fails().error(
+        "
+        error: no third_party.toml in [ROOT] or any folder above it
+        hint: name the manifest with --manifest, or make one with `underpin init`",
+    );
     project.run("init").ok().says("updated Cargo.toml");
     assert!(project.read("Cargo.toml").starts_with(PACKAGE));
     assert_eq!(members(&project), ["app", "xtask"]);
@@ -73,8 +77,15 @@ fn a_failure_leaves_nothing_behind() {
     let project = Project::new();
     project.write("Cargo.toml", PACKAGE).write(".cargo", "a file");
     let before = fingerprint(&project.root);
-    project.run("init").fails().says("cannot write [ROOT]/.cargo/config.toml");
-    project.run("init --path .").exits(2).says("underpin's source is not in [ROOT]");
-    project.run("init --path . --version 1").exits(2);
+    project.run("init").fails().error("error: cannot write [ROOT]/.cargo/config.toml: failed to create directory `[ROOT]/.cargo`: File exists (os error 17)");
+    project.run("init --path .").exits(2).error("error: underpin's source is not in [ROOT]");
+    project.run("init --path . --version 1").exits(2).error(
+        "
+        error: the argument '--path <DIR>' cannot be used with '--version <VERSION>'
+
+        Usage: underpin init --path <DIR>
+
+        For more information, try '--help'.",
+    );
     assert_eq!(fingerprint(&project.root), before);
 }

@@ -70,16 +70,50 @@ fn a_failure_leaves_the_manifest_as_it_was() {
     project.write("vendor/demo-1.2.3.tar.gz", "tampered with");
     let refused = |arguments: &str, code: i32, expected: &str| {
         let before = project.read("third_party.toml");
-        project.run(&format!("update {arguments}")).exits(code).says(expected);
+        project.run(&format!("update {arguments}")).exits(code).error(expected);
         assert_eq!(project.read("third_party.toml"), before);
     };
-    refused("demo 9.9", 1, "cannot get the archive");
-    refused("demo 3.0", 1, "not an archive");
-    refused("demo 1.2.3", 1, "has changed since it was pinned");
-    refused("dmeo 2.0", 2, "did you mean `demo`?");
-    refused("demo 2.0 --rev abc", 2, "--rev is for a git source");
+    refused("demo 9.9", 1, "
+        error: demo 9.9: cannot get the archive
+          tried [ROOT]/vendor/demo-9.9.tar.gz: failed to query resolved metadata `[ROOT]/vendor/demo-9.9.tar.gz`: No such file or directory (os error 2)
+        hint: with --sha256, the cache and the mirrors are searched too");
+    refused(
+        "demo 3.0",
+        1,
+        "
+        error: demo 3.0: demo-3.0.tar.gz: not an archive of a known format
+        hint: the formats are tar (plain, gzip, xz, bzip2 or zstd) and zip",
+    );
+    refused(
+        "demo 1.2.3",
+        1,
+        "
+        error: demo 1.2.3: the archive has changed since it was pinned
+          pinned [..]
+          found  [..]
+        hint: if that is expected, give the new hash with --sha256",
+    );
+    refused(
+        "dmeo 2.0",
+        2,
+        "
+        error: unknown dependency `dmeo`
+          valid: demo
+        hint: did you mean `demo`?",
+    );
+    refused(
+        "demo 2.0 --rev abc",
+        2,
+        "error: demo 2.0: --rev is for a git source, and this is an archive",
+    );
     project.replace("third_party.toml", "{version}", "1.2.3");
-    refused("demo 2.0", 1, "name the new archive with --url");
+    refused(
+        "demo 2.0",
+        1,
+        "
+        error: demo 2.0: its `url` has no `{version}` in it
+        hint: name the new archive with --url",
+    );
     project.run("update demo 2.0 --url vendor/demo-2.0.tar.gz").ok();
     assert!(project.read("third_party.toml").contains("vendor/demo-{version}.tar.gz"));
 }
@@ -96,7 +130,11 @@ fn a_git_source_takes_a_commit() {
         )
     };
     project.manifest(&manifest("1", &"1".repeat(40)));
-    project.run("update demo 2").exits(2).says("--rev");
+    project.run("update demo 2").exits(2).error(
+        "
+        error: demo 2: a git source is pinned by its commit
+        hint: give the full commit id with --rev",
+    );
     project.run(&format!("update demo 2 --rev {commit}")).ok();
     assert_eq!(project.read("third_party.toml"), manifest("2", commit.trim()));
 }

@@ -26,7 +26,10 @@ fn an_absent_cache_is_empty_and_no_manifest_is_needed() {
     project.run("cache info").ok().prints("total");
     project.run("cache gc --max-size 1G").ok().says("removed 0 items");
     assert!(!project.cache.exists());
-    project.run("cache gc --max-size lots").exits(2).says("500M");
+    project.run("cache gc --max-size lots").exits(2).error("
+        error: invalid value 'lots' for '--max-size <SIZE>': write a number of bytes, or a size such as 500M or 1.5G
+
+        For more information, try '--help'.");
 }
 
 #[test]

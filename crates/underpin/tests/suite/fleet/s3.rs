@@ -101,8 +101,9 @@ fn without_credentials_no_server_is_asked() {
         project.finish(command.env("AWS_ENDPOINT_URL", &server.url))
     };
     deps("--push").fails().error(
-        "error: cannot push to s3://builds: AWS_ACCESS_KEY_ID is not set\n\
-         hint: s3:// needs AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+        "
+        error: cannot push to s3://builds: AWS_ACCESS_KEY_ID is not set
+        hint: s3:// needs AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
     );
     deps("").ok().says("AWS_ACCESS_KEY_ID is not set").says("1 built");
     assert_eq!(server.requests(), Vec::<String>::new());

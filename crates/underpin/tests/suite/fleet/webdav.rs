@@ -117,9 +117,25 @@ fn a_server_that_takes_no_uploads_costs_one_warning() {
 #[test]
 fn wrong_settings_are_wrong_usage() {
     let project = Project::with(&quick("demo", ""), "");
-    project.run("deps --push").exits(2).says("--push needs a remote cache");
-    for url in ["ftp://ci:hunter2@127.0.0.1", "s3://ci:hunter2@bucket", "folder"] {
+    project.run("deps --push").exits(2).error(
+        "
+        error: --push needs a remote cache
+        hint: name one with --remote-cache URL",
+    );
+    for (url, shown, why) in [
+        ("ftp://ci:hunter2@127.0.0.1", "ftp://127.0.0.1/", "only http, https and s3 are supported"),
+        (
+            "s3://ci:hunter2@bucket",
+            "s3://bucket",
+            "the endpoint and credentials of S3 come from the AWS_ variables",
+        ),
+        ("folder", "folder", "relative URL without a base"),
+    ] {
         let run = project.run(&format!("deps --remote-cache {url}")).exits(2);
-        run.says("is not a usable remote cache").never_says("hunter");
+        run.never_says("hunter").error(&format!(
+            "
+            error: `{shown}` is not a usable remote cache: {why}
+            hint: write http://HOST/PATH, https://HOST/PATH or s3://BUCKET/PATH"
+        ));
     }
 }

@@ -3,6 +3,7 @@
 mod library;
 mod run;
 mod server;
+mod snapshot;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -131,8 +132,9 @@ impl Project {
         command.env(
             "PATH",
             format!(
-                "{}:/usr/bin:/bin:{}/bin",
+                "{}:{}:{}/bin",
                 cargo.parent().unwrap().display(),
+                crate::search_path(),
                 cargo_home.display()
             ),
         );

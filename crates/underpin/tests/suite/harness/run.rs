@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::{Project, triple};
+use super::{Project, snapshot, triple};
 
 /// Runs a judge or a maker of test input, which must succeed, and returns its output.
 #[track_caller]
@@ -70,6 +70,7 @@ impl Run {
         self.exits(1)
     }
 
+    /// For progress notes and warnings. An error is compared whole, with [`Self::error`].
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         assert!(self.stderr.contains(text), "no `{text}` in:\n{}", self.stderr);
@@ -93,17 +94,12 @@ impl Run {
         self
     }
 
-    /// Compares the whole error, from `error:` on. `[..]` stands for any text within a line.
+    /// Compares the whole error, from `error:` on, with a snapshot: see [`snapshot::matches`].
     #[track_caller]
     pub fn error(self, expected: &str) -> Self {
+        let expected = snapshot::unindented(expected);
         let actual = &self.stderr[self.stderr.find("error:").unwrap_or(0)..];
-        let fits = |(line, pattern): (&str, &str)| {
-            let parts: Vec<String> = pattern.split("[..]").map(glob::Pattern::escape).collect();
-            glob::Pattern::new(&parts.join("*")).unwrap().matches(line)
-        };
-        let same = actual.lines().count() == expected.lines().count()
-            && actual.lines().zip(expected.lines()).all(fits);
-        assert!(same, "expected:\n{expected}\nactual:\n{actual}");
+        assert!(snapshot::matches(&expected, actual), "expected:\n{expected}\nactual:\n{actual}");
         self
     }
 

@@ -131,50 +131,118 @@ fn a_bundle_that_cannot_work_is_refused_and_the_last_package_stays() {
     let before = crate::harness::fingerprint(&project.path("dist"));
 
     with(r#"{ from = "lib/libdeno.so" }"#).fails().error(
-        "error: third_party.toml:6: `lib/libdeno.so` matches nothing in the prefix or among the crates' binaries
-  6 | files = [{ from = \"lib/libdeno.so\" }]
-  valid: lib/libdemo.so, [..]
-hint: did you mean `lib/libdemo.so`?
-hint: for a file of the repository, write `./lib/libdeno.so`",
+        r#"
+        error: third_party.toml:6: `lib/libdeno.so` matches nothing in the prefix or among the crates' binaries
+          6 | files = [{ from = "lib/libdeno.so" }]
+          valid: lib/libdemo.so, lib/libdemo.so.1, lib/libdemo.so.1.2.3, lib/libdemo_stub.so, lib/libplug.so
+        hint: did you mean `lib/libdemo.so`?
+        hint: for a file of the repository, write `./lib/libdeno.so`"#,
     );
     with(r#"{ from = "lib/libplug.so", to = "x" }, { from = "data/*", to = "x" }"#).fails().error(
-        "error: third_party.toml:6: two files go to b/x/libplug.so\n  6 | [..]\n  lib/libplug.so\n  data/libplug.so",
+        r#"
+        error: third_party.toml:6: two files go to b/x/libplug.so
+          6 | files = [{ from = "lib/libplug.so", to = "x" }, { from = "data/*", to = "x" }]
+          lib/libplug.so
+          data/libplug.so"#,
     );
     with(r#"{ from = "bin/tool" }"#).fails().error(
-        "error: b/bin/tool needs libdemo.so.1, which its bundle does not hold
-hint: add `lib/libdemo.so.1*` to the bundle's `files`, and check its `exclude`",
+        "
+        error: b/bin/tool needs libdemo.so.1, which its bundle does not hold
+        hint: add `lib/libdemo.so.1*` to the bundle's `files`, and check its `exclude`",
     );
     let far = format!(
         r#"{{ from = "bin/tool" }}, {{ from = "lib/libdemo.so*", to = "{}" }}"#,
         "x".repeat(250)
     );
     for (files, complaint) in [
-        (r#"{ from = "data/*.txt" }"#, "`data/*.txt` matches nothing in the repository"),
+        (
+            r#"{ from = "data/*.txt" }"#,
+            r#"
+            error: third_party.toml:6: `data/*.txt` matches nothing in the repository
+              6 | files = [{ from = "data/*.txt" }]
+              looked in [ROOT]/data
+            hint: a path in the prefix starts with `lib`, `bin`, `include` or `share`"#,
+        ),
         (
             r#"{ from = "lib/libdemo.so" }"#,
-            "b/lib/libdemo.so is a link to libdemo.so.1, which its bundle does not hold",
+            "
+            error: b/lib/libdemo.so is a link to libdemo.so.1, which its bundle does not hold
+            hint: links stay links: take the whole chain, as `lib/libNAME.so*` does",
         ),
         (
             r#"{ from = "data/*", to = "." }, { from = "data/*", to = "libplug.so" }"#,
-            "two files go to b/libplug.so",
+            r#"
+            error: third_party.toml:6: two files go to b/libplug.so
+              6 | files = [{ from = "data/*", to = "." }, { from = "data/*", to = "libplug.so" }]
+              data/libplug.so
+              data/libplug.so"#,
         ),
-        (r#"{ from = "bin/tool", to = "../out" }"#, "stays inside its folder"),
-        (r#"{ from = "bin/tool", to = "a:b" }"#, "cannot be put in a search path"),
-        (r#"{ from = "/etc/passwd" }"#, "must be a relative path"),
-        (r#"{ from = "lib/[" }"#, "is not a valid pattern"),
-        (r#"{ from = "lib/{verison}" }"#, "did you mean `version`?"),
-        (&far, "tool has no room for the RUNPATH"),
-        ("", "bundle `b` needs `files`"),
+        (
+            r#"{ from = "bin/tool", to = "../out" }"#,
+            r#"
+            error: third_party.toml:6: `../out` must be a relative path that stays inside its folder
+              6 | files = [{ from = "bin/tool", to = "../out" }]"#,
+        ),
+        (
+            r#"{ from = "bin/tool", to = "a:b" }"#,
+            r#"
+            error: third_party.toml:6: a folder with ':' in its name cannot be put in a search path
+              6 | files = [{ from = "bin/tool", to = "a:b" }]"#,
+        ),
+        (
+            r#"{ from = "/etc/passwd" }"#,
+            r#"
+            error: third_party.toml:6: `/etc/passwd` must be a relative path, in the prefix or the repository
+              6 | files = [{ from = "/etc/passwd" }]"#,
+        ),
+        (
+            r#"{ from = "lib/[" }"#,
+            r#"
+            error: third_party.toml:6: `lib/[` is not a valid pattern: invalid range pattern
+              6 | files = [{ from = "lib/[" }]"#,
+        ),
+        (
+            r#"{ from = "lib/{verison}" }"#,
+            r#"
+            error: third_party.toml:6: unknown placeholder `verison`
+              6 | files = [{ from = "lib/{verison}" }]
+              valid: arch, deps.demo.version, name, platform, target, version
+            hint: did you mean `version`?"#,
+        ),
+        (
+            &far,
+            "
+            error: tool has no room for the RUNPATH $ORIGIN/../xxx[..]
+            hint: put it nearer to its libraries, or give their folders shorter names",
+        ),
+        (
+            "",
+            "
+            error: third_party.toml:5: bundle `b` needs `files`
+              5 | [bundle.b]",
+        ),
     ] {
-        with(files).fails().says(complaint);
+        with(files).fails().error(complaint);
     }
     for (rest, complaint) in [
-        ("modes = [{ match = \"*\", mode = \"4755\" }]", "`4755` is not a mode"),
-        ("[platform.p]\nbundles = [\"c\"]", "unknown bundle `c`"),
+        (
+            "modes = [{ match = \"*\", mode = \"4755\" }]",
+            r#"
+            error: third_party.toml:7: `4755` is not a mode: write three octal digits, such as "750"
+              7 | modes = [{ match = "*", mode = "4755" }]"#,
+        ),
+        (
+            "[platform.p]\nbundles = [\"c\"]",
+            r#"
+            error: third_party.toml:8: unknown bundle `c`
+              8 | bundles = ["c"]
+              valid: b
+            hint: did you mean `b`?"#,
+        ),
     ] {
         project
             .manifest(&format!("{manifest}[bundle.b]\nfiles = [{{ from = \"data\" }}]\n{rest}\n"));
-        project.run("deps").fails().says(complaint);
+        project.run("deps").fails().error(complaint);
     }
     assert_eq!(crate::harness::fingerprint(&project.path("dist")), before);
 }
@@ -188,7 +256,10 @@ fn a_binary_from_the_repository_is_audited_too() {
     project
         .run("package")
         .fails()
-        .says("b/blob: bind-now:")
+        .error(r#"
+            error: the audit failed
+              b/blob: bind-now: it binds lazily, so RELRO is only partial: linked with -z lazy, or the project probably overwrites the link flags
+            hint: mend the cause, or accept it in `[audit]` with `waive.bind-now = "the reason"`"#)
         .says("warning: bundle b: the rule for `*.bak` applies to no file");
     project.append("[audit]\nwaive.bind-now = \"a vendor's file\"\n");
     assert_eq!(sha256(&unpacked(&project, "").join("b/blob")), sha256(&project.path("blob")));

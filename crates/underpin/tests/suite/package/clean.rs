@@ -12,7 +12,12 @@ fn one_dependency_or_the_whole_prefix_is_removed() {
     project.run("package").ok();
     let whole = fingerprint(&project.prefix());
 
-    project.run("clean dem").exits(2).says("did you mean `demo`?");
+    project.run("clean dem").exits(2).error(
+        "
+        error: unknown dependency `dem`
+          valid: demo, other
+        hint: did you mean `demo`?",
+    );
     project.run("clean other").ok().says("removed other from");
     assert!(!listing(&project.prefix()).contains("other"));
     assert_eq!(project.evaluate("demo", "demo_value()"), "1");
@@ -29,7 +34,11 @@ fn one_dependency_or_the_whole_prefix_is_removed() {
     assert_eq!(names_in(&project.path("target")), ["debug"]);
     assert_eq!(project.store().len(), 2);
 
-    project.run("clean --prefix vendor").fails().says("underpin did not make it");
+    project.run("clean --prefix vendor").fails().error(
+        "
+        error: [ROOT]/vendor is not empty, and underpin did not make it
+        hint: a prefix is replaced as a whole: give --prefix a new or empty folder",
+    );
     assert_eq!(names_in(&project.path("vendor")).len(), 2);
 }
 

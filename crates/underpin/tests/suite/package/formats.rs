@@ -104,7 +104,9 @@ fn components_become_packages_that_install_together() {
 
     fs::remove_dir_all(&project.cache).unwrap();
     project.run("package").fails().error(
-        "error: demo 1.2.3: its debug information is no longer in the cache\nhint: after `underpin clean demo` it is built again",
+        "
+        error: demo 1.2.3: its debug information is no longer in the cache
+        hint: after `underpin clean demo` it is built again",
     );
     project.run("clean demo").ok();
     project.run("package --split debug").ok().never_says("-dev.tar.gz").says("-debug.tar.gz");
@@ -153,8 +155,9 @@ fn a_system_library_is_required_by_name() {
         .cmake("target_link_libraries(demo z)");
     let project = Project::with(&library, "system-libs = [\"libz.so\"]\n");
     project.run("package --format rpm,deb --dist dist").fails().error(
-        "error: the deb needs libz.so.1, and underpin does not know which package has it
-hint: name it in `[package]`: `deb-depends.\"libz.so.1\" = \"PACKAGE\"`, or \"\" for none",
+        r#"
+        error: the deb needs libz.so.1, and underpin does not know which package has it
+        hint: name it in `[package]`: `deb-depends."libz.so.1" = "PACKAGE"`, or "" for none"#,
     );
     assert!(!project.path("dist").exists());
     project.append("[package]\ndeb-depends.\"libz.so.1\" = \"zlib1g\"\n");
@@ -171,20 +174,74 @@ fn settings_that_no_package_could_have_are_refused() {
     let project = Project::new();
     project.write("data", "x");
     for (settings, complaint) in [
-        ("[package]\nname = \"../x\"", "is not a usable name"),
-        ("[package]\narchive = \"a/b\"", "`archive` is a file name"),
-        ("[package]\nrevision = \"1-2\"", "a revision holds only"),
-        ("[package]\ninstall-dir = \"/usr/\"", "a folder of the package's own"),
-        ("[package]\nmaintainer = \"a\\nDepends: b\"", "must be one line"),
-        ("[package]\nsplit = [\"devel\"]", "unknown name `devel`"),
-        ("[project]\nversion = \"1/2\"", "cannot be a package's version"),
-        ("[project]\nversion = \"main\"", "must start with a digit"),
+        (
+            "[package]\nname = \"../x\"",
+            r#"
+            error: third_party.toml:4: `../x` is not a usable name: names become paths, so they start with a letter or digit and hold at most 64 letters, digits, `_`, `-`, `+` and `.`
+              4 | name = "../x""#,
+        ),
+        (
+            "[package]\narchive = \"a/b\"",
+            r#"
+            error: third_party.toml:4: `archive` is a file name of letters, digits, `.`, `_`, `+`, `~` and `-`
+              4 | archive = "a/b""#,
+        ),
+        (
+            "[package]\nrevision = \"1-2\"",
+            r#"
+            error: third_party.toml:4: a revision holds only letters, digits, `.`, `+` and `~`
+              4 | revision = "1-2""#,
+        ),
+        (
+            "[package]\ninstall-dir = \"/usr/\"",
+            r#"
+            error: third_party.toml:4: `install-dir` must be an absolute path to a folder of the package's own, such as /opt/NAME
+              4 | install-dir = "/usr/""#,
+        ),
+        (
+            "[package]\nmaintainer = \"a\\nDepends: b\"",
+            r#"
+            error: third_party.toml:4: `maintainer` must be one line of text
+              4 | maintainer = "a\nDepends: b""#,
+        ),
+        (
+            "[package]\nsplit = [\"devel\"]",
+            r#"
+            error: third_party.toml:4: unknown name `devel`
+              4 | split = ["devel"]
+              valid: lib, dev, bin, debug
+            hint: did you mean `dev`?"#,
+        ),
+        (
+            "[project]\nversion = \"1/2\"",
+            r#"
+            error: "1/2" cannot be a package's version
+            hint: a version is one line of letters, digits, `.`, `_`, `+`, `~` and `-`"#,
+        ),
+        (
+            "[project]\nversion = \"main\"",
+            "error: a deb's version must start with a digit, and the project's is `main`",
+        ),
     ] {
         project.manifest(&format!("[bundle.b]\nfiles = [{{ from = \"data\" }}]\n{settings}\n"));
-        project.run("package --format deb").fails().says(complaint);
+        project.run("package --format deb").fails().error(complaint);
     }
-    project.run("package --format zip").exits(2).says("tar.xz");
-    project.run("package --dist data").exits(2).says("data is not a folder");
-    project.run("package --prefix p --dist p/dist").exits(2).says("is in the prefix");
-    project.manifest("").run("package").fails().says("platform all has nothing to package");
+    project.run("package --format zip").exits(2).error(
+        "
+        error: invalid value 'zip' for '--format <FORMAT>...'
+          [possible values: tar, tar.gz, tar.xz, rpm, deb]
+
+        For more information, try '--help'.",
+    );
+    project.run("package --dist data").exits(2).error("error: data is not a folder");
+    project.run("package --prefix p --dist p/dist").exits(2).error(
+        "
+        error: p/dist is in the prefix, which is replaced as a whole
+        hint: give --dist another folder",
+    );
+    project.manifest("").run("package").fails().error(
+        "
+        error: platform all has nothing to package
+        hint: give it `deps`, `crates` or `bundles`",
+    );
 }

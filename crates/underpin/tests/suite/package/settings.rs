@@ -33,9 +33,18 @@ fn lmod_loads_a_moved_package_with_the_site_that_was_asked_for() {
         let seen = with_module(&project, &root, "acme/1.0.0", show);
         assert_eq!(seen, format!("1|{}{expected}", root.display()));
     }
-    project.run("package --site labs").exits(2).says("did you mean `lab`?");
+    project.run("package --site labs").exits(2).error(
+        "
+        error: unknown site `labs`
+          valid: here, lab, auto
+        hint: did you mean `lab`?",
+    );
     project.replace("third_party.toml", "no-such-host-*", "*");
-    project.run("package --site auto").fails().says("belongs to both here and lab");
+    project.run("package --site auto").fails().error(
+        "
+        error: [..] belongs to both here and lab
+        hint: choose one with `--site NAME`",
+    );
 
     project.append(&format!(
         "[package]\nmodulefile = \"acme.lua.in\"\nplaceholders.ODD_TEXT = {ODD:?}\n"
@@ -49,13 +58,23 @@ fn lmod_loads_a_moved_package_with_the_site_that_was_asked_for() {
     let seen = with_module(&project, &root, "acme", show);
     assert_eq!(seen, format!("1|{0}|yes||{0}/1.0.0|{ODD}", root.display()));
     project.write("acme.lua.in", "\nlocal base = \"@PREFIX@\"\n");
-    project.run("package").fails().says("acme.lua.in:2: nothing fills `@PREFIX@`");
+    project.run("package").fails().error(
+        r#"
+        error: acme.lua.in:2: nothing fills `@PREFIX@`
+          2 | local base = "@PREFIX@"
+          valid: INSTALL_DIR, NAME, ODD_TEXT, ROOT, SETTINGS, VERSION
+        hint: give it in `[package.placeholders]` as `PREFIX = "…"`"#,
+    );
 }
 
 #[test]
 fn env_gives_sh_fish_and_json_the_same_values() {
     let project = project();
-    project.run("env").fails().says("run `underpin deps` first");
+    project.run("env").fails().error(
+        "
+        error: there is no prefix in target/third_party/[TRIPLE]
+        hint: run `underpin deps` first",
+    );
     project.run("deps").ok();
     let prefix = project.top.join("it's a $(prefix) \\ \"here\"");
     fs::rename(project.prefix(), &prefix).unwrap();

@@ -53,11 +53,14 @@ fn rpmbuild_makes_the_same_packages_whoever_runs_it() {
     assert_eq!(project.read("second/SHA256SUMS"), project.read("first/SHA256SUMS"));
 
     project.replace("pkg/demo.spec.in", "cp -r include/demo", "cp -r include/gone");
-    project
-        .run("package --format rpm")
-        .fails()
-        .says("rpmbuild made no package")
-        .says("include/gone");
+    project.run("package --format rpm").fails().error(
+        "
+        error: rpmbuild made no package (exit status: 1)
+          ...
+          cp: [..]include/gone[..]
+          ...
+        hint: `underpin package --print-spec` shows the spec as rpm reads it",
+    );
 }
 
 #[test]
@@ -83,12 +86,18 @@ fn a_spec_is_rendered_without_building() {
 
     project.write("pkg/demo.spec.in", "Name: x\nVersion: ${rocm:Major}\n");
     project.run("package --print-spec").fails().error(
-        "error: pkg/demo.spec.in:2: nothing fills `${rocm:Major}`
-  2 | Version: ${rocm:Major}
-  valid: [..]
-hint: did you mean [..]
-hint: in `[package.placeholders]`, give a version as `rocm = \"…\"` or a text as `\"rocm:Major\" = \"…\"`",
+        r#"
+        error: pkg/demo.spec.in:2: nothing fills `${rocm:Major}`
+          2 | Version: ${rocm:Major}
+          valid: acme:Major, acme:Minor, acme:Patch, acme:Suffix, acme:Version, cuda:Major, cuda:Minor, cuda:Patch, cuda:Suffix, cuda:Version, demo:Major, demo:Minor, demo:Patch, demo:Suffix, demo:Version, nccl:Major, nccl:Minor, nccl:Patch, nccl:Suffix, nccl:Version, pkg:Arch, pkg:Major, pkg:Minor, pkg:MultiArch, pkg:Name, pkg:Patch, pkg:Revision, pkg:Suffix, pkg:Timestamp, pkg:Version, site:Motto
+        hint: did you mean `acme:Major`?
+        hint: in `[package.placeholders]`, give a version as `rocm = "…"` or a text as `"rocm:Major" = "…"`"#,
     );
     project.write("pkg/demo.spec.in", "${nccl:major}\n");
-    project.run("package --print-spec").fails().says("did you mean `nccl:Major`?");
+    project.run("package --print-spec").fails().error(r#"
+        error: pkg/demo.spec.in:1: nothing fills `${nccl:major}`
+          1 | ${nccl:major}
+          valid: acme:Major, acme:Minor, acme:Patch, acme:Suffix, acme:Version, cuda:Major, cuda:Minor, cuda:Patch, cuda:Suffix, cuda:Version, demo:Major, demo:Minor, demo:Patch, demo:Suffix, demo:Version, nccl:Major, nccl:Minor, nccl:Patch, nccl:Suffix, nccl:Version, pkg:Arch, pkg:Major, pkg:Minor, pkg:MultiArch, pkg:Name, pkg:Patch, pkg:Revision, pkg:Suffix, pkg:Timestamp, pkg:Version, site:Motto
+        hint: did you mean `nccl:Major`?
+        hint: in `[package.placeholders]`, give a version as `nccl = "…"` or a text as `"nccl:major" = "…"`"#);
 }

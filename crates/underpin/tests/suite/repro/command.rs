@@ -57,28 +57,29 @@ fn a_difference_is_named_by_file_section_and_string() {
         );
     let project = Project::with(&library, "");
     let run = project.run("repro -q --json").fails().error(
-        "error: not reproducible: the two builds differ in 5 of [..] files
-  prefix/lib/libdemo.so.1.2.3
-    section .rodata
-      first:  built at [..]
-      second: built at [..]
-  prefix/lib/libfixed.a
-    member demo.c.o, section .rodata
-      first:  built at [..]
-      second: built at [..]
-  prefix/share/notes
-    line 2
-      first:  made [..]
-      second: made [..]
-  prefix/share/only-[..]
-    entry
-      first:  a file
-      second: missing
-  prefix/share/only-[..]
-    entry
-      first:  missing
-      second: a file
-hint: both results are kept: compare [..]/first with [..]/second",
+        "
+        error: not reproducible: the two builds differ in 5 of [..] files
+          prefix/lib/libdemo.so.1.2.3
+            section .rodata
+              first:  built at [..]
+              second: built at [..]
+          prefix/lib/libfixed.a
+            member demo.c.o, section .rodata
+              first:  built at [..]
+              second: built at [..]
+          prefix/share/notes
+            line 2
+              first:  made [..]
+              second: made [..]
+          prefix/share/only-[..]
+            entry
+              first:  a file
+              second: missing
+          prefix/share/only-[..]
+            entry
+              first:  missing
+              second: a file
+        hint: both results are kept: compare [..]/first with [..]/second",
     );
     let json = run.json();
     for (index, side) in ["first", "second"].into_iter().enumerate() {
@@ -96,7 +97,13 @@ fn a_number_in_the_code_is_named_by_section_and_offset() {
     Project::with(&library, "")
         .run("repro")
         .fails()
-        .says("libdemo.so.1.2.3\n    section .text, at byte ");
+        .error("
+            error: not reproducible: the two builds differ in 1 of 8 files
+              prefix/lib/libdemo.so.1.2.3
+                section .text, at byte [..]
+                  first:  [..]
+                  second: [..]
+            hint: both results are kept: compare [TOP]/tmp/underpin-repro-[..]/first with [TOP]/tmp/underpin-repro-[..]/second");
 }
 
 #[test]
@@ -116,9 +123,14 @@ fn a_build_script_sees_the_conditions_vary_and_its_binary_is_caught() {
     project
         .run("repro")
         .fails()
-        .says("binaries/app\n    section .rodata\n")
-        .says("built by first")
-        .says("built by second-user");
+        .error("
+            error: not reproducible: the two builds differ in 1 of 3 files
+              binaries/app
+                section .rodata
+                  first:  built by first
+                  second: built by second-user
+                ...
+            hint: both results are kept: compare [TOP]/tmp/underpin-repro-[..]/first with [TOP]/tmp/underpin-repro-[..]/second");
     let seen = project.read(log);
     let lines: Vec<&str> = seen.lines().collect();
     assert_eq!(lines.len(), 14, "{seen}");
@@ -152,11 +164,23 @@ fn a_checkout_that_reads_beside_itself_is_built_in_place_and_that_is_said() {
 #[test]
 fn a_failed_build_is_no_verdict_and_its_log_is_kept() {
     let project = Project::with(&Library::new("demo").cmake("message(FATAL_ERROR broken)"), "");
-    let run = project.run("repro --in-place -j1").fails().says("error: the first build: failed");
-    run.says("its files are kept in [TOP]/tmp/underpin-repro-")
-        .says("not varied: checkout path: --in-place was given")
+    let run = project.run("repro --in-place -j1").fails().error(
+        "
+        error: demo 1.2.3: the configure step failed (exit status: 1)
+          CMake Error at CMakeLists.txt:8 (message):
+            broken
+          log: [TOP]/tmp/underpin-repro-[..]/a/cache/v1/logs/demo-[..].log
+        hint: `underpin shell demo` opens the build folder with this step's environment
+        error: the first build: failed (exit status: 1)
+          its files are kept in [TOP]/tmp/underpin-repro-[..]",
+    );
+    run.says("not varied: checkout path: --in-place was given")
         .says("not varied: job count")
         .never_says("reproducible");
     assert_eq!(leftovers(&project), 1);
-    project.run("repro nope").exits(2).says("unknown dependency `nope`");
+    project.run("repro nope").exits(2).error(
+        "
+        error: unknown dependency `nope`
+          valid: demo",
+    );
 }

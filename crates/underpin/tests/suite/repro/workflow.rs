@@ -14,7 +14,11 @@ fn actionlint_accepts_the_workflow_and_underpin_its_commands() {
     let (project, mut names) = (Project::new(), Vec::new());
     for (_, arguments) in calls {
         // Wrong usage would be status 2, and come before the search for a manifest.
-        project.run(arguments).fails().says("no third_party.toml");
+        project.run(arguments).fails().error(
+            "
+            error: no third_party.toml in [ROOT] or any folder above it
+            hint: name the manifest with --manifest, or make one with `underpin init`",
+        );
         names.extend(arguments.split(' ').next());
     }
     assert_eq!(names, ["build", "audit", "sbom", "sbom", "repro"]);

@@ -138,7 +138,11 @@ fn documents_depend_on_the_selection_and_on_nothing_of_the_machine() {
     let at = |epoch| here.finish(here.command("sbom").env("SOURCE_DATE_EPOCH", epoch));
     at("1709251199").ok().prints("2024-02-29T23:59:59Z");
     at("4107542400").ok().prints("2100-03-01T00:00:00Z");
-    at("1709251199000").fails().says("after the year 9999");
+    at("1709251199000").fails().error(
+        "
+        error: SOURCE_DATE_EPOCH is 1709251199000, after the year 9999
+        hint: it counts seconds, not milliseconds",
+    );
     assert!(!here.path("target").exists());
 }
 
@@ -201,7 +205,9 @@ fn a_local_override_is_visible_and_does_not_claim_the_pinned_hash() {
 #[test]
 fn a_purl_that_is_none_is_refused() {
     Project::demo("purl = 'github/acme/demo'\n").run("sbom").fails().error(
-        "error: demo 1.2.3: `purl` is not a package URL\nhint: write it like `pkg:github/OWNER/NAME@v{version}`",
+        "
+        error: demo 1.2.3: `purl` is not a package URL
+        hint: write it like `pkg:github/OWNER/NAME@v{version}`",
     );
 }
 
