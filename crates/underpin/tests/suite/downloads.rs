@@ -1,44 +1,9 @@
 //! Getting a pinned file: mirrors, URLs, credentials, and `fetch`.
 
 use std::fs;
-use std::path::PathBuf;
 
-use crate::harness::{Library, Project, Reply, Running, Server, sha256, tool, wait_until};
-
-/// A project whose archive has moved out of the checkout, so that only `url` can give it.
-struct Upstream {
-    project: Project,
-    archive: PathBuf,
-    bytes: Vec<u8>,
-}
-
-impl Upstream {
-    fn new() -> Self {
-        let project = Project::new();
-        let archive = project.top.join("upstream.tar.gz");
-        fs::rename(Library::new("demo").archive(&project), &archive).unwrap();
-        Self { bytes: fs::read(&archive).unwrap(), archive, project }
-    }
-
-    fn at(&self, urls: &[&str]) -> &Project {
-        self.project.manifest(&format!(
-            "[deps.demo]\nversion = \"1.2.3\"\nurl = {urls:?}\nsha256 = \"{}\"\n",
-            sha256(&self.archive)
-        ))
-    }
-
-    /// Has the archive at any path with `good` in it, and a login page at any with `login`.
-    fn serve(&self) -> Server {
-        let bytes = self.bytes.clone();
-        Server::start(move |path| match path {
-            _ if path.contains("good") => Reply::Body(bytes.clone()),
-            _ if path.contains("login") => {
-                Reply::Body(b"<!DOCTYPE html><html>Sign in</html>".to_vec())
-            }
-            _ => Reply::Status(404),
-        })
-    }
-}
+use crate::fixtures::downloads::Upstream;
+use crate::harness::{Library, Project, Reply, Server, sha256};
 
 #[test]
 fn a_mirror_matches_by_name_or_by_hash_and_comes_before_the_network() {
@@ -95,34 +60,6 @@ fn a_mirror_can_be_a_server_and_a_url_can_be_a_file() {
     upstream.at(&[&format!("file://{}", upstream.archive.display())]).run("fetch").ok();
     upstream.at(&["none/demo 1.tar.gz"]).run(&format!("fetch --mirror {}/good/", server.url)).ok();
     assert!(server.requests()[0].starts_with("GET /good/demo%201.tar.gz "));
-}
-
-#[test]
-fn offline_opens_no_socket() {
-    let upstream = Upstream::new();
-    let server = upstream.serve();
-    let project = upstream.at(&[&format!("{}/good.tar.gz", server.url)]);
-    let mut strace = project.program("strace");
-    strace.args([
-        "-f",
-        "-e",
-        "trace=socket,connect",
-        "-o",
-        "trace",
-        crate::harness::UNDERPIN,
-        "deps",
-        "--offline",
-        "--mirror",
-        &server.url,
-    ]);
-    project.finish(&mut strace).fails().error("
-        error: demo 1.2.3: cannot get good.tar.gz
-          expected SHA-256 [..]
-          tried http://127.0.0.1:[..]/good.tar.gz: not tried, because of --offline
-          tried http://127.0.0.1:[..]/[..]: not tried, because of --offline
-          tried http://127.0.0.1:[..]/good.tar.gz: not tried, because of --offline
-        hint: put the file, under any name, in a mirror folder such as [ROOT]/mirror, and name that with --mirror");
-    assert!(!project.read("trace").contains("socket(") && server.requests().is_empty());
 }
 
 #[test]
@@ -194,36 +131,6 @@ fn the_proxy_variables_are_followed() {
         .finish(project.command("fetch").env("http_proxy", &proxy.url).env("no_proxy", "127.0.0.1"))
         .ok();
     assert_eq!((proxy.requests().len(), origin.requests().len()), (1, 1));
-}
-
-#[test]
-fn https_trusts_only_known_roots_and_those_in_ssl_cert_file() {
-    let upstream = Upstream::new();
-    let project = &upstream.project;
-    let script = "key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
-        openssl req -x509 $key -keyout ca.key -out ca.pem -subj /CN=ca &&
-        openssl req -x509 $key -keyout key.pem -out cert.pem -subj /CN=leaf -CA ca.pem -CAkey ca.key \
-            -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    tool(project.program("sh").args(["-c", script]).current_dir(&project.top));
-    let mut openssl = project.program("openssl");
-    openssl
-        .args("s_server -WWW -accept 127.0.0.1:0 -cert cert.pem -key key.pem".split(' '))
-        .current_dir(&project.top);
-    let server = Running::start(&mut openssl, project);
-    wait_until("the server listens", || server.output().contains("ACCEPT 127"));
-    let address = server.output().split("ACCEPT ").nth(1).unwrap().trim().to_owned();
-
-    upstream
-        .at(&[&format!("https://{address}/upstream.tar.gz")])
-        .run("fetch")
-        .fails()
-        .error("
-            error: demo 1.2.3: cannot get upstream.tar.gz
-              expected SHA-256 [..]
-              tried https://127.0.0.1:[..]/upstream.tar.gz: the server's certificate is from an unknown authority
-              hint: install the system's CA certificates, or name your own in SSL_CERT_FILE
-            hint: put the file, under any name, in a mirror folder such as [ROOT]/mirror, and name that with --mirror");
-    project.finish(project.command("fetch").env("SSL_CERT_FILE", project.top.join("ca.pem"))).ok();
 }
 
 #[test]

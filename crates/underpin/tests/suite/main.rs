@@ -1,7 +1,12 @@
-//! End-to-end tests: the real binary, real compilers, and independent judges. One module a topic.
+//! The quick suite: the real binary on small projects, with one module a topic.
+//!
+//! A test here needs only Rust, a C compiler, CMake and Ninja, and few seconds. Any other belongs in `tests/system`.
 
 #![allow(clippy::unwrap_used, clippy::panic, unreachable_pub, reason = "a test fails by panicking")]
 
+#[path = "../fixtures/mod.rs"]
+mod fixtures;
+#[path = "../harness/mod.rs"]
 mod harness;
 
 mod adopt;
@@ -20,15 +25,13 @@ mod options;
 mod package;
 mod patching;
 mod prefix;
-mod real;
 mod repro;
-mod sandbox;
 mod sbom;
 mod scheduling;
 mod sdks;
 mod sources;
 
-/// Where the commands of a test find their programs.
+/// Where the commands of a test find their programs: wherever the developer has installed them.
 fn search_path() -> String {
-    "/usr/bin:/bin".to_owned()
+    std::env::var("PATH").unwrap()
 }

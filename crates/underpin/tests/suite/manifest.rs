@@ -1,5 +1,6 @@
 //! Reading the manifest: its errors, its forms, and overrides.
 
+use crate::fixtures::key::input;
 use crate::harness::{Project, repository};
 
 const HASH: &str = "aa935de1fcd07c42f7237b0284b5697b1ace2a64f2bcfca3893185bc91b8c74d";
@@ -8,14 +9,6 @@ fn demo(extra: &str) -> String {
     format!(
         "[deps.demo]\nversion = \"1.2.3\"\nurl = \"demo-{{version}}.tar.gz\"\nsha256 = \"{HASH}\"\n{extra}"
     )
-}
-
-/// One input of the last dependency's key, without building anything.
-pub fn input(project: &Project, flags: &str, kind: &str) -> String {
-    let json = project.run(&format!("explain --json --offline {flags}")).ok().json();
-    let inputs = json["deps"].as_array().unwrap().last().unwrap()["inputs"].as_array().unwrap();
-    let found = inputs.iter().find(|input| input["kind"] == kind);
-    found.map_or("none", |input| input["value"].as_str().unwrap()).to_owned()
 }
 
 #[test]
@@ -239,9 +232,6 @@ cmake.defines.BATCH = 8
 [[deps.demo.overrides]]
 when = { platform = "inference", option = "tracing=off" }
 cmake.targets = ["server"]
-[[deps.demo.overrides]]
-when = { arch = "aarch64" }
-cmake.defines.MODE = "arm"
 [project]
 products = ["normal", "edge"]
 [options]
@@ -263,7 +253,6 @@ fn overrides_merge_tables_and_replace_lists() {
         ("-g EDGE", "define WHO", "edge"),
         ("-g edge", "define KEPT", "1"),
         ("-g edge", "cflags", "-DEDGE"),
-        ("--target aarch64-unknown-linux-gnu", "define MODE", "arm"),
         ("", "define TRACE", "OFF"),
         ("--option tracing", "define TRACE", "ON"),
         ("-p train", "targets", "common trainer"),

@@ -82,7 +82,7 @@ fn an_edit_is_built_then_saved_into_the_manifest_with_its_comments() {
     );
     change(&project, "2", "3");
     project.write(tree.join("NEW"), "new\n");
-    tool(project.program("cmake").args(["-S", ".", "-B", "out"]).current_dir(&tree));
+    tool(project.program("cmake").args(["-GNinja", "-S", ".", "-B", "out"]).current_dir(&tree));
     assert_eq!(open(&project, ""), tree);
     project.run("deps").ok().says("override in force").says("an open `patch edit`");
     assert_eq!(project.evaluate("demo", "demo_value()"), "3");

@@ -76,17 +76,3 @@ fn shells_complete_commands_and_help_has_examples() {
     project.run("completions fish").ok().prints("complete -c underpin");
     project.run("add --help").ok().prints("Examples:\n").prints("\n  underpin add https://");
 }
-
-#[test]
-fn no_color_turns_colour_off_in_a_terminal() {
-    let project = Project::new();
-    for arguments in ["--help", "graph"] {
-        let coloured = |no_color: &str| {
-            let mut script = project.program("script");
-            script.args(["-qc", &format!("\"$PROGRAM\" {arguments}"), "/dev/null"]);
-            script.envs([("PROGRAM", UNDERPIN), ("TERM", "xterm"), ("NO_COLOR", no_color)]);
-            tool(&mut script).contains('\x1b')
-        };
-        assert_eq!((coloured(""), coloured("1")), (true, false), "{arguments}");
-    }
-}

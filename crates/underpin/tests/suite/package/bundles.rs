@@ -2,20 +2,8 @@
 
 use std::fs;
 
-use super::judges::{PROJECT, listing, names_in, run_alone, runpath, unpacked};
-use crate::harness::{Library, Project, sha256};
-
-/// `demo` with a program, a plugin and a stub.
-pub fn library() -> Library {
-    Library::new("demo")
-        .file("tool.c", "#include <stdio.h>\n#include <demo/demo.h>\nint main(void) { printf(\"%d\", demo_value()); }\n")
-        .file("plugin.c", "#include <demo/demo.h>\nint plugin(void) { return demo_value(); }\n")
-        .cmake(
-            "add_executable(tool tool.c)\nadd_library(plug MODULE plugin.c)\nadd_library(demo_stub MODULE plugin.c)\n\
-             foreach(user tool plug demo_stub)\ntarget_link_libraries(${user} demo)\nendforeach()\n\
-             install(TARGETS tool)\ninstall(TARGETS plug demo_stub DESTINATION lib)",
-        )
-}
+use crate::fixtures::package::{PROJECT, library, listing, names_in, run_alone, runpath, unpacked};
+use crate::harness::{Project, sha256};
 
 #[test]
 fn bundles_are_laid_out_as_written_and_run_anywhere() {
@@ -82,40 +70,6 @@ fn bundles_are_laid_out_as_written_and_run_anywhere() {
         "755 lib64\nlib64/libdemo.so.1 -> ../real/libdemo.so.1.2.3\n755 real\n755 real/libdemo.so.1.2.3\n755 tool\n"
     );
     assert_eq!(run_alone(&root.join("small-1.0.0/tool")), "1");
-}
-
-#[test]
-fn rust_binaries_run_from_a_package_and_search_only_inside_it() {
-    let project = Project::demo("");
-    project.with_crates().append(
-        "bundles = [\"runtime\"]\n[bundle.runtime]\n\
-         files = [{ from = \"lib/libdemo.so*\", to = \"lib64\" }, { from = \"bin/app\", to = \"tools/rust/bin\" }]\n",
-    );
-    let root = unpacked(&project, "-p train");
-    assert_eq!(sha256(&root.join("bin/app")), sha256(&project.path("target/release/app")));
-    assert_eq!(
-        run_alone(&root.join("bin/app")),
-        format!("1! {}/lib/libdemo.so.1.2.3\n", root.display())
-    );
-
-    let root = unpacked(&project, "-p inference");
-    let app = root.join("runtime/tools/rust/bin/app");
-    assert_eq!(runpath(&app), "$ORIGIN/../../../lib64");
-    assert_eq!(run_alone(&app), format!("1 {}/runtime/lib64/libdemo.so.1.2.3\n", root.display()));
-
-    let long = "x".repeat(90);
-    project.replace("third_party.toml", "lib64", &long);
-    let app = unpacked(&project, "-p inference").join("runtime/tools/rust/bin/app");
-    assert!(run_alone(&app).contains(&long));
-    project
-        .run("package -p inference --split debug")
-        .ok()
-        .says("-debug.tar.gz")
-        .never_says("warning");
-
-    let root = unpacked(&project, "-p train --prefix ../elsewhere");
-    assert_eq!(runpath(&root.join("bin/app")), "$ORIGIN/../lib");
-    assert!(run_alone(&root.join("bin/app")).starts_with("1! "));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `clean` removes what underpin made, and nothing else.
 
-use super::judges::{ARCH, listing, names_in};
+use crate::fixtures::package::{ARCH, listing, names_in};
 use crate::harness::{Library, Project, fingerprint, sha256};
 
 #[test]

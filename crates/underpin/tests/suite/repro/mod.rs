@@ -1,5 +1,3 @@
-//! Reproducibility: the promise itself, the `repro` command that checks it, and the workflow that runs that.
+//! Reproducibility: the `repro` command.
 
 mod command;
-mod promise;
-mod workflow;

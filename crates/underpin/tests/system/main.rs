@@ -1,0 +1,35 @@
+//! The system suite: tests that are slow or need what `ci/setup` installs, with one module a topic.
+
+#![allow(clippy::unwrap_used, clippy::panic, unreachable_pub, reason = "a test fails by panicking")]
+
+#[path = "../fixtures/mod.rs"]
+mod fixtures;
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod adopt;
+mod audit;
+mod builders;
+mod building;
+mod cargo;
+mod downloads;
+mod faults;
+mod fleet;
+mod in_house;
+mod incremental;
+mod key;
+mod manifest;
+mod package;
+mod prefix;
+mod real;
+mod repro;
+mod sandbox;
+mod sbom;
+mod scheduling;
+mod sdks;
+mod sources;
+
+/// Where the commands of a test find their programs: among Debian's, whatever else the developer has installed.
+fn search_path() -> String {
+    "/usr/bin:/bin".to_owned()
+}
