@@ -2,24 +2,8 @@
 
 use std::process::Command;
 
-use crate::harness::{Library, Project, installed, tool};
-
-/// A project that has been built once.
-fn built() -> Project {
-    let project = Project::demo("patches = [\"a.patch\", \"b.patch\"]\n");
-    project
-        .write("a.patch", Library::patch("1", "2"))
-        .write("b.patch", "--- /dev/null\n+++ b/NEW\n@@ -0,0 +1 @@\n+new\n");
-    project.run("deps").ok();
-    project
-}
-
-#[track_caller]
-fn explained(project: &Project, command: &mut Command) -> String {
-    let (status, reason) = project.finish(command).ok().last_dep();
-    assert_eq!(status == "fresh", reason == "up to date");
-    reason
-}
+use crate::fixtures::key::{built, explained};
+use crate::harness::{Library, Project, tool};
 
 fn reason(project: &Project) -> String {
     explained(project, &mut project.command("explain --json"))
@@ -111,57 +95,11 @@ fn what_a_dependency_needs_is_an_input() {
 }
 
 #[test]
-fn the_tools_count_by_what_they_are_and_not_by_their_names() {
-    let project = built();
-    let with = |name: &str, value: &str| {
-        explained(&project, project.command("explain --json").env(name, value))
-    };
-    std::os::unix::fs::symlink("/usr/bin/gcc", project.top.join("my-compiler")).unwrap();
-    assert_eq!(with("CC", "gcc"), "up to date");
-    assert_eq!(with("CC", "../my-compiler"), "up to date");
-    assert!(with("CC", "gcc -fwrapv").starts_with("C compiler changed"));
-    assert!(with("CXX", "g++ -fwrapv").starts_with("C++ compiler changed"));
-    assert_eq!(with("SOURCE_DATE_EPOCH", "5"), "SOURCE_DATE_EPOCH changed: 315532800 -> 5");
-    assert!(
-        with("PATH", &format!("{}:/usr/bin", installed("new-cmake").display()))
-            .starts_with("cmake changed: cmake version 3.")
-    );
-    let cross = format!(
-        "explain --json --target aarch64-unknown-linux-gnu --prefix {}",
-        project.prefix().display()
-    );
-    assert!(
-        explained(&project, &mut project.command(&cross))
-            .contains("target changed: x86_64-unknown-linux-gnu -> aarch64")
-    );
-
-    // Each of these keeps its name and its version text.
-    let path = format!("{}/bin:/usr/bin", project.top.display());
-    for (program, input) in [
-        ("cc", "C compiler"),
-        ("ld", "linker"),
-        ("as", "binutils"),
-        ("strip", "binutils"),
-        ("cmake", "cmake"),
-    ] {
-        assert_eq!(with("PATH", &path), "up to date");
-        let wrapper =
-            project.script(format!("../bin/{program}"), &format!("exec /usr/bin/{program} \"$@\""));
-        assert!(
-            with("PATH", &path).starts_with(&format!("{input} changed")),
-            "{program}: {}",
-            with("PATH", &path)
-        );
-        std::fs::remove_file(wrapper).unwrap();
-    }
-}
-
-#[test]
 fn a_compiler_or_a_libc_that_is_replaced_in_place_is_noticed() {
     let project = Project::demo("");
     let wrapper =
-        project.script("../cc", &format!("exec gcc -B{}/lib \"$@\"", project.top.display()));
-    let libc = tool(Command::new("gcc").arg("-print-file-name=libc.so.6"));
+        project.script("../cc", &format!("exec cc -B{}/lib \"$@\"", project.top.display()));
+    let libc = tool(Command::new("cc").arg("-print-file-name=libc.so.6"));
     project.write("../lib/libc.so.6", std::fs::read(libc.trim()).unwrap());
     let run = |arguments: &str| explained(&project, project.command(arguments).env("CC", &wrapper));
     run("deps --json");
@@ -191,7 +129,9 @@ fn names_places_comments_and_jobs_are_no_inputs() {
 fn locked_needs_a_record_that_matches() {
     let project = built();
     project.append("[platform.train]\ndeps = [\"demo\"]\n");
-    project.run("deps --locked").fails().says("third_party.lock has no record for platform=all");
+    project.run("deps --locked").fails().error("
+        error: demo 1.2.3: third_party.lock has no record for platform=all
+        hint: if that is intended, run `underpin lock` with the same product and options, and commit the file");
     project.run("lock").ok();
     let lock = project.read("third_party.lock");
     assert!(
@@ -206,14 +146,20 @@ fn locked_needs_a_record_that_matches() {
     project
         .run("deps --locked")
         .fails()
-        .says("the inputs differ from third_party.lock\n  patch a.patch changed")
+        .error("
+            error: demo 1.2.3: the inputs differ from third_party.lock
+              patch a.patch changed: [..] -> [..]
+            hint: if that is intended, run `underpin lock` with the same product and options, and commit the file")
         .never_says("compile");
     project.run("lock").ok();
     assert_eq!(project.read("third_party.lock").matches("[[build]]").count(), 1);
 
     let other =
-        |arguments: &str| project.finish(project.command(arguments).env("CC", "gcc -fwrapv"));
-    other("deps --locked").fails().says("has no record for this toolchain\n  C compiler changed");
+        |arguments: &str| project.finish(project.command(arguments).env("CC", "cc -fwrapv"));
+    other("deps --locked").fails().error("
+        error: demo 1.2.3: third_party.lock has no record for this toolchain
+          C compiler changed: [..] -> [..]
+        hint: if that is intended, run `underpin lock` with the same product and options, and commit the file");
     other("lock").ok();
     other("deps --locked").ok();
     project
@@ -224,7 +170,12 @@ fn locked_needs_a_record_that_matches() {
         .replace("third_party.lock", "schema = 1", "schema = 9")
         .run("deps --locked")
         .fails()
-        .says("schema 9 is not supported");
+        .error(
+            "
+            error: third_party.lock:2: schema 9 is not supported: this underpin reads schema 1
+              2 | schema = 9
+            hint: a newer schema needs a newer underpin",
+        );
 }
 
 #[test]
@@ -233,8 +184,11 @@ fn locked_catches_other_bytes_from_the_same_inputs() {
     let project = Project::with(&library, "");
     project.run("lock").ok();
     std::fs::remove_dir_all(&project.cache).unwrap();
-    project.run("deps --locked").fails().says(
-        "the same inputs gave other files than third_party.lock records\n  share/id: locked ",
+    project.run("deps --locked").fails().error(
+        "
+        error: demo 1.2.3: the same inputs gave other files than third_party.lock records
+          share/id: locked [..], built [..]
+        hint: `underpin repro` shows whether the build is reproducible on this machine",
     );
     assert!(!project.prefix().exists());
 }

@@ -33,35 +33,6 @@ fn four_lines_give_a_hardened_stripped_library_with_its_links() {
 }
 
 #[test]
-fn gdb_finds_the_debug_information_by_build_id() {
-    let project = Project::demo("");
-    project.run("deps").ok();
-    let setting = format!("set debug-file-directory {}/debug", project.cache.display());
-    let mut gdb = project.program("gdb");
-    gdb.args(["-batch", "-nx", "-iex", &setting, "-ex", "info line demo_value"]);
-    let answer = tool(gdb.arg(project.prefix().join("lib/libdemo.so")));
-    assert!(answer.contains("Line 4 of \"/_underpin/demo/src/demo.c\""), "{answer}");
-}
-
-#[test]
-fn a_second_run_says_one_line_and_starts_no_process() {
-    let project = Project::demo("");
-    assert_eq!(project.deps(""), ("built".into(), "not built before".into()));
-    let trace = project.top.join("trace");
-    let mut strace = project.program("strace");
-    strace
-        .args(["-f", "-e", "trace=execve", "-o"])
-        .arg(&trace)
-        .args([crate::harness::UNDERPIN, "deps"]);
-    assert_eq!(
-        project.finish(&mut strace).ok().stderr,
-        "1 dependency up to date in target/third_party/[TRIPLE]\n"
-    );
-    assert_eq!(project.read(trace).matches("execve(").count(), 1);
-    assert_eq!(project.run("deps -q").ok().stderr, "");
-}
-
-#[test]
 fn a_second_checkout_builds_nothing_and_the_prefix_outlives_the_cache() {
     let first = Project::demo("");
     first.run("deps").ok();
@@ -160,22 +131,40 @@ fn a_named_file_that_is_missing_is_an_error() {
         (
             "libs = [\"demo\"]",
             "libs = [\"dmeo\"]",
-            "the build gave no library `dmeo`\n  valid: demo, demo-v34\nhint: did you mean `demo`?",
+            "
+            error: demo 1.2.3: the build gave no library `dmeo`
+              valid: demo, demo-v34
+            hint: did you mean `demo`?",
         ),
         (
             "[\"libdemo-v34.so\"]",
             "[\"libdemo-v35.so\"]",
-            "the build gave no plugin `libdemo-v35.so`",
+            "
+            error: demo 1.2.3: the build gave no plugin `libdemo-v35.so`
+              valid: libdemo-v34.so, libdemo.so, libdemo.so.1, libdemo.so.1.2.3
+            hint: did you mean `libdemo-v34.so`?",
         ),
-        ("demo/*.h", "demo/gone.h", "no header matches `demo/gone.h`"),
+        (
+            "demo/*.h",
+            "demo/gone.h",
+            "
+            error: demo 1.2.3: no header matches `demo/gone.h`
+              looked in [CACHE]/v1/work/demo-[..]/build/include
+              looked in [CACHE]/v1/work/demo-[..]/build
+              looked in [CACHE]/v1/work/demo-[..]/src/include
+              looked in [CACHE]/v1/work/demo-[..]/src/",
+        ),
         (
             "= \"libdemo-v34.so\" }",
             "= \"libgone.so\" }",
-            "alias libdemo-v25.so: unknown file `libgone.so`",
+            "
+            error: demo 1.2.3: alias libdemo-v25.so: unknown file `libgone.so`
+              valid: libdemo-v34.so, libdemo.so, libdemo.so.1, libdemo.so.1.2.3
+            hint: did you mean `libdemo.so`?",
         ),
     ] {
         let project = Project::with(&with_plugin(), &FROM_BUILD.replace(old, new));
-        project.run("deps").fails().says(&format!("error: demo 1.2.3: {message}"));
+        project.run("deps").fails().error(message);
         assert!(!project.prefix().exists() && project.store().is_empty());
     }
 }
@@ -223,38 +212,6 @@ fn runpath_can_be_turned_off() {
     }
 }
 
-/// Installs a .pc file and a CMake package, both with the absolute prefix in them.
-pub fn with_descriptions(name: &str) -> Library {
-    let pc = format!(
-        "prefix=@CMAKE_INSTALL_PREFIX@\nlibdir=@CMAKE_INSTALL_PREFIX@/lib\nName: {name}\nDescription: x\nVersion: 1.2.3\n\
-         Libs: -L${{libdir}} -l{name}\nCflags: -I${{prefix}}/include\n"
-    );
-    Library::new(name).file("pc.in", &pc).cmake(&format!(
-        "configure_file(pc.in {name}.pc @ONLY)\ninstall(FILES ${{CMAKE_BINARY_DIR}}/{name}.pc DESTINATION lib/pkgconfig)\n\
-         install(EXPORT {name} FILE {name}Config.cmake NAMESPACE {name}:: DESTINATION ${{CMAKE_INSTALL_PREFIX}}/lib/cmake/{name})"
-    ))
-}
-
-#[test]
-fn pkg_config_and_cmake_files_work_in_a_copied_prefix() {
-    let project = Project::with(&with_descriptions("demo"), "");
-    project.run("deps --prefix out").ok();
-    let moved = project.top.join("some/where");
-    fs::create_dir(project.top.join("some")).unwrap();
-    fs::rename(project.path("out"), &moved).unwrap();
-    project.write(
-        "use/main.c",
-        "#include <demo/demo.h>\nint main(void) { return demo_value() - 1; }\n",
-    );
-    project.write(
-        "use/CMakeLists.txt",
-        "cmake_minimum_required(VERSION 3.10)\nproject(use C)\nfind_package(demo REQUIRED)\nadd_executable(main main.c)\ntarget_link_libraries(main demo::demo)\n",
-    );
-    let script = "cc use/main.c $(PKG_CONFIG_PATH=$0/lib/pkgconfig pkg-config --cflags --libs demo) && LD_LIBRARY_PATH=$0/lib ./a.out \
-                  && cmake -S use -B b -DCMAKE_PREFIX_PATH=$0 && cmake --build b && b/main";
-    tool(project.program("sh").args(["-c", script]).arg(moved));
-}
-
 #[test]
 fn the_prefix_holds_exactly_the_last_selection() {
     let project = Project::demo("");
@@ -271,9 +228,15 @@ fn a_folder_of_the_users_is_never_replaced() {
     let project = Project::demo("");
     project.write("mine/notes.txt", "keep");
     project.run("deps --prefix mine").fails().error(
-        "error: [ROOT]/mine is not empty, and underpin did not make it\nhint: a prefix is replaced as a whole: give --prefix a new or empty folder",
+        "
+        error: [ROOT]/mine is not empty, and underpin did not make it
+        hint: a prefix is replaced as a whole: give --prefix a new or empty folder",
     );
-    project.run("deps --prefix .").fails().says("holds the manifest or the cache");
+    project.run("deps --prefix .").fails().error(
+        "
+        error: [ROOT] holds the manifest or the cache, so it cannot be the prefix
+        hint: a prefix is replaced as a whole: give --prefix a new or empty folder",
+    );
     assert_eq!(project.read("mine/notes.txt"), "keep");
     fs::create_dir(project.path("empty")).unwrap();
     project.run("deps --prefix empty").ok();
@@ -285,7 +248,11 @@ fn two_dependencies_cannot_install_one_file() {
         |name: &str| Library::new(name).cmake("install(FILES LICENSE DESTINATION share/doc)");
     let project = Project::with(&shared("demo"), "");
     project.append(&shared("other").pinned(&project));
-    project.run("deps").fails().says("error: demo and other both install share/doc/LICENSE");
+    project.run("deps").fails().error(
+        "
+        error: demo and other both install share/doc/LICENSE
+        hint: leave it out of one of them, by naming its files in `[deps.NAME.install]`",
+    );
     assert!(!project.prefix().exists());
 }
 
@@ -310,5 +277,8 @@ fn a_library_that_cannot_reach_its_sibling_is_refused() {
     Project::with(&library, "")
         .run("deps")
         .fails()
-        .says("libdemo-v34.so has no RUNPATH that leads to the vendored libdemo.so.1");
+        .error(r#"
+            error: demo 1.2.3: lib/demo/plugins/libdemo-v34.so has no RUNPATH that leads to the vendored libdemo.so.1
+              the project overwrites the link flags, which underpin's RUNPATH is among
+            hint: patch it to add to them, or accept it with `waive.runpath = "the reason"`"#);
 }
