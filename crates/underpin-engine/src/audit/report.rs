@@ -17,7 +17,7 @@ pub enum Verdict {
     Waived(String),
     /// The file cannot show it either way. This is reported, and fails nothing.
     Unknown(String),
-    /// A failure in a vendor's file, which is not ours to mend. This fails nothing either.
+    /// A failure in a vendor's file, which is not ours to fix. This fails nothing either.
     Reported(String),
 }
 
@@ -54,6 +54,6 @@ pub fn enforce(reports: &[FileReport], table: &str) -> Result<()> {
         failures.iter().take(SHOWN).map(|(path, rule, cause)| format!("{path}: {rule}: {cause}"));
     let more = (failures.len() > SHOWN).then(|| format!("and {} more", failures.len() - SHOWN));
     Err(Error::new("the audit failed").details(lines.chain(more)).hint(format!(
-        "mend the cause, or accept it in `[{table}]` with `waive.{first} = \"the reason\"`"
+        "fix the cause, or accept it in `[{table}]` with `waive.{first} = \"the reason\"`"
     )))
 }

@@ -58,11 +58,11 @@ impl Attempts {
         result.map_err(|miss| self.0.push((place.to_string(), miss))).ok()
     }
 
-    /// A later place had the file, but somebody should mend the bad copies.
+    /// A later place had the file, but somebody should fix the bad copies.
     pub(super) fn warn(&self, reporter: &Reporter) {
         for (place, miss) in &self.0 {
             if let Miss::BadCopy(why) = miss {
-                reporter.warn(format!("passed over {place}: {why}"));
+                reporter.warn(format!("skipped {place}: {why}"));
             }
         }
     }

@@ -46,7 +46,7 @@ impl Installer<'_> {
     fn reject<T>(&self, unit: &Unit, why: Error, task: &Task<'_>) -> Option<T> {
         self.fetcher.remote.note_bad(unit.key);
         // Its hints are about a source or a manifest, and neither is at fault.
-        task.warn(why.without_hints().about("passed over the remote cache's entry"));
+        task.warn(why.without_hints().about("skipped the remote cache's entry"));
         None
     }
 

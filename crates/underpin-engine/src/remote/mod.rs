@@ -46,7 +46,7 @@ pub struct Remote<'a> {
     signer: Option<SigningKey>,
     /// When there are any, a downloaded entry needs the signature of one of them.
     trusted: Vec<PublicKey>,
-    /// The keys and hashes whose copies on the server were passed over in this run.
+    /// The keys and hashes whose copies on the server were skipped in this run.
     bad: Mutex<BTreeSet<Sha256>>,
 }
 

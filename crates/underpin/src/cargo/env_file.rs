@@ -128,7 +128,7 @@ fn written(workspace: &Workspace<'_>) -> Result<Vec<(String, String)>> {
     };
     let mut variables = Vec::new();
     for (name, text) in &manifest.raw.cargo.env {
-        // With any of these in its settings Cargo stops working, and so does the xtask that could mend them.
+        // With any of these in its settings Cargo stops working, and so does the xtask that could fix them.
         let reserved = ["CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", ""].contains(&&**name);
         if reserved || name.contains(['=', '\0']) || text.get_ref().contains('\0') {
             return manifest.refuse(text, format!("Cargo cannot set `{name}` to this"));

@@ -22,7 +22,7 @@ fn a_project_that_overwrites_the_flags_is_caught_also_in_one_file_or_an_archive(
           lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled without -fstack-protector-all: the project overwrites or undoes the default flags
           lib/libdemo.so.1.2.3: fortify: demo.c was compiled without -D_FORTIFY_SOURCE: the project overwrites or undoes the default flags
           lib/libdemo.so.1.2.3: stack-clash: demo.c was compiled without -fstack-clash-protection: the project overwrites or undoes the default flags
-        hint: mend the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
+        hint: fix the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
 
     let library = copying()
         .file("fast.c", "int fast(void) { return 2; }\n")
@@ -33,7 +33,7 @@ fn a_project_that_overwrites_the_flags_is_caught_also_in_one_file_or_an_archive(
         error: demo 1.2.3: the audit failed
           lib/libdemo.so.1.2.3: stack-protector: fast.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
           lib/libfast.a: stack-protector: fast.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
-        hint: mend the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
+        hint: fix the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn max_glibc_names_the_symbols_that_exceed_it() {
     project.run("deps").fails().error(r#"
         error: demo 1.2.3: the audit failed
           lib/libdemo.so.1.2.3: max-glibc: it needs a glibc newer than 2.17 for getentropy@GLIBC_2.25: build on an older system
-        hint: mend the cause, or accept it in `[deps.demo]` with `waive.max-glibc = "the reason"`"#);
+        hint: fix the cause, or accept it in `[deps.demo]` with `waive.max-glibc = "the reason"`"#);
 }
 
 #[test]

@@ -67,5 +67,5 @@ fn a_binary_that_would_load_the_hosts_copy_is_refused() {
         .error(r#"
             error: the audit failed
               target/release/app: runpath: it would load the host's libdemo.so.1, not the prefix's: call `underpin_link::rpath()` in this crate's build.rs
-            hint: mend the cause, or accept it in `[audit]` with `waive.runpath = "the reason"`"#);
+            hint: fix the cause, or accept it in `[audit]` with `waive.runpath = "the reason"`"#);
 }

@@ -28,7 +28,7 @@ fn a_bad_copy_is_reported_and_the_next_place_tried() {
     let project = upstream.at(&[&urls[0], &urls[1], &urls[2]]);
     project.write("mirror/demo.tar.gz", "truncated");
     let run = project.run("deps --mirror mirror").ok();
-    run.says("warning: passed over [ROOT]/mirror/demo.tar.gz: its SHA-256 is")
+    run.says("warning: skipped [ROOT]/mirror/demo.tar.gz: its SHA-256 is")
         .says("/login/demo.tar.gz: it is an HTML page");
     assert_eq!(project.read("mirror/demo.tar.gz"), "truncated");
 

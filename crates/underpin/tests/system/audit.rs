@@ -97,7 +97,7 @@ fn a_host_library_is_an_error_until_the_manifest_lists_it() {
     project.run("deps").fails().error(r#"
         error: demo 1.2.3: the audit failed
           lib/libdemo.so.1.2.3: needed: it needs libz.so.1 from the host: add it to `install.libs` if the project builds it, or its dependency to `needs`; turn the feature off, or list it in `system-libs`
-        hint: mend the cause, or accept it in `[deps.demo]` with `waive.needed = "the reason"`"#);
+        hint: fix the cause, or accept it in `[deps.demo]` with `waive.needed = "the reason"`"#);
     project.append("[audit]\nsystem-libs = [\"libz.so.1\"]\n").run("deps").ok();
     assert!(readelf("-d", &project.prefix().join(LIBRARY)).contains("[libz.so.1]"));
     // A stricter policy is applied to what is already built.
@@ -108,7 +108,7 @@ fn a_host_library_is_an_error_until_the_manifest_lists_it() {
         .error(r#"
             error: demo 1.2.3: the audit failed
               lib/libdemo.so.1.2.3: needed: it needs libz.so.1 from the host: add it to `install.libs` if the project builds it, or its dependency to `needs`; turn the feature off, or list it in `system-libs`
-            hint: mend the cause, or accept it in `[deps.demo]` with `waive.needed = "the reason"`"#)
+            hint: fix the cause, or accept it in `[deps.demo]` with `waive.needed = "the reason"`"#)
         .never_says("compile");
 }
 
@@ -169,7 +169,7 @@ fn the_rust_binaries_are_audited_too() {
     project.run("build -p train").fails().error(r#"
         error: the audit failed
           target/release/app: noexecstack: its stack is executable: linked with -z execstack, or assembly lacks a .note.GNU-stack section
-        hint: mend the cause, or accept it in `[audit]` with `waive.noexecstack = "the reason"`"#);
+        hint: fix the cause, or accept it in `[audit]` with `waive.noexecstack = "the reason"`"#);
 }
 
 #[test]
@@ -180,7 +180,7 @@ fn link_time_optimisation_and_early_stripping_hide_nothing() {
     Project::with(&library, "").run("deps").fails().error(r#"
         error: demo 1.2.3: the audit failed
           lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
-        hint: mend the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
+        hint: fix the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
     let archived =
         Project::with(&copying().cmake(lto), "cmake.defines.BUILD_SHARED_LIBS = false\n");
     archived.run("deps").fails().error("
@@ -193,5 +193,5 @@ fn link_time_optimisation_and_early_stripping_hide_nothing() {
     Project::with(&library, "").run("deps").fails().error(r#"
         error: demo 1.2.3: the audit failed
           bin/tool: fortify: tool.c was compiled with -O0, which turns fortification off: the project overwrites or undoes the default flags
-        hint: mend the cause, or accept it in `[deps.demo]` with `waive.fortify = "the reason"`"#);
+        hint: fix the cause, or accept it in `[deps.demo]` with `waive.fortify = "the reason"`"#);
 }

@@ -65,7 +65,7 @@ fn meson_gets_the_same_hardening_and_reproducibility() {
         .error(r#"
             error: demo 1.2.3: the audit failed
               lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
-            hint: mend the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
+            hint: fix the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn autotools_gets_the_same_hardening_and_reproducibility() {
         .error(r#"
             error: demo 1.2.3: the audit failed
               lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
-            hint: mend the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
+            hint: fix the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::fs;
 use std::net::TcpListener;
 
+use crate::fixtures::released;
 use crate::harness::{Library, Project, Running, fingerprint, tool, wait_until};
 
 fn git(project: &Project, script: &str) -> String {
@@ -93,4 +94,11 @@ fn a_damaged_pack_is_replaced_and_a_missing_commit_is_named() {
               tried [CACHE]/v1/downloads/git-0123456789012345678901234567890123456789.pack: no such file
               tried [TOP]/repos/demo: the repository has no such commit
             hint: run `underpin fetch --to DIR` where it can be reached, and put git-0123456789012345678901234567890123456789.pack in a mirror folder such as [ROOT]/mirror, and name that with --mirror");
+}
+
+#[test]
+fn a_released_mirror_serves_a_git_commit() {
+    let project = released::project(&["git-mirror"]);
+    project.run("deps --offline --mirror mirror").ok();
+    assert_eq!(project.read(project.prefix().join("share/note.txt")), "from a commit\n");
 }

@@ -213,7 +213,7 @@ fn a_binary_from_the_repository_is_audited_too() {
         .error(r#"
             error: the audit failed
               b/blob: bind-now: it binds lazily, so RELRO is only partial: linked with -z lazy, or the project probably overwrites the link flags
-            hint: mend the cause, or accept it in `[audit]` with `waive.bind-now = "the reason"`"#)
+            hint: fix the cause, or accept it in `[audit]` with `waive.bind-now = "the reason"`"#)
         .says("warning: bundle b: the rule for `*.bak` applies to no file");
     project.append("[audit]\nwaive.bind-now = \"a vendor's file\"\n");
     assert_eq!(sha256(&unpacked(&project, "").join("b/blob")), sha256(&project.path("blob")));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;
 
-use super::fixture;
+use crate::fixtures::released;
 use crate::harness::{Project, repository};
 
 const LINES: &str = "command-lines";
@@ -20,19 +20,19 @@ fn assert_accepted(line: &str) {
 
 #[test]
 fn commands_and_their_flags_are_accepted() {
-    fixture::text(LINES).lines().for_each(assert_accepted);
+    released::text(LINES).lines().for_each(assert_accepted);
 }
 
 #[test]
 fn every_command_accepts_the_shared_flags() {
-    let key = fixture::public_key();
+    let key = released::public_key();
     let long = format!(
         "--manifest=third_party.toml --platform=a --product=a --option=a --option=b=off \
          --target=x86_64-unknown-linux-gnu --sysroot=a --toolchain-file=a --prefix=a --mirror=a \
          --mirror=b --remote-cache=none --push --signing-key=a --trusted-key={key} \
          --trusted-key={key} --jobs=4096 --verbose --verbose"
     );
-    let (text, mut seen) = (fixture::text(LINES), BTreeSet::new());
+    let (text, mut seen) = (released::text(LINES), BTreeSet::new());
     for line in text.lines().filter(|line| !line.starts_with('-') && !line.starts_with("help")) {
         let words = if line.starts_with("cache") || line.starts_with("patch") { 2 } else { 1 };
         if seen.insert(line.split(' ').take(words).collect::<Vec<&str>>()) {

@@ -1,7 +1,7 @@
 //! Each environment variable of the release still has its effect.
 
-use super::fixture::{self, Release};
 use super::remote;
+use crate::fixtures::released::{self, Release};
 use crate::harness::{Project, Reply, Run, Server, triple};
 
 fn run(project: &Project, arguments: &str, variables: &[(&str, &str)]) -> Run {
@@ -10,7 +10,7 @@ fn run(project: &Project, arguments: &str, variables: &[(&str, &str)]) -> Run {
 
 #[test]
 fn variables_name_folders() {
-    let project = fixture::project(&["checkout", "mirror"]);
+    let project = released::project(&["checkout", "mirror"]);
     let (place, unset) = (project.top.join("place"), ("UNDERPIN_CACHE_DIR", ""));
     let place = place.to_str().unwrap();
     let own = format!("/third_party/{}", triple());
@@ -30,7 +30,7 @@ fn variables_name_folders() {
 
 #[test]
 fn variables_choose_tools_and_the_time() {
-    let project = fixture::project(&["checkout", "mirror"]);
+    let project = released::project(&["checkout", "mirror"]);
     let other = ["x86_64", "aarch64"].into_iter().find(|arch| *arch != std::env::consts::ARCH);
     let cross = format!("--target {}-unknown-linux-gnu", other.unwrap());
     let own = triple().replace('-', "_");
@@ -52,7 +52,8 @@ fn variables_choose_tools_and_the_time() {
 fn variables_set_up_a_remote_cache() {
     let release = Release::new();
     let (server, project) = (remote::serve(&release), release.project);
-    let (url, secret) = (format!("{}/signed", server.url), fixture::file("keys", "ci.key").content);
+    let (url, secret) =
+        (format!("{}/signed", server.url), released::file("keys", "ci.key").content);
     let (cache, stranger) = (("UNDERPIN_REMOTE_CACHE", url.as_str()), remote::stranger(&project));
     let untrusting = ("UNDERPIN_TRUSTED_KEYS", stranger.as_str());
 
@@ -64,7 +65,7 @@ fn variables_set_up_a_remote_cache() {
 
     project.run("clean").ok();
     run(&project, "explain words", &[cache, untrusting]).ok().prints("no trusted key signed");
-    let both = format!("{stranger},{}", fixture::public_key());
+    let both = format!("{stranger},{}", released::public_key());
     let trusting = ("UNDERPIN_TRUSTED_KEYS", both.as_str());
     run(&project, "explain words", &[cache, trusting]).ok().prints("would be restored");
     run(&project, "fetch", &[cache, ("UNDERPIN_REMOTE_TIMEOUT", "never")]).fails().says("`never`");
@@ -81,7 +82,7 @@ fn first_request(project: &Project, flags: &str, variables: &[(&str, &str)]) -> 
 
 #[test]
 fn variables_set_up_s3() {
-    let project = fixture::project(&["checkout"]);
+    let project = released::project(&["checkout"]);
     for (endpoint, region) in
         [("AWS_ENDPOINT_URL", "AWS_REGION"), ("AWS_ENDPOINT_URL_S3", "AWS_DEFAULT_REGION")]
     {
@@ -101,7 +102,7 @@ fn variables_set_up_s3() {
 
 #[test]
 fn variables_set_up_downloads() {
-    let project = fixture::project(&["checkout"]);
+    let project = released::project(&["checkout"]);
     project.write("logins", "default login user password secret\n");
     let request = first_request(&project, "--mirror URL", &[("NETRC", "logins")]);
     assert!(request.contains("Basic dXNlcjpzZWNyZXQ="), "{request}");

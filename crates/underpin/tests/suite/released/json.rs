@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::fixture::{self, Release};
+use crate::fixtures::released::{self, Release};
 use crate::harness::{Project, Run};
 
 /// Adds a line `PATH TYPE` for the value and for all that is in it.
@@ -35,7 +35,7 @@ fn describe(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
 fn assert_fields(name: &str, runs: &[Run]) {
     let mut today = BTreeSet::new();
     runs.iter().for_each(|run| describe("", &run.json(), &mut today));
-    let released = fixture::files("json-fields").into_iter().find(|file| file.path == name);
+    let released = released::files("json-fields").into_iter().find(|file| file.path == name);
     let released = released.unwrap().content;
     let lost: Vec<&str> = released.lines().filter(|line| !today.contains(*line)).collect();
     assert!(lost.is_empty(), "`{name}` has lost {lost:#?}\nIt has {today:#?}");
@@ -74,6 +74,6 @@ fn repro_keeps_its_fields() {
          install(FILES ${CMAKE_BINARY_DIR}/throw DESTINATION share)\n",
     );
     let differing = project.run("repro --in-place --json").fails();
-    let same = fixture::project(&["checkout"]).run("repro kit --in-place --json").ok();
+    let same = released::project(&["checkout"]).run("repro kit --in-place --json").ok();
     assert_fields("repro", &[differing, same]);
 }

@@ -1,12 +1,12 @@
 //! Every key of the release's manifest and local file. Only `project.version` is not in the fixture
 //! `every-key`, as `version-file` takes its place; `checkout` has it.
 
-use super::fixture::{self, Release};
 use super::remote;
+use crate::fixtures::released::{self, Release};
 use crate::harness::{Project, triple};
 
 fn every_key() -> Project {
-    let project = fixture::project(&["every-key", "mirror"]);
+    let project = released::project(&["every-key", "mirror"]);
     // Its `[target]` table must not be this machine's.
     let manifest = project.read("third_party.toml").replace(&triple(), "x86_64-unknown-linux-gnu");
     project.manifest(&manifest);

@@ -1,9 +1,9 @@
 //! Guards the two promises of a release: programs written against it keep working, and what it
-//! stored opens whole. A failure here means that users break, so mend the code. Never change or
+//! stored opens whole. A failure here means that users break, so fix the code. Never change or
 //! record a fixture again; a later release adds its own beside them.
 //!
-//! The binary of commit 0fa953f wrote or read each file in `fixtures/`, on x86-64 Debian 12.
-//! [`fixture`] describes their form, and what is replaced to fit them to another machine.
+//! The binary of commit 0fa953f wrote or read each file in `tests/fixtures/released`, on x86-64 Debian 12.
+//! `released.rs` beside that folder describes their form, and what is replaced to fit them to another machine.
 //!
 //! | fixture | how it was made |
 //! |---|---|
@@ -22,7 +22,7 @@
 
 mod command_line;
 mod environment;
-mod fixture;
+
 mod json;
 mod manifest;
 mod remote;

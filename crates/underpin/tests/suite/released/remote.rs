@@ -9,11 +9,11 @@ use flate2::write::GzEncoder;
 use ring::signature::Ed25519KeyPair;
 use serde_json::Value;
 
-use super::fixture::{self, Release, sha256};
+use crate::fixtures::released::{self, Release, sha256};
 use crate::harness::{Project, Reply, Server};
 
 fn signature(key: &str, blob: &str) -> String {
-    let secret = fixture::file("keys", "ci.key").content;
+    let secret = released::file("keys", "ci.key").content;
     let seed = hex::decode(secret.trim().strip_prefix("underpin-secret-v1:").unwrap()).unwrap();
     let pair = Ed25519KeyPair::from_seed_unchecked(&seed).unwrap();
     hex::encode(pair.sign(format!("underpin-entry-v1.tar.gz\n{key}\n{blob}\n").as_bytes()))
@@ -25,7 +25,7 @@ fn with_key(blob: &[u8], old_key: &str, key: &str) -> Vec<u8> {
     GzDecoder::new(blob).read_to_end(&mut tar).unwrap();
     let tar = String::from_utf8(tar).unwrap();
     let record = tar[512..].split('\0').next().unwrap();
-    let tar = tar.replace(record, &fixture::seal(&record.replace(old_key, key)));
+    let tar = tar.replace(record, &released::seal(&record.replace(old_key, key)));
     let mut blob = GzEncoder::new(Vec::new(), Compression::default());
     blob.write_all(tar.as_bytes()).unwrap();
     blob.finish().unwrap()
@@ -33,19 +33,19 @@ fn with_key(blob: &[u8], old_key: &str, key: &str) -> Vec<u8> {
 
 /// Serves the stored sources, and the entry of `words` under today's key, at `/signed` and `/unsigned`.
 pub fn serve(release: &Release) -> Server {
-    let pointer = fixture::file("remote", "signed/ac/");
+    let pointer = released::file("remote", "signed/ac/");
     let old_key = pointer.path.rsplit('/').next().unwrap();
     let json: Value = serde_json::from_str(&pointer.content).unwrap();
     let old_hash = json["outputFiles"][0]["digest"]["hash"].as_str().unwrap();
     let (old_blob, old_signature) =
-        (fixture::file("remote", old_hash).bytes(), signature(old_key, old_hash));
+        (released::file("remote", old_hash).bytes(), signature(old_key, old_hash));
     assert!(pointer.content.contains(&old_signature), "this test must sign as the release did");
 
     let key = &release.keys[old_key];
     let blob = with_key(&old_blob, old_key, key);
     let hash = sha256(&blob);
     let mut objects: BTreeMap<String, Vec<u8>> = BTreeMap::new();
-    for file in fixture::files("remote") {
+    for file in released::files("remote") {
         let mut bytes = file.bytes();
         if file.path.contains("/ac/") {
             let text = file.content.replace(old_hash, &hash);
@@ -68,7 +68,7 @@ pub fn stranger(project: &Project) -> String {
 
 #[test]
 fn entries_are_restored() {
-    let trusting = format!("signed --trusted-key {}", fixture::public_key());
+    let trusting = format!("signed --trusted-key {}", released::public_key());
     for place in ["unsigned", "signed", &trusting] {
         let release = Release::new();
         let (server, project) = (serve(&release), release.project);

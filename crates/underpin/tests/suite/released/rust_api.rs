@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::fixture::Release;
+use crate::fixtures::released::Release;
 use crate::harness::{Project, repository, tool};
 
 const _: fn() -> ExitCode = underpin::main;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::fixture::{self, Release, statuses};
+use crate::fixtures::released::{self, Release, statuses};
 use crate::harness::{Reply, Server};
 
 const FRESH: &str = "demo fresh, extra absent, kit found, parts fresh, words fresh";
@@ -26,7 +26,7 @@ fn a_prefix_is_fresh() {
 #[test]
 fn a_prefix_with_other_keys_is_explained() {
     let mut release = Release::new();
-    release.keys.iter_mut().for_each(|(old, new)| *new = fixture::sha256(old));
+    release.keys.iter_mut().for_each(|(old, new)| *new = released::sha256(old));
     let project = release.with("prefix").with("cache").project;
     project.replace("third_party.toml", "LEVEL = 1", "LEVEL = 2");
     project
@@ -65,9 +65,9 @@ fn keys_change_only_with_the_recipe_or_the_machine() {
             .map(|input| format!("{} = {}", input["kind"], input["value"]))
             .collect()
     };
-    let today = fixture::project(&["checkout"]).run("explain --json").ok().json();
+    let today = released::project(&["checkout"]).run("explain --json").ok().json();
     for new in today["deps"].as_array().unwrap() {
-        let old = &fixture::recorded_deps()[new["name"].as_str().unwrap()];
+        let old = &released::recorded_deps()[new["name"].as_str().unwrap()];
         assert_eq!(new["inputs"][0]["kind"], "recipe");
         if new["inputs"][0] == old["inputs"][0] {
             assert_eq!(inputs(new, &MACHINE), inputs(old, &MACHINE));
@@ -80,10 +80,10 @@ fn keys_change_only_with_the_recipe_or_the_machine() {
 fn store_entries_are_restored() {
     let project = Release::new().with("cache").project;
     // `words` came from a remote cache, and its record names the signer.
-    let run = project.run(&format!("deps --json --trusted-key {}", fixture::public_key())).ok();
+    let run = project.run(&format!("deps --json --trusted-key {}", released::public_key())).ok();
     assert_eq!(statuses(&run.json()), RESTORED);
     assert_eq!(project.evaluate("demo", "demo_value()"), "3");
-    let debug = fixture::file("cache", ".build-id").path;
+    let debug = released::file("cache", ".build-id").path;
     assert!(project.cache.join(&debug[debug.find("debug/").unwrap()..]).is_file());
 }
 
@@ -91,7 +91,7 @@ fn store_entries_are_restored() {
 fn cached_sources_are_used() {
     let project = Release::new().with("cache").project;
     project.run("fetch --offline --to copy").ok();
-    for file in fixture::files("mirror") {
+    for file in released::files("mirror") {
         let copy = project.path(file.path.replace("mirror/", "copy/"));
         assert_eq!(std::fs::read(copy).unwrap(), file.bytes());
     }
@@ -102,8 +102,8 @@ fn a_lock_file_passes() {
     let project = Release::new().with("lock").with("cache").project;
     assert_eq!(statuses(&project.run("deps --locked --json").ok().json()), RESTORED);
 
-    let header = fixture::sha256("int demo_value(void);\n");
-    project.replace("third_party.lock", &header, &fixture::sha256("another"));
+    let header = released::sha256("int demo_value(void);\n");
+    project.replace("third_party.lock", &header, &released::sha256("another"));
     project.run("deps --locked").fails().says("include/demo/demo.h: locked");
     project.replace("third_party.toml", "LEVEL = 1", "LEVEL = 2");
     project.run("deps --locked").fails().says("define LEVEL changed: 1 -> 2");
@@ -112,7 +112,7 @@ fn a_lock_file_passes() {
 #[test]
 fn locking_keeps_the_records_of_another_toolchain() {
     let mut release = Release::new().with("cache");
-    release.keys.iter_mut().for_each(|(old, new)| *new = fixture::sha256(old));
+    release.keys.iter_mut().for_each(|(old, new)| *new = released::sha256(old));
     let Release { project, keys } = release.with("lock");
     project.replace("third_party.lock", "toolchain = \"", "toolchain = \"0");
     project.run("deps --locked").fails().says("no record for this toolchain");
@@ -124,7 +124,7 @@ fn locking_keeps_the_records_of_another_toolchain() {
 
 #[test]
 fn a_mirror_serves_as_a_folder_and_over_http() {
-    let project = fixture::project(&["checkout", "mirror"]);
+    let project = released::project(&["checkout", "mirror"]);
     project.run("fetch --offline").fails();
     project.run("fetch --offline --mirror mirror").ok();
 
@@ -132,20 +132,12 @@ fn a_mirror_serves_as_a_folder_and_over_http() {
     let server = Server::start(move |path| {
         std::fs::read(root.join(&path[1..])).map_or(Reply::Status(404), Reply::Body)
     });
-    fixture::project(&["checkout"]).run(&format!("fetch --mirror {}/mirror", server.url)).ok();
-}
-
-#[test]
-#[ignore = "needs git"]
-fn a_mirror_serves_a_git_commit() {
-    let project = fixture::project(&["git-mirror"]);
-    project.run("deps --offline --mirror mirror").ok();
-    assert_eq!(project.read(project.prefix().join("share/note.txt")), "from a commit\n");
+    released::project(&["checkout"]).run(&format!("fetch --mirror {}/mirror", server.url)).ok();
 }
 
 #[test]
 fn an_open_edit_is_in_force_and_can_be_saved() {
-    let project = fixture::project(&["checkout", "mirror", "edit"]);
+    let project = released::project(&["checkout", "mirror", "edit"]);
     let run = project.run("deps demo --mirror mirror --json").ok().says("patch edit");
     assert_eq!(run.last_dep().0, "built");
     assert_eq!(project.evaluate("demo", "demo_value()"), "4");
@@ -159,13 +151,13 @@ fn an_open_edit_is_in_force_and_can_be_saved() {
 
 #[test]
 fn written_packages_are_cleaned() {
-    let project = fixture::project(&["checkout", "packages"]);
+    let project = released::project(&["checkout", "packages"]);
     let sums = project.read("out/SHA256SUMS");
     let (hash, name) = sums.trim().split_once("  ").unwrap();
     let root: Vec<String> = project.root.to_str().unwrap().bytes().map(|b| b.to_string()).collect();
     let (record, archive) = ("target/third_party/packages.json", format!("out/{name}"));
     project.write(&archive, "an archive");
-    project.replace(record, hash, &fixture::sha256("an archive"));
+    project.replace(record, hash, &released::sha256("an archive"));
     project.replace(record, "[ROOT BYTES]", &root.join(","));
 
     project.run("clean --packages").ok();

@@ -1,7 +1,7 @@
 //! Sharing builds and sources through nginx.
 
 use super::servers::Nginx;
-use crate::fixtures::fleet::{built, children, forget, quick};
+use crate::fixtures::caches::{built, children, forget, quick};
 use crate::harness::{Library, Project, Reply, Server, fingerprint, sha256};
 
 #[test]
@@ -61,7 +61,7 @@ fn sources_are_served_by_hash_and_a_bad_copy_is_replaced() {
     let copy = nginx.path("team/cas").join(&hash);
     std::fs::write(&copy, wrong).unwrap();
     forget(&project);
-    project.run("fetch --push").ok().says("warning: passed over the remote cache");
+    project.run("fetch --push").ok().says("warning: skipped the remote cache");
     assert_eq!(sha256(&copy), hash);
 
     nginx.requests();

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::servers::Nginx;
-use crate::fixtures::fleet::{built, children, forget, keygen, quick};
+use crate::fixtures::caches::{built, children, forget, keygen, quick};
 use crate::harness::Project;
 
 #[test]

@@ -8,7 +8,7 @@ use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 use serde_json::json;
 
 use super::servers::{await_port, free_ports};
-use crate::fixtures::fleet::forget;
+use crate::fixtures::caches::forget;
 use crate::harness::{Project, Running, fingerprint, installed, wait_until};
 
 const SECRET: &str = "hunter2";

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use super::servers::{await_port, free_ports};
-use crate::fixtures::fleet::forget;
+use crate::fixtures::caches::forget;
 use crate::harness::{Library, Project, Running, fingerprint, tool, wait_until};
 
 /// Its macros span lines and shift columns, which shows in the debug information of preprocessed text.

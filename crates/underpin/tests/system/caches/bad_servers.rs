@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use crate::fixtures::fleet::quick;
+use crate::fixtures::caches::quick;
 use crate::harness::{Project, Reply, Server};
 
 fn builds_all_the_same(url: &str, why: &str) {

@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::servers::Nginx;
-use crate::fixtures::fleet::{built, children, forget, quick};
+use crate::fixtures::caches::{built, children, forget, quick};
 use crate::harness::{Project, fingerprint, sha256, tool};
 
 /// A project whose one entry is on the server.
@@ -60,7 +60,7 @@ impl Pushed {
     fn is_passed_over(&self, why: &str) {
         forget(&self.project);
         let run = self.project.run(&format!("deps --json --push {}", self.remote));
-        let run = run.ok().says("passed over the remote cache's entry").says(why);
+        let run = run.ok().says("skipped the remote cache's entry").says(why);
         assert_eq!(run.says("pushed to").last_dep().0, "built");
         assert_eq!(fingerprint(&self.project.prefix()), self.good);
     }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::fixtures::fleet::{built, children, quick};
+use crate::fixtures::caches::{built, children, quick};
 use crate::harness::{Library, Project, Reply, Running, Server, wait_until};
 
 fn info(project: &Project) -> Value {

@@ -1,6 +1,6 @@
 //! The settings of a remote cache.
 
-use crate::fixtures::fleet::quick;
+use crate::fixtures::caches::quick;
 use crate::harness::{Project, Reply, Server};
 
 #[test]

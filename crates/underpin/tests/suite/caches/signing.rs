@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::fixtures::fleet::{keygen, quick};
+use crate::fixtures::caches::{keygen, quick};
 use crate::harness::Project;
 
 #[test]
