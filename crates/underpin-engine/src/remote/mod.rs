@@ -3,8 +3,8 @@
 //!
 //! | object | holds |
 //! |---|---|
-//! | `ac/<key>` | a [`pointer`] to the blob of that key's entry, and its signature |
-//! | `cas/<sha256>` | a [`blob`], or a source archive or patch as it is |
+//! | `ac/<key>` | a pointer to the blob of that key's entry, and its signature |
+//! | `cas/<sha256>` | a blob, or a source archive or patch as it is |
 
 mod address;
 mod blob;
