@@ -49,6 +49,9 @@ pypi() {
     echo "$*" >"$folder/wanted"
 }
 
+# For each suite, the archive whose index this script has fetched, so that many sources cost one update.
+declare -A indexed_archive=()
+
 # debian_source SUITE PACKAGE FILE [with-patches]: puts the package's upstream tarball in mirror/,
 # and on request Debian's own, unless FILE is there.
 # The source list and apt's state stay in a private folder, so this needs no root.
@@ -63,8 +66,13 @@ debian_source() {
         -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state" -o "APT::Sandbox::User=$(id -un)")
     for archive in $(debian_archives); do
         echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $archive $suite main" >"$state/sources.list"
-        if "${apt[@]}" update && (cd "$state/files" && "${apt[@]}" source --download-only "${only[@]}" "$package" >/dev/null); then
-            mv "$state/files/${package}_"*.tar.[gx]z mirror/
+        if [ "${indexed_archive[$suite]:-}" != "$archive" ]; then
+            indexed_archive[$suite]=
+            "${apt[@]}" update || continue
+            indexed_archive[$suite]=$archive
+        fi
+        if (cd "$state/files" && "${apt[@]}" source --only-source --download-only "${only[@]}" "$package" >/dev/null); then
+            find "$state/files" -name "${package}_*.tar.*" ! -name '*.asc' -exec mv -t mirror/ {} +
             break
         fi
     done
@@ -89,5 +97,14 @@ real_sources() {
     for package in json-c c-ares; do
         mkdir -p "mirror/$package"
         tar -xf mirror/"$package"_*.debian.tar.xz -C "mirror/$package" --strip-components=1 debian/patches
+    done
+}
+
+# Fills mirror/ for ci/libraries. A tarball's name starts with that of its source package.
+corpus_sources() {
+    local file files
+    files=$(PYTHONPATH=ci python3 -B -m libraries.sources)
+    for file in $files; do
+        debian_source trixie "${file%%_*}" "$file"
     done
 }

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from . import big_archive, flags, observe, projects, synthetic, table, underpin
+from . import big_archive, corpus, flags, observe, projects, synthetic, table, underpin
 from .places import KEPT, RECIPES, ROOT, SCRATCH, emptied, remove
 from .process import Command, Failure, seconds
 from .race import Timing, Trial, race
@@ -79,6 +79,15 @@ class Cases:
         got = self._race("workspace", entries)
         case = "cold: " + ", ".join(project.name for project in all_projects)
         return [table.at_most(case, got[BINARY], got[XTASK], got[rival], 0.85)]
+
+    def corpus(self) -> list[Row]:
+        corpus.prepare()
+        ours = corpus.fill(_checkout("corpus", BINARY))
+        theirs = corpus.DefaultBuilds(ours.prefix, SCRATCH / "default-builds")
+        rival = "default builds, one after another"
+        # underpin goes first, because its receipt names the builders.
+        got = self._race("corpus", {BINARY: (ours.cold, self.runs.once), rival: (theirs.cold, self.runs.once)})
+        return [table.at_most("cold: the corpus", got[BINARY], None, got[rival], 0.6)]
 
     def nothing(self) -> list[Row]:
         self._need_built(BINARY, XTASK, EXTERNAL, CONAN)
@@ -229,5 +238,6 @@ ALL: dict[str, Callable[[Cases], list[Row]]] = {
         Cases.scale,
         Cases.archive,
         Cases.compile,
+        Cases.corpus,
     )
 }

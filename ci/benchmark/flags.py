@@ -1,4 +1,4 @@
-"""The CMake defines under which a rival compiles as underpin does."""
+"""The flags and CMake defines under which a rival compiles as underpin does."""
 
 import functools
 import json
@@ -43,6 +43,14 @@ def _underpins() -> dict[str, str]:
         "CMAKE_MODULE_LINKER_FLAGS": link,
         "CMAKE_EXE_LINKER_FLAGS": f"{link} -pie",
     }
+
+
+def compiling() -> str:
+    return _underpins()["CMAKE_C_FLAGS"]
+
+
+def linking() -> str:
+    return _underpins()["CMAKE_SHARED_LINKER_FLAGS"]
 
 
 def defines(project: Project) -> dict[str, str]:

@@ -17,7 +17,7 @@ JOBS = len(os.sched_getaffinity(0))
 # underpin clears its builds' environment, so the rivals get no ambient flags or launchers either.
 _PASSED = ("HOME", "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN")
 # Debian's own programs: a version manager's shim for python3 adds seconds to every configure step.
-_PATH = f"{Path(shutil.which('cargo') or '/usr/bin/cargo').parent}:/usr/bin:/bin"
+PATH = f"{Path(shutil.which('cargo') or '/usr/bin/cargo').parent}:/usr/bin:/bin"
 
 
 class Failure(Exception):
@@ -39,7 +39,7 @@ class Command:
     def environment(self) -> dict[str, str]:
         passed = {name: os.environ[name] for name in _PASSED if name in os.environ}
         own = {name: str(value) for name, value in self.variables.items()}
-        fixed = {"PATH": _PATH, "LC_ALL": "C.UTF-8", "GIT_CEILING_DIRECTORIES": str(ROOT / "target")}
+        fixed = {"PATH": PATH, "LC_ALL": "C.UTF-8", "GIT_CEILING_DIRECTORIES": str(ROOT / "target")}
         return passed | fixed | own
 
     def under(self, *wrapper: str | Path) -> "Command":

@@ -21,6 +21,7 @@ class Checkout:
     cache: Path
     program: str = BINARY
     arguments: Sequence[str] = ()
+    wrapper: Sequence[str] = ()
 
     @property
     def prefix(self) -> Path:
@@ -36,7 +37,7 @@ class Checkout:
     def command(self, *more: str) -> Command:
         places: list[str | Path] = ["--manifest", self.folder / "third_party.toml", "--prefix", self.prefix]
         words = [*_PROGRAMS[self.program], "deps", "--offline", f"-j{JOBS}", *places, *self.arguments, *more]
-        return Command(words, ROOT, {"UNDERPIN_CACHE_DIR": self.cache})
+        return Command(words, ROOT, {"UNDERPIN_CACHE_DIR": self.cache}).under(*self.wrapper)
 
     def deps(self, status: str, *more: str) -> float:
         """Fails unless each dependency but an absent SDK had `status`, so that no case times the wrong thing."""

@@ -1,0 +1,112 @@
+"""The libraries of ci/libraries: built by underpin, and by each project's own default commands."""
+
+import os
+import shlex
+import sys
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from libraries import entries, receipt
+from libraries.places import HERE, MANIFEST
+from libraries.steps import NO_NETWORK
+
+from . import flags
+from .places import MIRROR, ROOT, emptied
+from .process import JOBS, PATH, Command, Failure, seconds
+from .underpin import Checkout
+
+_COMPILERS = ("cc", "gcc", "c++", "g++")
+
+
+def prepare() -> None:
+    # apt's proxy settings can be in the environment, so this keeps all of it.
+    Command([ROOT / "ci/corpus", "--prepare"], ROOT, os.environ).run()
+
+
+def fill(checkout: Checkout) -> Checkout:
+    checkout.write(MANIFEST.read_text().replace("../../mirror/", "mirror/"))
+    (checkout.folder / "mirror").symlink_to(MIRROR)
+    return replace(checkout, wrapper=NO_NETWORK)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A table of defaults.toml."""
+
+    why: str = ""
+    folder: str = "."
+    bootstrap: Sequence[str] = ()
+    configure: Sequence[str] = ()
+    build: Sequence[str] = ()
+    install: Sequence[str] = ("install",)
+
+    def steps(self, builder: str, source: Path, stage: Path) -> list[Sequence[str]]:
+        """The commands to run in `source`."""
+        jobs, build = f"-j{JOBS}", "default-build"
+        if builder == "none":
+            return []
+        if builder == "cmake":
+            configure = ["cmake", "-S", ".", "-B", build, *self.configure]
+            return [configure, ["cmake", "--build", build, jobs], ["cmake", "--install", build]]
+        if builder == "meson":
+            configure = ["meson", "setup", build, *self.configure]
+            return [configure, ["ninja", "-C", build, jobs], ["meson", "install", "-C", build]]
+        if builder not in ("autotools", "make"):
+            raise Failure(f"there are no default commands for the builder `{builder}` of {source}")
+        steps: list[Sequence[str]] = []
+        shipped = (source / "configure").exists()
+        if self.bootstrap or (builder == "autotools" and not shipped):
+            steps.append(self.bootstrap or ["autoreconf", "-fi"])
+        if shipped or steps:
+            steps.append(["./configure", *self.configure])
+        return [*steps, ["make", jobs, *self.build], ["make", *self.install, f"DESTDIR={stage}"]]
+
+
+@dataclass(frozen=True)
+class DefaultBuilds:
+    """Each project in turn, with the builder that the receipt in `prefix` names. Unpacking is left out of the time."""
+
+    prefix: Path
+    folder: Path
+
+    def _write_compilers(self) -> None:
+        """Many Makefiles overwrite CFLAGS, so the flags come with the compiler, after the project's own."""
+        for name in _COMPILERS:
+            script = self.folder / "bin" / name
+            script.write_text(f'#!/bin/sh\nexec /usr/bin/{name} "$@" {shlex.join(flags.compiling().split())}\n')
+            script.chmod(0o755)
+
+    def _confined(self, words: Sequence[str], source: Path) -> Command:
+        """With no network, and a /usr/local of its own for the Makefiles that know no DESTDIR."""
+        folder, stage = self.folder, self.folder / "stage"
+        variables: dict[str, str | Path] = {
+            "PATH": f"{folder / 'bin'}:{PATH}",
+            "HOME": folder / "home",
+            "LDFLAGS": flags.linking(),
+            "DESTDIR": stage,
+        }
+        system = ["--unshare-net", "--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/tmp"]
+        writable: list[str | Path] = ["--bind", folder, folder, "--bind", stage / "usr/local", "/usr/local"]
+        return Command(words, source, variables).under("bwrap", *system, *writable)
+
+    def cold(self) -> float:
+        emptied(self.folder)
+        for name in ("bin", "home", "stage/usr/local"):
+            emptied(self.folder / name)
+        self._write_compilers()
+        recipes = tomllib.loads((HERE / "defaults.toml").read_text())
+        total = 0.0
+        for entry in entries.read():
+            top = emptied(self.folder / "src" / entry.name)
+            Command(["tar", "-xf", entry.archive, "--strip-components=1", "--no-same-owner"], top).run()
+            builder = receipt.builder(self.prefix, entry.name)
+            recipe = Recipe(**recipes.get(entry.name, {}).get(builder, {}))
+            source = top / recipe.folder
+            steps = recipe.steps(builder, source, self.folder / "stage")
+            took = seconds(*(self._confined(step, source) for step in steps))
+            # One project's tests can outweigh all the rest, which the sum alone would hide.
+            print(f"    {entry.name}, {builder}: {took:.1f} s", file=sys.stderr)
+            total += took
+        return total
