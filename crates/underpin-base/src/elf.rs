@@ -6,9 +6,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use object::read::archive::ArchiveFile;
-use object::read::elf::{Dyn, ElfFile, FileHeader, ProgramHeader};
+use object::read::elf::{Dyn, ElfFile, FileHeader, ProgramHeader, SectionHeader};
 use object::{
-    Endianness, ImportFlags, NameOrOrdinal, Object, ObjectSection, ObjectSymbol, SymbolKind, elf,
+    Endianness, ImportFlags, NameOrOrdinal, Object, ObjectSection, ObjectSymbol, RelocationKind,
+    SymbolKind, elf,
 };
 
 use crate::{Error, Result, error, files};
@@ -122,6 +123,7 @@ impl Elf {
                 Some(whole) => {
                     whole.debug_sections |= one.debug_sections;
                     whole.executable_stack |= one.executable_stack;
+                    whole.text_relocations |= one.text_relocations;
                     whole.imports.extend(one.imports);
                 }
                 None => whole = Some(one),
@@ -157,6 +159,7 @@ impl Elf {
             ..Self::default()
         };
         if kind == Kind::Unlinked {
+            this.read_sections(&file);
             let undefined = file.symbols().filter(ObjectSymbol::is_undefined);
             this.imports.extend(
                 undefined.filter_map(|symbol| Some((symbol.name().ok()?.to_owned(), None))),
@@ -176,6 +179,21 @@ impl Elf {
             this.read_dynamic(&file, dynamic)?;
         }
         Ok(this)
+    }
+
+    /// What an object file will make of the file that it is linked into.
+    fn read_sections<H: FileHeader<Endian = Endianness>>(&mut self, file: &ElfFile<'_, H>) {
+        let stack = file.section_by_name(".note.GNU-stack");
+        let flags = |header: &H::SectionHeader| header.sh_flags(file.endian()).0;
+        self.executable_stack =
+            stack.is_none_or(|note| flags(note.elf_section_header()) & elf::SHF_EXECINSTR.0 != 0);
+        self.text_relocations = file.sections().any(|section| {
+            let loaded_read_only = flags(section.elf_section_header())
+                & (elf::SHF_ALLOC.0 | elf::SHF_WRITE.0)
+                == elf::SHF_ALLOC.0;
+            loaded_read_only
+                && section.relocations().any(|(_, entry)| entry.kind() == RelocationKind::Absolute)
+        });
     }
 
     /// Not taken from the imports, because a version such as `GLIBC_ABI_DT_RELR` has no symbol.
@@ -344,4 +362,12 @@ impl Symbols {
 pub fn below_origin(entry: &str) -> Option<&str> {
     let rest = entry.strip_prefix("$ORIGIN").or(entry.strip_prefix("${ORIGIN}"))?;
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+/// The name for `-l` of a library's file: `z` of `libz.so.1` or `libz.a`.
+pub fn library_name(file: &str) -> Option<&str> {
+    let name = file.strip_prefix("lib")?;
+    let shared =
+        name.split_once(".so").filter(|(_, rest)| rest.is_empty() || rest.starts_with('.'));
+    shared.map(|(name, _)| name).or(name.strip_suffix(".a"))
 }

@@ -98,6 +98,12 @@ pub fn run(command: &mut Command) -> Result<ExitStatus> {
     Ok(spawn(command)?.wait()?)
 }
 
+/// The same, but it returns the command's standard error.
+pub fn run_keeping_stderr(command: &mut Command) -> Result<(ExitStatus, String)> {
+    let output = spawn(command.stderr(Stdio::piped()))?.wait_with_output()?;
+    Ok((output.status, String::from_utf8_lossy(&output.stderr).into_owned()))
+}
+
 /// Becomes the command. Returns only when it cannot start.
 pub fn exec(command: &mut Command) -> Error {
     let error = command.exec();

@@ -17,3 +17,4 @@ pub mod sdk;
 pub mod stage;
 pub mod store;
 pub mod toolchain;
+pub mod wrapper;

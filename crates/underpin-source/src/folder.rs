@@ -67,9 +67,11 @@ impl Folder {
         Ok(Self { root: root.to_owned(), files, empty_folders: empty_folders.into_inner() })
     }
 
-    /// A tree that came from elsewhere: all of it counts, and no link may leave it.
+    /// A tree that came from elsewhere: no link may leave it, and those to absolute paths are left out.
     pub fn closed(root: &Path) -> Result<Self> {
-        let files = listing::scan(root)?;
+        let mut files = listing::scan(root)?;
+        files
+            .retain(|_, content| !matches!(content, Content::Link(target) if target.is_absolute()));
         for (path, content) in &files {
             if let Content::Link(target) = content
                 && leaves(root, path, target)?

@@ -7,10 +7,11 @@ use underpin_base::target::Arch;
 use underpin_base::{Elf, files};
 
 use super::{Audit, Verdict};
+use crate::builder::INSTALL_PREFIX;
 use crate::manifest::{GlibcVersion, Rule};
 use crate::store::Compiled;
 
-const OVERWRITTEN: &str = "the project probably overwrites the link flags";
+const OVERWRITTEN: &str = "linked without the compiler wrapper";
 
 fn require(holds: bool, cause: impl FnOnce() -> String) -> Verdict {
     if holds { Verdict::Pass } else { Verdict::Fail(cause()) }
@@ -48,7 +49,31 @@ impl Audit<'_> {
             from_commands(Rule::Fortify, compiled, fortified),
             from_commands(Rule::StackClash, compiled, false),
         ];
+        let strictly = |cause: String| {
+            if self.policy.strict { Verdict::Fail(cause) } else { Verdict::Warned(cause) }
+        };
+        verdicts.extend(compiled.and_then(|compiled| compiled.weak.get(&Rule::NativeCpu)).map(|cause| {
+            let cause = format!("{cause}, so it differs from machine to machine: turn the project's option off, or name a processor in `cflags`");
+            (Rule::NativeCpu, strictly(cause))
+        }));
         if !elf.is_linked() {
+            // What an archive's members lack, every file that links them lacks too.
+            let member = |holds: bool, cause: &str| {
+                if holds { Verdict::Pass } else { strictly(cause.to_owned()) }
+            };
+            verdicts.extend([
+                (
+                    Rule::NoExecStack,
+                    member(
+                        !elf.executable_stack,
+                        "a member asks for an executable stack, or has no .note.GNU-stack section",
+                    ),
+                ),
+                (
+                    Rule::NoTextRel,
+                    member(!elf.text_relocations, "a member is not position-independent"),
+                ),
+            ]);
             return verdicts;
         }
         verdicts.extend([
@@ -118,7 +143,7 @@ impl Audit<'_> {
 /// A command that lacks the protection outweighs an import, which one hardened object is enough for.
 fn from_commands(rule: Rule, compiled: Option<&Compiled>, imported: bool) -> (Rule, Verdict) {
     let verdict = match compiled.map(|compiled| (compiled.weak.get(&rule), compiled.units)) {
-        Some((Some(cause), _)) => Verdict::Fail(format!("{cause}: the project overwrites or undoes the default flags")),
+        Some((Some(cause), _)) => Verdict::Fail(format!("{cause}: the project turns the protection off")),
         Some((None, 1..)) => Verdict::Pass,
         _ if imported => Verdict::Pass,
         _ => Verdict::Unknown("the file shows no sign of it, which can be right, and no compile commands are recorded".to_owned()),
@@ -179,4 +204,26 @@ pub(super) fn soname_link(path: &Path, soname: &str) -> Verdict {
     require(same && !soname.contains('/'), || {
         format!("its SONAME is {soname}, and no link of that name beside it leads to it")
     })
+}
+
+/// A folder below the prefix that builds are configured for. A source file's mapped path does not count.
+pub(super) fn install_path(bytes: &[u8]) -> Option<(Rule, Verdict)> {
+    const FOLDERS: [&str; 9] =
+        ["", "bin", "etc", "lib", "lib64", "libexec", "sbin", "share", "var"];
+    let mut paths = memchr::memmem::find_iter(bytes, INSTALL_PREFIX).map(|start| {
+        let path = bytes[start..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_graphic() && !b"\"':;".contains(byte));
+        String::from_utf8_lossy(&Vec::from_iter(path.take(160).copied())).into_owned()
+    });
+    let path = paths.find(|path| {
+        let below = Path::new(path).strip_prefix(INSTALL_PREFIX);
+        below.is_ok_and(|below| {
+            FOLDERS.iter().any(|name| below.iter().next().unwrap_or_default() == *name)
+        })
+    })?;
+    let cause = format!(
+        "it has the path {path} compiled in, which exists nowhere: if it loads files from there, give the project a real folder"
+    );
+    Some((Rule::InstallPath, Verdict::Warned(cause)))
 }

@@ -5,15 +5,16 @@
 //! for a binary when its object file's functions are found in it, so a test
 //! program or a build tool that is compiled differently fails no binary.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use underpin_base::elf::Symbols;
-use underpin_base::{Error, Result, files};
+use underpin_base::{Result, files};
 
 use crate::manifest::Rule;
 use crate::store::Compiled;
+use crate::wrapper::{CommandLine, Record, is_c_family, weaknesses};
 
 /// One entry of `compile_commands.json`.
 #[derive(Deserialize)]
@@ -36,34 +37,32 @@ struct Object {
 pub struct Objects(Vec<Object>);
 
 impl Objects {
-    /// Reads a compilation database. Sources are named relative to the first of `roots` that holds them.
-    pub fn read(database: &Path, roots: &[&Path]) -> Result<Self> {
-        if !database.exists() {
-            return Ok(Self::default());
+    /// Takes the compiler wrapper's records. A compilation database adds the commands that went around it.
+    /// Sources are named relative to the first of `roots` that holds them.
+    pub fn read(mut records: Vec<Record>, database: &Path, roots: &[&Path]) -> Result<Self> {
+        let recorded: BTreeSet<PathBuf> =
+            records.iter().map(|record| record.output.clone()).collect();
+        let listed: Vec<CompileCommand> = files::read_json(database).unwrap_or_default();
+        for entry in listed.into_iter().filter(|entry| is_c_family(&entry.file)) {
+            let line = CommandLine::parse(shlex::Shlex::new(&entry.command), &entry.directory);
+            let output = files::normalise(&entry.directory.join(line.output().unwrap_or_default()));
+            if output.is_file() && !recorded.contains(&output) {
+                records.push(Record {
+                    source: entry.file,
+                    kept: output.clone(),
+                    output,
+                    weak: weaknesses(&line),
+                });
+            }
         }
-        let text = String::from_utf8_lossy(&fs_err::read(database)?).into_owned();
-        // The compiler wrapper writes one command a line.
-        let entries: serde_json::Result<Vec<CompileCommand>> = match text.starts_with('[') {
-            true => serde_json::from_str(&text),
-            false => text.lines().map(serde_json::from_str).collect(),
-        };
-        let entries = entries
-            .map_err(|error| Error::new(format!("cannot read {}: {error}", database.display())))?;
         let mut objects = Vec::new();
-        for entry in entries.into_iter().filter(|entry| is_c_family(&entry.file)) {
-            let arguments = arguments(&entry.command, &entry.directory);
-            let object = arguments.iter().skip_while(|argument| *argument != "-o").nth(1);
-            let Some(object) =
-                object.map(|path| entry.directory.join(path)).filter(|path| path.is_file())
-            else {
-                continue;
-            };
-            let source = roots.iter().find_map(|root| entry.file.strip_prefix(root).ok());
+        for Record { source, output, kept, weak } in records {
+            let inner = roots.iter().find_map(|root| source.strip_prefix(root).ok());
             objects.push(Object {
-                source: source.map_or_else(|| files::name_of(&entry.file).into(), Path::to_owned),
-                target: target_of(&object),
-                symbols: Symbols::open(&object)?,
-                weak: weaknesses(&arguments),
+                source: inner.map_or_else(|| files::name_of(&source).into(), Path::to_owned),
+                target: target_of(&output),
+                symbols: Symbols::open(&kept)?,
+                weak,
             });
         }
         objects.sort_by(|a, b| (&a.source, &a.weak).cmp(&(&b.source, &b.weak)));
@@ -136,67 +135,4 @@ fn target_of(object: &Path) -> Option<String> {
     folders
         .find_map(|folder| folder.strip_suffix(".dir").or(folder.strip_suffix(".p")))
         .map(|name| stem(name).to_owned())
-}
-
-pub fn is_c_family(file: &Path) -> bool {
-    let extension = file.extension().and_then(|extension| extension.to_str());
-    matches!(extension, Some("c" | "C" | "cc" | "cpp" | "cxx" | "c++" | "CPP"))
-}
-
-/// The command's words, with response files and `-Wp,` lists opened.
-fn arguments(command: &str, directory: &Path) -> Vec<String> {
-    let words = |text: &str| shlex::Shlex::new(text).collect::<Vec<String>>();
-    let opened = words(command).into_iter().flat_map(|word| {
-        let file = word
-            .strip_prefix('@')
-            .and_then(|file| fs_err::read_to_string(directory.join(file)).ok());
-        file.map_or_else(|| vec![word], |text| words(&text))
-    });
-    let (preprocessor, mut all): (Vec<String>, Vec<String>) =
-        opened.partition(|word| word.starts_with("-Wp,"));
-    // The driver puts these after its own -D and -U options.
-    all.extend(preprocessor.iter().flat_map(|list| list.split(',').skip(1).map(str::to_owned)));
-    all
-}
-
-/// Of contradicting options the last one wins.
-pub fn weaknesses(arguments: &[String]) -> BTreeMap<Rule, String> {
-    let mut joined: Vec<String> = Vec::new();
-    for argument in arguments {
-        match joined.last_mut() {
-            Some(option) if option == "-D" || option == "-U" => option.push_str(argument),
-            _ => joined.push(argument.clone()),
-        }
-    }
-    let last = |prefixes: &[&str]| {
-        joined
-            .iter()
-            .rev()
-            .map(String::as_str)
-            .find(|word| prefixes.iter().any(|prefix| word.starts_with(prefix)))
-    };
-    let cause = |found: Option<&str>, wanted: &str| match found {
-        Some(flag) => format!("with {flag}"),
-        None => format!("without {wanted}"),
-    };
-    let mut weak = BTreeMap::new();
-    let protector = last(&["-fstack-protector", "-fno-stack-protector"]);
-    if !matches!(protector, Some("-fstack-protector-all" | "-fstack-protector-strong")) {
-        weak.insert(Rule::StackProtector, cause(protector, "-fstack-protector-all"));
-    }
-    let clash = last(&["-fstack-clash-protection", "-fno-stack-clash-protection"]);
-    if clash != Some("-fstack-clash-protection") {
-        weak.insert(Rule::StackClash, cause(clash, "-fstack-clash-protection"));
-    }
-    match (last(&["-D_FORTIFY_SOURCE", "-U_FORTIFY_SOURCE"]), last(&["-O"])) {
-        (Some("-D_FORTIFY_SOURCE=2" | "-D_FORTIFY_SOURCE=3"), level @ (None | Some("-O0"))) => {
-            weak.insert(
-                Rule::Fortify,
-                cause(level, "optimisation") + ", which turns fortification off",
-            );
-        }
-        (Some("-D_FORTIFY_SOURCE=2" | "-D_FORTIFY_SOURCE=3"), _) => {}
-        (found, _) => _ = weak.insert(Rule::Fortify, cause(found, "-D_FORTIFY_SOURCE")),
-    }
-    weak
 }

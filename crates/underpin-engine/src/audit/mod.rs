@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use underpin_base::{Elf, Result, Target, files};
 
-pub use self::compiled::{Objects, is_c_family, weaknesses};
+pub use self::compiled::Objects;
 pub use self::report::{FileReport, Verdict, enforce};
 use crate::manifest::{Policy, Rule};
 use crate::store::{Artifact, Compiled, Output};
@@ -55,6 +55,11 @@ impl Audit<'_> {
         let bytes = fs_err::read(path)?;
         let elf = Elf::of(path, &bytes)?;
         let mut verdicts = vec![(Rule::Paths, self.paths(&bytes))];
+        verdicts.extend(
+            elf.iter()
+                .filter(|_| !self.policy.report_only)
+                .filter_map(|_| checks::install_path(&bytes)),
+        );
         verdicts.extend(elf.iter().flat_map(|elf| self.binary(path, elf, compiled)));
         Ok((elf, verdicts))
     }

@@ -19,6 +19,8 @@ pub enum Verdict {
     Unknown(String),
     /// A failure in a vendor's file, which is not ours to fix. This fails nothing either.
     Reported(String),
+    /// A likely fault that fails nothing.
+    Warned(String),
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -50,10 +52,17 @@ pub fn enforce(reports: &[FileReport], table: &str) -> Result<()> {
     let Some((_, first, _)) = failures.first() else {
         return Ok(());
     };
+    let forcing = match first {
+        Rule::StackProtector => "force it with `cflags = [\"-fstack-protector-all\"]`, ",
+        Rule::StackClash => "force it with `cflags = [\"-fstack-clash-protection\"]`, ",
+        Rule::Fortify => "force it with `cflags = [\"-O2\", \"-D_FORTIFY_SOURCE=2\"]`, ",
+        _ => "",
+    };
+    let forcing = if table.starts_with("deps.") { forcing } else { "" };
     let lines =
         failures.iter().take(SHOWN).map(|(path, rule, cause)| format!("{path}: {rule}: {cause}"));
     let more = (failures.len() > SHOWN).then(|| format!("and {} more", failures.len() - SHOWN));
     Err(Error::new("the audit failed").details(lines.chain(more)).hint(format!(
-        "fix the cause, or accept it in `[{table}]` with `waive.{first} = \"the reason\"`"
+        "fix the cause, {forcing}or accept it in `[{table}]` with `waive.{first} = \"the reason\"`"
     )))
 }

@@ -18,6 +18,8 @@ fn heading(rule: Rule) -> String {
         Rule::ControlFlow => "cf",
         Rule::Runpath => "rpath",
         Rule::MaxGlibc => "glibc",
+        Rule::NativeCpu => "cpu",
+        Rule::InstallPath => "dirs",
         other => return other.to_string(),
     }
     .to_owned()
@@ -36,6 +38,7 @@ pub fn render(reports: &[FileReport]) -> String {
             Some(Verdict::Waived(_)) => "waived",
             Some(Verdict::Unknown(_)) => "?",
             Some(Verdict::Reported(_)) => "weak",
+            Some(Verdict::Warned(_)) => "warn",
             None => "-",
         });
         rows.push(cells.chain([report.path.as_str()]).map(str::to_owned).collect());
@@ -63,6 +66,9 @@ pub fn render(reports: &[FileReport]) -> String {
                 Verdict::Unknown(why) => *remarks.entry(("?", *rule, why)).or_default() += 1,
                 Verdict::Reported(cause) => {
                     lines.push(format!("weak {} (prebuilt): {rule}: {cause}", report.path))
+                }
+                Verdict::Warned(cause) => {
+                    lines.push(format!("warn {}: {rule}: {cause}", report.path))
                 }
                 Verdict::Pass => {}
             }

@@ -3,24 +3,13 @@
 use std::collections::VecDeque;
 
 use underpin_base::Error;
+use underpin_source::http;
 
-use crate::builder::WRAPPER;
+use super::advice;
+use crate::builder::NO_DOWNLOADS;
+use crate::wrapper::{HINT, WRAPPER};
 
 const SHOWN: usize = 16;
-
-/// What CMake says when a program is missing, and the package that has it.
-const MISSING_TOOLS: [(&str, &str); 10] = [
-    ("Unknown compiler(s)", "g++"),
-    ("pkg-config script could not be found", "pkg-config"),
-    ("No CMAKE_CXX_COMPILER could be found", "g++"),
-    ("CMAKE_CXX_COMPILER not set", "g++"),
-    ("Could NOT find PkgConfig", "pkg-config"),
-    ("pkg-config tool not found", "pkg-config"),
-    ("Could NOT find Python", "python3"),
-    ("Could NOT find Perl", "perl"),
-    ("Could NOT find BISON", "bison"),
-    ("Could NOT find FLEX", "flex"),
-];
 
 /// Ninja's `[3/40]` or make's `[ 7%]`.
 pub(super) fn progress(line: &str) -> Option<(u64, u64)> {
@@ -35,8 +24,10 @@ pub(super) fn progress(line: &str) -> Option<(u64, u64)> {
 pub(super) struct Excerpt {
     from_first_error: Vec<String>,
     last: VecDeque<String>,
-    missing_package: Option<&'static str>,
-    cannot_load: bool,
+    /// The most specific advice so far, with its rank.
+    advice: Option<(usize, String)>,
+    /// The last address in the output, for a download that has failed.
+    url: Option<String>,
 }
 
 impl Excerpt {
@@ -52,13 +43,22 @@ impl Excerpt {
             "No rule to make",
         ];
         const NOISE: [&str; 4] = ["FAILED: ", "ninja: build stopped", "-- ", "See also "];
-        if !self.from_first_error.is_empty() || ERRORS.iter().any(|sign| line.contains(sign)) {
-            let known = MISSING_TOOLS.iter().find(|(sign, _)| line.contains(sign));
-            self.missing_package = self.missing_package.or(known.map(|(_, package)| *package));
-        }
-        self.cannot_load |= line.contains("error while loading shared libraries");
         let is_command = line.contains(WRAPPER);
-        if line.trim().is_empty() || is_command || NOISE.iter().any(|noise| line.starts_with(noise))
+        let failed =
+            !self.from_first_error.is_empty() || ERRORS.iter().any(|sign| line.contains(sign));
+        let found = advice::for_line(&line)
+            .filter(|(rank, _)| !is_command && (failed || advice::is_certain(*rank)));
+        self.advice = self.advice.take().into_iter().chain(found).min();
+        if let Some(url) = line
+            .split(|c: char| c.is_whitespace() || "'\"".contains(c))
+            .find(|word| word.contains("://") && *word != NO_DOWNLOADS)
+        {
+            self.url = Some(http::redact(url.trim_start_matches("url=")));
+        }
+        if line.trim().is_empty()
+            || is_command
+            || line.contains(HINT)
+            || NOISE.iter().any(|noise| line.starts_with(noise))
         {
             return;
         }
@@ -79,18 +79,18 @@ impl Excerpt {
         self.last.push_back(line);
     }
 
-    pub(super) fn explain(self, error: Error) -> Error {
-        let error = if self.from_first_error.is_empty() {
-            error.details(self.last)
-        } else {
-            error.details(self.from_first_error)
-        };
-        if self.cannot_load {
-            return error.hint("for a program that the build runs, set `env.LD_LIBRARY_PATH = \"{deps.NAME.root}/lib\"`");
-        }
-        match self.missing_package {
-            Some(package) => error.hint(format!("install the package `{package}`")),
-            None => error,
-        }
+    /// `options` is the manifest's key for the project's own options.
+    pub(super) fn explain(self, error: Error, options: &str) -> Error {
+        let shown =
+            if self.from_first_error.is_empty() { self.last.into() } else { self.from_first_error };
+        let advice =
+            self.advice.or_else(|| shown.iter().filter_map(|line| advice::for_line(line)).min());
+        let error = error.details(shown);
+        let Some((_, hint)) = advice else { return error };
+        let wanted = self
+            .url
+            .filter(|_| hint.contains("download"))
+            .map(|url| format!("it tried to download {url}"));
+        error.details(wanted).hint(hint.replace("{options}", options))
     }
 }

@@ -6,35 +6,64 @@ use underpin_base::{files, runpath};
 
 use crate::builder::{BuildFlags, INSTALL_PREFIX, Search, Work};
 use crate::plan::{Compile, Unit};
+use crate::wrapper::AddedFlags;
 
-pub(super) fn of(unit: &Unit, recipe: &Compile, work: &Work, search: &Search) -> BuildFlags {
+/// What the compiler wrapper adds. With `manifest_last`, the manifest's flags overrule the project's.
+pub(super) fn added(
+    unit: &Unit,
+    recipe: &Compile,
+    work: &Work,
+    search: &Search,
+    manifest_last: bool,
+) -> AddedFlags {
     let mapped = Path::new(INSTALL_PREFIX).join(unit.dep.name.as_str());
     let map =
         |from: &Path, to: &Path| format!("-ffile-prefix-map={}={}", from.display(), to.display());
-    let mut compile = unit.flags.compile.clone();
+    let mut prefix_maps = Vec::new();
     // gcov finds the sources by their real paths.
     if !recipe.instrument.coverage {
         // GCC resolves the links in a system header's path whenever that makes it shorter.
         for (real, link) in &search.sdk_roots {
-            compile.push(map(real, &mapped.join(files::relative(&work.root, link))));
+            prefix_maps.push(map(real, &mapped.join(files::relative(&work.root, link))));
         }
-        compile.push(map(&work.root, &mapped));
+        prefix_maps.push(map(&work.root, &mapped));
     }
-    compile.extend(unit.toolchain.setup.sysroot.iter().map(|sysroot| map(sysroot, Path::new(""))));
-    compile
-        .extend(recipe.options_header.iter().map(|_| format!("-I{}", work.generated().display())));
-    compile.extend(search.includes.iter().map(|folder| format!("-isystem{}", folder.display())));
+    prefix_maps
+        .extend(unit.toolchain.setup.sysroot.iter().map(|sysroot| map(sysroot, Path::new(""))));
+    let generated =
+        recipe.options_header.iter().map(|_| format!("-I{}", work.generated().display()));
+    let needed = search.includes.iter().map(|folder| format!("-isystem{}", folder.display()));
+    let filled = |lists: &[&[String]]| {
+        Vec::from_iter(
+            lists.concat().iter().filter(|flag| !flag.is_empty()).map(|flag| work.fill(flag)),
+        )
+    };
+    AddedFlags {
+        defaults: unit.flags.compile.clone(),
+        link_defaults: [unit.flags.link.clone(), runpath::reserving_flags(unit.dep.runpath)]
+            .concat(),
+        executable: unit.flags.link_executable.clone(),
+        prefix_maps,
+        includes: generated.chain(needed).collect(),
+        lib_dirs: search.libs.clone(),
+        c: filled(&[&recipe.cflags]),
+        cxx: filled(&[&recipe.cflags, &recipe.cxxflags]),
+        link: filled(&[&recipe.ldflags]),
+        manifest_last,
+    }
+}
 
-    let mut link = unit.flags.link.clone();
-    link.extend(runpath::reserving_flags(unit.dep.runpath));
-    link.extend(search.libs.iter().flat_map(|folder| {
-        ["-L", "-Wl,-rpath-link,"].map(|option| format!("{option}{}", folder.display()))
-    }));
+/// What the build system is told. Some choose flags of their own, such as `-march=native`, when they get none.
+pub(super) fn told(unit: &Unit, added: &AddedFlags) -> BuildFlags {
+    let join = |ours: &[&[String]], manifest: &[String]| {
+        [&ours.concat()[..], if added.manifest_last { &[] } else { manifest }].concat()
+    };
+    let link = if added.manifest_last { &unit.flags.link } else { &added.link_defaults };
     BuildFlags {
-        c: [&compile[..], &recipe.cflags].concat(),
-        cxx: [&compile[..], &recipe.cflags, &recipe.cxxflags].concat(),
-        link: [&link[..], &recipe.ldflags].concat(),
-        link_executable: [&link[..], &unit.flags.link_executable, &recipe.ldflags].concat(),
-        pie: !unit.flags.link_executable.is_empty(),
+        c: join(&[&added.defaults], &added.c),
+        cxx: join(&[&added.defaults], &added.cxx),
+        link: join(&[link], &added.link),
+        link_executable: join(&[link, &added.executable], &added.link),
+        pie: !added.executable.is_empty(),
     }
 }

@@ -1,17 +1,19 @@
 //! Runs a builder's steps for one dependency, up to the files that staging picks from.
 
+mod advice;
 mod excerpt;
 mod flags;
+mod folders;
 mod incremental;
-mod launcher;
+mod job;
 mod runner;
 mod sandbox;
-mod slots;
-mod step;
-pub mod wrapper;
+mod shims;
 
-pub use self::launcher::Launcher;
+mod step;
+
+pub use self::folders::Given;
 pub use self::runner::{Built, Goal, Runner, lock_work};
 pub use self::sandbox::Sandbox;
-pub use self::slots::{Slots, outer_jobserver};
+
 pub use self::step::LastStep;

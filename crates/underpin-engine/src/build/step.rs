@@ -11,6 +11,7 @@ use underpin_base::{Error, Result, Task, files};
 use super::excerpt;
 use super::sandbox::Sandbox;
 use crate::builder::{Step, Work};
+use crate::wrapper::refusal;
 
 /// The last step that was started in a work folder, from which `shell` takes its environment.
 #[derive(Debug, Serialize, Deserialize)]
@@ -43,6 +44,8 @@ pub(super) struct StepRunner<'a> {
     pub(super) sandbox: Option<&'a Sandbox>,
     pub(super) task: &'a Task<'a>,
     pub(super) log: fs_err::File,
+    /// The manifest's key for the project's own options.
+    pub(super) options_key: &'static str,
 }
 
 impl StepRunner<'_> {
@@ -71,10 +74,14 @@ impl StepRunner<'_> {
             if step == "test" { task.note(line) } else { task.output(line) }
         })?;
         logged?;
+        if let Some(why) = refusal(&work.root) {
+            return Err(Error::new(why));
+        }
         if status.success() {
             return Ok(());
         }
-        let mut error = excerpt.explain(Error::new(format!("the {step} step failed ({status})")));
+        let mut error = excerpt
+            .explain(Error::new(format!("the {step} step failed ({status})")), self.options_key);
         if self.sandbox.is_some() {
             error = error.hint(
                 "in the sandbox a build has no network, and can write only to its own folder",

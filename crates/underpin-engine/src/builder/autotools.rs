@@ -3,12 +3,14 @@
 use std::path::Path;
 use std::process::Command;
 
-use underpin_base::{Error, Result, files, process};
+use underpin_base::{Result, files};
 
 use super::context::Context;
+use super::switches::{self, Wanted};
 use super::system::{BuildSystem, Phase, Step, Variant};
-use super::work::{INSTALL_PREFIX, WRAPPER};
-use super::{flags, table};
+use super::work::INSTALL_PREFIX;
+use super::{detect, flags, table};
+use crate::manifest::builders::{BuilderName, LibraryKind};
 use crate::manifest::{Manifest, raw};
 use crate::store::{Input, input};
 use crate::toolchain::ToolsWanted;
@@ -23,14 +25,14 @@ pub struct Autotools {
 impl Autotools {
     pub(super) fn read(raw: &raw::Dep, manifest: &Manifest, variant: Variant<'_>) -> Result<Self> {
         let own = raw.autotools.as_ref();
-        let mut arguments = Vec::new();
-        for argument in own.iter().flat_map(|own| &own.args) {
-            let name = argument.get_ref().split('=').next().unwrap_or_default();
-            table::check_variable(manifest, name, argument)?;
-            arguments.push(argument.get_ref().clone());
-        }
+        let arguments = table::arguments(manifest, own.map(|own| &own.args))?;
         let targets = table::targets(manifest, own.map(|own| &own.targets), variant)?;
         Ok(Self { arguments, targets, autoreconf: own.is_some_and(|own| own.autoreconf) })
+    }
+
+    /// The same, with `autoreconf` if the source lacks what that generates.
+    pub(super) fn fitted_to(&self, project: &Path) -> Self {
+        Self { autoreconf: self.autoreconf || detect::needs_autoreconf(project), ..self.clone() }
     }
 
     fn configure(&self, context: &Context<'_>) -> Result<Command> {
@@ -40,7 +42,22 @@ impl Autotools {
         command.arg(files::relative(&work.build(), &context.project).join("configure"));
         command
             .args([format!("--prefix={INSTALL_PREFIX}"), format!("--libdir={INSTALL_PREFIX}/lib")]);
-        command.args(["--disable-option-checking", "--enable-shared", "--disable-static"]);
+        command.arg("--disable-option-checking").args(match context.wanted.linkage {
+            Some(LibraryKind::Static) => ["--disable-shared", "--enable-static"],
+            _ => ["--enable-shared", "--disable-static"],
+        });
+        if context.wanted.vendoring {
+            // Autoconf's scripts know both spellings of each option, and list only one.
+            let help = detect::text_of(&context.project.join("configure"));
+            let both = format!(
+                "{help}\n{}",
+                help.replace("--enable-", "--disable-").replace("--with-", "--without-")
+            );
+            let wanted = Wanted { linkage: None, ..context.wanted.clone() };
+            command.args(switches::configure_arguments(&both, &self.arguments, &wanted));
+            // Manuals that have no option must not need Texinfo.
+            command.envs((!context.env.contains_key("MAKEINFO")).then_some(("MAKEINFO", "true")));
+        }
         command.args(["--disable-maintainer-mode", "--disable-dependency-tracking"]);
         command.args(
             toolchain
@@ -50,58 +67,46 @@ impl Autotools {
         );
         command.args(self.arguments.iter().map(|argument| work.fill(argument)));
 
-        // The wrapper is found on PATH, and the scripts split CC at spaces.
-        for (variable, compiler) in
-            [("CC", Some(&toolchain.programs.cc)), ("CXX", toolchain.programs.cxx.as_ref())]
-        {
-            let Some(compiler) = compiler else { continue };
-            let program = compiler.program.display().to_string();
-            if !process::is_plain(&program) {
-                return Err(Error::new(format!(
-                    "configure scripts cannot run a compiler at a path like {program}"
-                ))
-                .hint("link it to a plainer one"));
-            }
-            let arguments = flags::flag_string(&compiler.arguments, work)?;
-            let wrapped =
-                format!("{} {WRAPPER} {program} {arguments}", files::name_of(&work.wrapper()));
-            command.env(variable, wrapped.trim_end());
-        }
+        command.envs(context.compiler_variables());
         for (variable, flags) in
             [("CFLAGS", &flags.c), ("CXXFLAGS", &flags.cxx), ("LDFLAGS", &flags.link)]
         {
             command.env(variable, flags::flag_string(flags, work)?);
         }
-        let includes =
-            context.search.includes.iter().map(|folder| format!("-isystem{}", folder.display()));
-        command.env("CPPFLAGS", includes.collect::<Vec<String>>().join(" "));
         command.env("AR", toolchain.archiver()).env("CONFIG_SITE", "/dev/null");
         Ok(command)
     }
 }
 
 impl BuildSystem for Autotools {
-    fn name(&self) -> &'static str {
-        "autotools"
-    }
-
-    fn project_file(&self) -> &'static str {
-        if self.autoreconf { "configure.ac" } else { "configure" }
+    fn name(&self) -> BuilderName {
+        BuilderName::Autotools
     }
 
     /// A release tarball brings its own configure script.
     fn tools(&self) -> ToolsWanted {
-        const AUTORECONF: &[(&str, &str)] = &[("autoreconf", "autoconf"), ("automake", "automake")];
         ToolsWanted {
-            programs: if self.autoreconf { AUTORECONF } else { &[] },
+            programs: if self.autoreconf { self.all_programs() } else { &[] },
             ninja: false,
             make: true,
         }
     }
 
+    fn all_programs(&self) -> &'static [(&'static str, &'static str)] {
+        &[("autoreconf", "autoconf"), ("automake", "automake")]
+    }
+
     fn inputs(&self) -> Vec<Input> {
         let arguments = Input::new("autotools.args", input::words(&self.arguments));
         Vec::from_iter((!self.arguments.is_empty()).then_some(arguments))
+    }
+
+    fn sets_linkage(&self) -> bool {
+        self.arguments.iter().any(|argument| switches::kind_of(argument).is_some())
+    }
+
+    fn options_key(&self) -> &'static str {
+        "autotools.args"
     }
 
     fn targets(&self) -> &[String] {
@@ -110,27 +115,37 @@ impl BuildSystem for Autotools {
 
     fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
         Ok(match phase {
-            Phase::Configure => {
+            Phase::Prepare if self.autoreconf => {
                 let mut autoreconf = context.command(context.program());
                 autoreconf.current_dir(&context.project).args(["--force", "--install"]);
-                let first = self.autoreconf.then_some(Step("autoreconf", autoreconf));
-                first.into_iter().chain([Step("configure", self.configure(context)?)]).collect()
+                let macros = [context.work.tools(), context.work.needs()]
+                    .map(|root| root.join("share/aclocal"));
+                autoreconf.envs(
+                    (!context.env.contains_key("ACLOCAL_PATH"))
+                        .then(|| ("ACLOCAL_PATH", flags::joined(&macros, ":"))),
+                );
+                // By GNU's rules a missing NEWS or README file is an error.
+                let lacks = |name: &&str| !context.project.join(name).exists();
+                if ["NEWS", "README", "AUTHORS", "ChangeLog"].iter().any(lacks) {
+                    autoreconf.env("AUTOMAKE", "automake --foreign");
+                }
+                vec![Step("autoreconf", autoreconf)]
             }
+            Phase::Prepare => Vec::new(),
+            Phase::Configure => vec![Step("configure", self.configure(context)?)],
             Phase::Compile => vec![Step("compile", context.generate(&self.targets))],
             Phase::Install => {
                 let mut make = context.command(context.tools.generator.program());
                 make.arg("install").arg(format!("DESTDIR={}", context.work.destdir().display()));
                 vec![Step("install", make)]
             }
-            // `make check` has no way to pick tests that all projects share.
+
             Phase::Test(filter) => {
-                let wanted = filter.name.is_none() && filter.suite != Some("system");
-                vec![Step("test", context.generate(&[if wanted { "check" } else { "all" }]))]
+                vec![Step(
+                    "test",
+                    context.generate(&[if filter.takes_all() { "check" } else { "all" }]),
+                )]
             }
         })
-    }
-
-    fn tracks_commands(&self) -> bool {
-        false
     }
 }

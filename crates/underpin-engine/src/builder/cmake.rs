@@ -1,15 +1,21 @@
 //! The CMake builder.
 
-use underpin_base::Result;
+use std::process::Command;
 
-use super::context::Context;
+use underpin_base::{Result, files};
+
+use super::cmake_source::{CMakeSource, is_library_type};
+use super::context::{Context, download_guards};
 use super::system::{BuildSystem, Phase, Step, Variant};
 use super::table::{self, Defines};
-use super::work::WRAPPER;
-use super::{INSTALL_PREFIX, flags};
+use super::work::Work;
+use super::{INSTALL_PREFIX, flags, switches};
+use crate::manifest::builders::BuilderName;
+use crate::manifest::forms::on_or_off;
 use crate::manifest::{Manifest, raw};
 use crate::store::Input;
 use crate::toolchain::{Compiler, ToolsWanted};
+use crate::wrapper::WRAPPER;
 
 /// For a variable that a manifest must not define, what to do instead.
 fn reserved(name: &str) -> Option<&'static str> {
@@ -54,15 +60,101 @@ impl CMake {
             targets: table::targets(manifest, own.map(|own| &own.targets), variant)?,
         })
     }
+
+    /// `one_kind` also turns off the kind of library that is not wanted.
+    fn configure(
+        &self,
+        context: &Context<'_>,
+        source: &CMakeSource,
+        one_kind: bool,
+    ) -> Result<Step> {
+        let Context { work, wanted, .. } = context;
+        let mut command = context.command(context.program());
+        command.arg("-S").arg(&context.project).arg("-B").arg(work.build());
+        command.args(["-G", context.tools.generator.name(), "--no-warn-unused-cli"]);
+        let mut all = [defines(context)?, target_defines(context)?].concat();
+        let is_kept = |name: &&str| {
+            one_kind || switches::kind_of(name).is_none_or(|kind| Some(kind) == wanted.linkage)
+        };
+        let options = source
+            .options()
+            .into_iter()
+            .chain(["BUILD_TESTING", "BUILD_SHARED_LIBS"])
+            .filter(is_kept);
+        all.extend(
+            options.filter_map(|name| {
+                Some((name.to_owned(), on_or_off(wanted.value(name)?).to_owned()))
+            }),
+        );
+        all.extend(
+            source
+                .library_types()
+                .filter_map(|name| Some((name.clone(), wanted.linkage?.name().to_uppercase()))),
+        );
+        if wanted.vendoring || source.fetches_locally() {
+            // FetchContent then takes a package from `needs` where there is one, and a download fails.
+            all.push((
+                "FETCHCONTENT_TRY_FIND_PACKAGE_MODE".into(),
+                if wanted.vendoring { "ALWAYS" } else { "OPT_IN" }.into(),
+            ));
+            command.envs(download_guards());
+        } else {
+            all.push(("FETCHCONTENT_FULLY_DISCONNECTED".into(), "ON".into()));
+        }
+        // Of two definitions CMake takes the later, so the manifest's come last.
+        for (name, value) in all.into_iter().chain(self.defines.clone()) {
+            // CMake drops spaces at the end of a value, and then one pair of single quotes.
+            let quote = if value.ends_with(['\'', ' ', '\t', '\r']) { "'" } else { "" };
+            command.arg(format!("-D{name}={quote}{}{quote}", work.fill(&value)));
+        }
+
+        Ok(Step("configure", with_wrapper(command, work)))
+    }
+}
+
+fn wrapper_settings(work: &Work) -> impl Iterator<Item = (String, String)> {
+    let pairs = ["C", "CXX"]
+        .into_iter()
+        .flat_map(|language| [(language, "COMPILER"), (language, "LINKER")]);
+    pairs.map(|(language, kind)| {
+        (
+            format!("CMAKE_{language}_{kind}_LAUNCHER"),
+            format!("{};{WRAPPER};{language}", work.wrapper().display()),
+        )
+    })
+}
+
+/// Probes and nested projects take the wrapper only from these variables.
+fn with_wrapper(mut command: Command, work: &Work) -> Command {
+    command.envs(wrapper_settings(work));
+    command
+}
+
+/// CMake puts no launcher before a custom command, which may run `${CMAKE_C_COMPILER}` itself.
+fn wrap_custom_commands(context: &Context<'_>) -> Result<()> {
+    let (file, programs) = (context.work.build().join("build.ninja"), &context.toolchain.programs);
+    let Ok(old) = fs_err::read_to_string(&file) else { return Ok(()) };
+    let mut new = old.clone();
+    for (language, compiler) in [("C", Some(&programs.cc)), ("CXX", programs.cxx.as_ref())] {
+        if let Some(program) = compiler.map(|compiler| compiler.program.display()) {
+            let wrapped =
+                format!(" && {} {WRAPPER} {language} {program} ", context.work.wrapper().display());
+            new = new.replace(&format!(" && {program} "), &wrapped);
+        }
+    }
+    if new != old {
+        fs_err::write(file, new)?;
+    }
+    Ok(())
 }
 
 impl BuildSystem for CMake {
-    fn name(&self) -> &'static str {
-        "cmake"
+    fn name(&self) -> BuilderName {
+        BuilderName::Cmake
     }
 
-    fn project_file(&self) -> &'static str {
-        "CMakeLists.txt"
+    fn project_file(&self) -> Option<&'static str> {
+        Some("CMakeLists.txt")
     }
 
     fn tools(&self) -> ToolsWanted {
@@ -73,25 +165,31 @@ impl BuildSystem for CMake {
         table::define_inputs(&self.defines)
     }
 
+    fn sets_linkage(&self) -> bool {
+        self.defines.keys().any(|name| switches::kind_of(name).is_some() || is_library_type(name))
+    }
+
+    fn options_key(&self) -> &'static str {
+        "cmake.defines"
+    }
+
     fn targets(&self) -> &[String] {
         &self.targets
     }
 
     fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
-        let (work, mut command) = (context.work, context.command(context.program()));
+        let work = context.work;
         Ok(vec![match phase {
+            Phase::Prepare => return Ok(Vec::new()),
             Phase::Configure => {
-                command.arg("-S").arg(&context.project).arg("-B").arg(work.build());
-                command.args(["-G", context.tools.generator.name(), "--no-warn-unused-cli"]);
-                // Of two definitions CMake takes the later, so the manifest's come last.
-                let ours = defines(context)?.into_iter().chain(target_defines(context)?);
-                for (name, value) in ours.chain(self.defines.clone()) {
-                    command.arg(format!("-D{name}={}", work.fill(&value)));
-                }
-                Step("configure", command)
+                self.configure(context, &CMakeSource::read(&context.project)?, true)?
             }
-            Phase::Compile => Step("compile", context.generate(&self.targets)),
+            Phase::Compile => {
+                wrap_custom_commands(context)?;
+                Step("compile", with_wrapper(context.generate(&self.targets), work))
+            }
             Phase::Install => {
+                let mut command = context.command(context.program());
                 command.arg("--install").arg(work.build());
                 Step("install", command)
             }
@@ -106,6 +204,23 @@ impl BuildSystem for CMake {
                 Step("test", ctest)
             }
         }])
+    }
+
+    /// A project's programs may link the kind of library that was turned off.
+    fn retry(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
+        let (Phase::Configure, Some(wanted)) = (phase, context.wanted.linkage) else {
+            return Ok(Vec::new());
+        };
+        let source = CMakeSource::read(&context.project)?;
+        if !source
+            .options()
+            .iter()
+            .any(|name| switches::kind_of(name).is_some_and(|kind| kind != wanted))
+        {
+            return Ok(Vec::new());
+        }
+        files::remove(&context.work.build().join("CMakeCache.txt"))?;
+        Ok(vec![self.configure(context, &source, false)?])
     }
 }
 
@@ -138,20 +253,26 @@ fn defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
         ("CMAKE_SKIP_INSTALL_RPATH", "ON"),
         ("CMAKE_FIND_USE_PACKAGE_REGISTRY", "OFF"),
         ("CMAKE_EXPORT_NO_PACKAGE_REGISTRY", "ON"),
-        // A download inside the build would be pinned by nothing in the manifest.
-        ("FETCHCONTENT_FULLY_DISCONNECTED", "ON"),
+        ("CMAKE_PROGRAM_PATH", &work.tools().join("bin").display().to_string()),
         ("CMAKE_MAKE_PROGRAM", &tools.generator.program().display().to_string()),
     ]
     .map(|(name, value)| (name.to_owned(), value.to_owned()))
     .into();
     defines.extend(flag_defines(context)?);
-    let wrapper = format!("{};{}", work.wrapper().display(), WRAPPER);
+    defines.extend(wrapper_settings(work));
+    // Assembly has no launcher setting.
+    defines.extend(context.compilers[0].iter().map(|name| {
+        ("CMAKE_ASM_COMPILER".to_owned(), work.bin().join(name).display().to_string())
+    }));
+    if !context.host_packages {
+        defines.push(("CMAKE_FIND_ROOT_PATH".to_owned(), work.root.display().to_string()));
+        defines.push(("CMAKE_FIND_ROOT_PATH_MODE_PACKAGE".to_owned(), "ONLY".to_owned()));
+    }
     let programs = &toolchain.programs;
     for (language, compiler) in [("C", Some(&programs.cc)), ("CXX", programs.cxx.as_ref())] {
         // The default here is -O3, which would come after our flags and the manifest's.
         defines.push((format!("CMAKE_{language}_FLAGS_RELEASE"), "-DNDEBUG".to_owned()));
-        defines.push((format!("CMAKE_{language}_COMPILER_LAUNCHER"), wrapper.clone()));
-        defines.push((format!("CMAKE_{language}_LINKER_LAUNCHER"), wrapper.clone()));
+
         defines.extend(
             compiler
                 .map(|compiler| (format!("CMAKE_{language}_COMPILER"), compiler_list(compiler))),
@@ -160,28 +281,36 @@ fn defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
     Ok(defines)
 }
 
-/// CMake learns the system's library folders from a first link with our flags. It would take a `-L`
-/// folder for one of those, and leave it out of the build tree's RUNPATH. So the link flags from
-/// the first `-L` on are added only after `project()`.
 fn flag_defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
-    let Context { flags, work, .. } = context;
+    let Context { flags, work, search, .. } = context;
     let mut defines = Vec::new();
-    for (language, flags) in [("C", &flags.c), ("CXX", &flags.cxx), ("ASM", &flags.c)] {
-        defines.push((format!("CMAKE_{language}_FLAGS"), flags::flag_string(flags, work)?));
-    }
-    let mut script = "if(NOT _underpin_flags)\n  set(_underpin_flags TRUE)\n".to_owned();
     for (kind, flags) in [
+        ("C", &flags.c),
+        ("CXX", &flags.cxx),
+        ("ASM", &flags.c),
         ("SHARED_LINKER", &flags.link),
         ("MODULE_LINKER", &flags.link),
         ("EXE_LINKER", &flags.link_executable),
     ] {
-        let flags = flags::flag_string(flags, work)?;
-        let (early, late) = flags.split_at(flags.find(" -L").unwrap_or(flags.len()));
-        defines.push((format!("CMAKE_{kind}_FLAGS"), early.to_owned()));
-        script += &format!("  string(APPEND CMAKE_{kind}_FLAGS \"{late}\")\n");
+        defines.push((format!("CMAKE_{kind}_FLAGS"), flags::flag_string(flags, work)?));
     }
-    let file = context.work.root.join("flags.cmake");
-    fs_err::write(&file, script + "endif()\n")?;
+    let folders =
+        search.libs.iter().map(|folder| format!("-L{0} -Wl,-rpath-link,{0}", folder.display()));
+    let variables = [
+        ("work", Some(work.root.display().to_string())),
+        ("needs", Some(work.needs().display().to_string())),
+        ("wrapper", Some(format!("{};{WRAPPER}", work.wrapper().display()))),
+        ("link_flags", Some(Vec::from_iter(folders).join(" "))),
+        (
+            "host_libraries",
+            context.host_libraries.map(|names| Vec::from_iter(names.iter().cloned()).join(";")),
+        ),
+    ];
+    let lines = variables.into_iter().filter_map(|(name, value)| {
+        Some(format!("set(_underpin_{name} [====[{}]====])\n", value?))
+    });
+    let file = work.root.join("project.cmake");
+    fs_err::write(&file, lines.collect::<String>() + include_str!("project.cmake"))?;
     defines.push(("CMAKE_PROJECT_INCLUDE".to_owned(), file.display().to_string()));
     Ok(defines)
 }

@@ -1,15 +1,22 @@
 //! What a builder is told about one build, and the environment that its commands start from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use underpin_base::files;
-
 use super::flags::{self, BuildFlags, Search};
-use super::work::Work;
+use super::switches::Wanted;
+use super::work::{INSTALL_PREFIX, Work};
 use crate::toolchain::{Toolchain, Tools};
+
+/// In a cross build, the name on `PATH` of this machine's own C compiler.
+pub const BUILD_CC: &str = "cc-for-build";
+
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+
+/// The proxy of a build that must not download.
+pub const NO_DOWNLOADS: &str = "http://underpin:no-downloads";
 
 pub struct Context<'a> {
     pub toolchain: &'a Toolchain,
@@ -23,6 +30,16 @@ pub struct Context<'a> {
     pub env: &'a BTreeMap<String, String>,
     pub epoch: u64,
     pub jobs: usize,
+    pub wanted: Wanted,
+    /// The names under which `PATH` has the compiler wrapper for C and for C++.
+    pub compilers: [Option<String>; 2],
+    /// The host's libraries that the project may find, as for `-l`. `None` hides no library.
+    pub host_libraries: Option<&'a BTreeSet<String>>,
+    /// Whether the project may look for the host's CMake packages.
+    pub host_packages: bool,
+    pub forbid_downloads: bool,
+    /// Whether the files are picked from the build tree, with no install step.
+    pub takes_from_build: bool,
 }
 
 impl Context<'_> {
@@ -31,14 +48,14 @@ impl Context<'_> {
         let Self { toolchain, work, .. } = self;
 
         let native = !toolchain.target.is_cross();
-        let mut first = vec![files::folder_of(&work.wrapper()).to_owned()];
-        first.extend(native.then(|| work.needs().join("bin")));
+        let first = [work.bin(), work.tools().join("bin"), work.needs().join("bin")];
         // The host's .pc files describe the host's machine.
-        let pkg_config = if native && toolchain.setup.sysroot.is_none() {
-            "PKG_CONFIG_PATH"
-        } else {
-            "PKG_CONFIG_LIBDIR"
-        };
+        let pkg_config =
+            if native && toolchain.setup.sysroot.is_none() && self.host_libraries.is_none() {
+                "PKG_CONFIG_PATH"
+            } else {
+                "PKG_CONFIG_LIBDIR"
+            };
         let mut command = toolchain.programs.command(program);
         command
             .current_dir(work.build())
@@ -54,8 +71,40 @@ impl Context<'_> {
             .env("PYTHONHASHSEED", "0")
             .env("PERL_HASH_SEED", "0")
             .env(pkg_config, flags::joined(&self.search.pkg_config(), ":"))
+            .envs(&self.tools.variables)
+            .envs(download_guards().into_iter().filter(|_| self.forbid_downloads))
             .envs(self.env.iter().map(|(name, value)| (name, work.fill(value))));
+        // The manifest's folders must not displace those without which the compiler does not start.
+        let needed = toolchain
+            .programs
+            .variables
+            .get(LIBRARY_PATH)
+            .or(self.tools.variables.get(LIBRARY_PATH));
+        if let (Some(own), Some(needed)) = (self.env.get(LIBRARY_PATH), needed) {
+            command.env(LIBRARY_PATH, format!("{}:{needed}", work.fill(own)));
+        }
         command
+    }
+
+    /// A command in the project's own folder, with the variables that hand-written builds read.
+    pub(super) fn in_source(&self, program: &Path) -> Command {
+        let mut command = self.command(program);
+        command
+            .current_dir(&self.project)
+            .env("PREFIX", INSTALL_PREFIX)
+            .env("JOBS", self.jobs.to_string());
+        command.envs(self.compiler_variables());
+        // For the programs that the build runs itself.
+        let for_build = ["BUILD_CC", "CC_FOR_BUILD", "HOSTCC"].map(|name| (name, BUILD_CC));
+        command.envs(for_build.into_iter().filter(|_| self.toolchain.target.is_cross()));
+        command
+    }
+
+    pub(super) fn compiler_variables(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        ["CC", "CXX"]
+            .into_iter()
+            .zip(&self.compilers)
+            .filter_map(|(name, value)| Some((name, value.as_ref()?)))
     }
 
     pub(super) fn program(&self) -> &Path {
@@ -68,4 +117,15 @@ impl Context<'_> {
         command.arg(format!("-j{}", self.jobs)).args(targets);
         command
     }
+}
+
+/// No client can parse this proxy, so each gives up at once and opens no socket.
+pub(super) fn download_guards() -> Vec<(String, &'static str)> {
+    let names = ["http_proxy", "https_proxy", "ftp_proxy", "all_proxy"].into_iter();
+    let proxies = names
+        .flat_map(|name| [name.to_owned(), name.to_uppercase()])
+        .map(|name| (name, NO_DOWNLOADS));
+    let others = [("GIT_ALLOW_PROTOCOL", "file"), ("PIP_NO_INDEX", "1")]
+        .map(|(name, value)| (name.to_owned(), value));
+    proxies.chain(others).collect()
 }

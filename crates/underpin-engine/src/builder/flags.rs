@@ -12,6 +12,8 @@ pub struct Search {
     pub(super) prefixes: Vec<PathBuf>,
     pub includes: Vec<PathBuf>,
     pub libs: Vec<PathBuf>,
+    /// Further folders of .pc files.
+    pub more_pkg_config: Vec<PathBuf>,
     /// The real root of each SDK, and the link to it.
     pub sdk_roots: Vec<(PathBuf, PathBuf)>,
 }
@@ -23,6 +25,7 @@ impl Search {
         let sdks = || needs.iter().filter_map(|(_, artifact)| artifact.output.sdk.as_ref());
         let links = sdks().flat_map(|sdk| &sdk.root).map(|link| root.join(link));
         Self {
+            more_pkg_config: Vec::new(),
             sdk_roots: links
                 .filter_map(|link| Some((fs_err::read_link(&link).ok()?, link)))
                 .collect(),
@@ -43,7 +46,9 @@ impl Search {
 
     pub(super) fn pkg_config(&self) -> Vec<PathBuf> {
         let shared = self.prefixes.iter().map(|prefix| prefix.join("share"));
-        self.libs.iter().cloned().chain(shared).map(|folder| folder.join("pkgconfig")).collect()
+        let folders =
+            self.libs.iter().cloned().chain(shared).map(|folder| folder.join("pkgconfig"));
+        folders.chain(self.more_pkg_config.clone()).collect()
     }
 }
 
@@ -56,7 +61,7 @@ pub(super) fn joined(folders: &[PathBuf], separator: &str) -> String {
         .join(separator)
 }
 
-/// The complete flags of one build.
+/// The flags that a build system is told. The compiler wrapper adds the others.
 #[derive(Debug)]
 pub struct BuildFlags {
     pub c: Vec<String>,

@@ -5,13 +5,15 @@ use std::process::Command;
 use underpin_base::Result;
 
 use super::context::Context;
+use super::meson_source::{Kind, declared_options, installed_targets};
 use super::system::{BuildSystem, Phase, Step, Variant};
 use super::table::{self, Defines};
-use super::work::WRAPPER;
-use super::{INSTALL_PREFIX, flags, relocate};
+use super::{INSTALL_PREFIX, flags, relocate, switches};
+use crate::manifest::builders::{BuilderName, LibraryKind};
+use crate::manifest::forms::on_or_off;
 use crate::manifest::{Manifest, raw};
 use crate::store::Input;
-use crate::toolchain::{Compiler, ToolsWanted};
+use crate::toolchain::ToolsWanted;
 
 #[derive(Debug, Clone)]
 pub struct Meson {
@@ -39,24 +41,26 @@ fn list(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 fn machine_file(context: &Context<'_>) -> Result<String> {
     let Context { toolchain, work, search, flags, .. } = context;
-    let wrapped = |compiler: &Compiler| {
-        let programs = [
-            work.wrapper().display().to_string(),
-            WRAPPER.to_owned(),
-            compiler.program.display().to_string(),
-        ];
-        // Meson gives each library folder that the compiler does not call its own an absolute RUNPATH entry.
-        let own: Vec<String> =
-            search.libs.iter().map(|folder| format!("-B{}", folder.display())).collect();
-        list(programs.iter().chain(&compiler.arguments).chain(&own))
-    };
-    let mut lines =
-        vec!["[binaries]".to_owned(), format!("c = {}", wrapped(&toolchain.programs.cc))];
-    lines.extend(toolchain.programs.cxx.iter().map(|cxx| format!("cpp = {}", wrapped(cxx))));
+    // Meson gives each library folder that the compiler does not call its own an absolute RUNPATH entry.
+    let own: Vec<String> =
+        search.libs.iter().map(|folder| format!("-B{}", folder.display())).collect();
+    let mut lines = vec!["[binaries]".to_owned()];
+    for (language, compiler) in ["c", "cpp"].into_iter().zip(&context.compilers) {
+        lines.extend(
+            compiler
+                .iter()
+                .map(|name| format!("{language} = {}", list([name].into_iter().chain(&own)))),
+        );
+    }
     lines.push(format!("ar = {}", list([toolchain.archiver().to_string_lossy()])));
     lines.extend(
-        ["pkgconfig = 'pkg-config'", "pkg-config = 'pkg-config'", "[built-in options]"]
-            .map(str::to_owned),
+        [
+            "pkgconfig = 'pkg-config'",
+            "pkg-config = 'pkg-config'",
+            "cmake = 'cmake'",
+            "[built-in options]",
+        ]
+        .map(str::to_owned),
     );
     for (option, flags) in [
         ("c_args", &flags.c),
@@ -74,6 +78,13 @@ fn machine_file(context: &Context<'_>) -> Result<String> {
         "cmake_prefix_path = {}",
         list(search.prefixes.iter().map(|folder| folder.to_string_lossy()))
     ));
+    if !context.host_packages {
+        let root = list([work.needs().to_string_lossy()]);
+        lines.push(format!("[cmake]\nCMAKE_FIND_ROOT_PATH = {root}"));
+        lines.extend(
+            ["PACKAGE", "LIBRARY"].map(|kind| format!("CMAKE_FIND_ROOT_PATH_MODE_{kind} = 'ONLY'")),
+        );
+    }
     if toolchain.target.is_cross() {
         let arch = toolchain.target.arch.name;
         lines.push(format!("[host_machine]\nsystem = 'linux'\ncpu_family = '{arch}'\ncpu = '{arch}'\nendian = 'little'"));
@@ -113,33 +124,36 @@ impl Meson {
             ("buildtype", "plain"),
             ("b_ndebug", "true"),
             ("b_pie", if context.flags.pie { "true" } else { "false" }),
-            ("default_library", "shared"),
+            ("default_library", context.wanted.linkage.map_or("shared", LibraryKind::name)),
             // A download inside the build would be pinned by nothing in the manifest.
             ("wrap_mode", "nodownload"),
         ];
-        let defaults = defaults.into_iter().filter(|(name, _)| !self.options.contains_key(*name));
+        let declared = declared_options(&context.project);
+        let switches =
+            declared.iter().filter(|(_, kind)| matches!(kind, Kind::Boolean | Kind::Feature));
+        let switches = switches
+            .filter_map(|(name, _)| Some((name.as_str(), on_or_off(context.wanted.value(name)?))));
+        let defaults = defaults
+            .into_iter()
+            .chain(switches)
+            .filter(|(name, _)| !self.options.contains_key(*name));
         for (name, value) in
             defaults.chain(self.options.iter().map(|(name, value)| (&**name, &**value)))
         {
-            // The manifest spells booleans and options as CMake does.
-            let value = match value {
-                "ON" => "true",
-                "OFF" => "false",
-                other => other,
-            };
-            command.arg(format!("-D{name}={}", work.fill(value)));
+            let kind = declared.get(name).unwrap_or(&Kind::Other);
+            command.arg(format!("-D{name}={}", kind.spell(&work.fill(value))));
         }
         Ok(())
     }
 }
 
 impl BuildSystem for Meson {
-    fn name(&self) -> &'static str {
-        "meson"
+    fn name(&self) -> BuilderName {
+        BuilderName::Meson
     }
 
-    fn project_file(&self) -> &'static str {
-        "meson.build"
+    fn project_file(&self) -> Option<&'static str> {
+        Some("meson.build")
     }
 
     fn tools(&self) -> ToolsWanted {
@@ -150,6 +164,16 @@ impl BuildSystem for Meson {
         table::define_inputs(&self.options)
     }
 
+    fn sets_linkage(&self) -> bool {
+        self.options
+            .keys()
+            .any(|name| name == "default_library" || switches::kind_of(name).is_some())
+    }
+
+    fn options_key(&self) -> &'static str {
+        "meson.options"
+    }
+
     fn targets(&self) -> &[String] {
         &self.targets
     }
@@ -157,9 +181,15 @@ impl BuildSystem for Meson {
     fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
         let mut command = context.command(context.program());
         Ok(vec![match phase {
+            Phase::Prepare => return Ok(Vec::new()),
             Phase::Configure => {
                 self.setup(&mut command, context)?;
                 Step("configure", command)
+            }
+            Phase::Compile
+                if self.targets.is_empty() && context.wanted.vendoring && !context.wanted.tests =>
+            {
+                Step("compile", context.generate(&installed_targets(&context.work.build())))
             }
             Phase::Compile => Step("compile", context.generate(&self.targets)),
             Phase::Install => {

@@ -2,22 +2,33 @@
 
 mod autotools;
 mod cmake;
+mod cmake_source;
 mod context;
+pub mod detect;
 mod flags;
+mod gather;
+mod headers;
+mod make;
+mod makefile;
 mod meson;
+mod meson_source;
 pub mod relocate;
+mod script;
+mod switches;
 mod system;
 pub mod table;
 mod work;
 
 use std::ops::Deref;
+use std::path::Path;
 
 use underpin_base::Result;
 
-pub use self::context::Context;
+pub use self::context::{BUILD_CC, Context, NO_DOWNLOADS};
 pub use self::flags::{BuildFlags, Search};
+pub use self::switches::Wanted;
 pub use self::system::{BuildSystem, Phase, Step, TestFilter, Variant};
-pub use self::work::{INSTALL_PREFIX, NEEDS_ROOT, WRAPPER, Work};
+pub use self::work::{INSTALL_PREFIX, NEEDS_ROOT, Work};
 use crate::manifest::builders::BuilderName;
 use crate::manifest::{Manifest, raw};
 
@@ -26,6 +37,9 @@ pub enum Builder {
     CMake(cmake::CMake),
     Meson(meson::Meson),
     Autotools(autotools::Autotools),
+    Make(make::Make),
+    Script(script::Script),
+    None(headers::Headers),
 }
 
 impl Deref for Builder {
@@ -36,23 +50,37 @@ impl Deref for Builder {
             Self::CMake(builder) => builder,
             Self::Meson(builder) => builder,
             Self::Autotools(builder) => builder,
+            Self::Make(builder) => builder,
+            Self::Script(builder) => builder,
+            Self::None(builder) => builder,
         }
     }
 }
 
 impl Builder {
-    /// A table of settings names its builder, so `builder` is needed only without one.
-    /// `None` means that there are several tables, and no choice among them.
-    pub fn chosen(raw: &raw::Dep) -> Option<BuilderName> {
+    /// The builders that the entry allows. `builder` or a table of settings names one; without
+    /// either, the source decides. There are none when several tables compete.
+    pub fn candidates(raw: &raw::Dep) -> Vec<BuilderName> {
+        use BuilderName::{Autotools, Cmake, Make, Meson, Script};
         let tables = [
-            raw.cmake.as_ref().map(|_| BuilderName::Cmake),
-            raw.meson.as_ref().map(|_| BuilderName::Meson),
-            raw.autotools.as_ref().map(|_| BuilderName::Autotools),
+            raw.cmake.as_ref().map(|_| Cmake),
+            raw.meson.as_ref().map(|_| Meson),
+            raw.autotools.as_ref().map(|_| Autotools),
+            raw.make.as_ref().map(|_| Make),
+            raw.script.as_ref().map(|_| Script),
         ];
         match (raw.builder, &Vec::from_iter(tables.into_iter().flatten())[..]) {
-            (Some(name), _) | (None, &[name]) => Some(name),
-            (None, []) => Some(BuilderName::Cmake),
-            _ => None,
+            (Some(name), _) | (None, &[name]) => vec![name],
+            (None, []) => vec![Cmake, Meson, Autotools, Make, BuilderName::None],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The builder with what only the unpacked project can tell.
+    pub fn fitted_to(&self, project: &Path) -> Self {
+        match self {
+            Self::Autotools(builder) => Self::Autotools(builder.fitted_to(project)),
+            other => other.clone(),
         }
     }
 
@@ -68,6 +96,9 @@ impl Builder {
             BuilderName::Autotools => {
                 autotools::Autotools::read(raw, manifest, variant).map(Self::Autotools)
             }
+            BuilderName::Make => make::Make::read(raw, manifest, variant).map(Self::Make),
+            BuilderName::Script => script::Script::read(raw, manifest).map(Self::Script),
+            BuilderName::None => Ok(Self::None(headers::Headers)),
         }
     }
 }

@@ -1,24 +1,25 @@
-//! Makes .pc and CMake files find the prefix from their own place.
+//! Makes .pc files, CMake files and shell scripts find the prefix from their own place.
 
 use std::path::Path;
 
 use underpin_base::{Result, files};
 
-use super::work::INSTALL_PREFIX;
+use super::work::{INSTALL_PREFIX, Work};
 
 /// Rewrites `path` below `tree`, if it is such a file. What a dependency
 /// `needs` ends up in the same prefix, so that folder's name is replaced too.
-pub fn file(tree: &Path, path: &Path, needs: &Path) -> Result<()> {
+pub fn file(tree: &Path, path: &Path, work: &Work) -> Result<()> {
     let here = match path.extension().and_then(|extension| extension.to_str()) {
         Some("pc") => "${pcfiledir}",
         Some("cmake") => "${CMAKE_CURRENT_LIST_DIR}",
-        _ => return Ok(()),
+        _ => return script(tree, path, work),
     };
     let up = files::relative(files::folder_of(path), Path::new(""));
     let root = format!("{here}/{}", up.display());
     let mut bytes = fs_err::read(tree.join(path))?;
     for (old, new) in [
-        (needs.display().to_string(), root.as_str()),
+        (work.needs().display().to_string(), root.as_str()),
+        (work.installed().display().to_string(), &root),
         (INSTALL_PREFIX.to_owned(), &root),
         // Staging moves lib64 into lib.
         (format!("{root}/lib64"), &format!("{root}/lib")),
@@ -31,6 +32,52 @@ pub fn file(tree: &Path, path: &Path, needs: &Path) -> Result<()> {
         bytes = replace(&bytes, &old, new);
     }
     Ok(fs_err::write(tree.join(path), bytes)?)
+}
+
+/// Gives a shell script such as `xml2-config` a variable for the prefix, in the place of its name.
+fn script(tree: &Path, path: &Path, work: &Work) -> Result<()> {
+    const VARIABLE: &str = "underpin_prefix";
+    let file = tree.join(path);
+    if !files::is_executable(&fs_err::metadata(&file)?) {
+        return Ok(());
+    }
+    let text = fs_err::read_to_string(&file).unwrap_or_default();
+    let (first, body) = text.split_once('\n').unwrap_or_default();
+    let is_shell = |word: &str| {
+        ["sh", "bash", "dash", "ksh"].contains(&files::name_of(word.as_ref()).as_str())
+    };
+    let body = [work.needs(), work.installed()]
+        .iter()
+        .fold(body.to_owned(), |body, root| body.replace(&*root.to_string_lossy(), INSTALL_PREFIX));
+    if !first.starts_with("#!")
+        || !first.split_whitespace().any(is_shell)
+        || !body.contains(INSTALL_PREFIX)
+    {
+        return Ok(());
+    }
+    let up = files::relative(files::folder_of(path), Path::new(""));
+    let mut new = format!(
+        "{first}\n{VARIABLE}=$(CDPATH= cd -- \"$(dirname -- \"$(readlink -f -- \"$0\")\")/{}\" && pwd)\n",
+        up.display()
+    );
+    for line in body
+        .replace(&format!("{INSTALL_PREFIX}/lib64"), &format!("{INSTALL_PREFIX}/lib"))
+        .split_inclusive('\n')
+    {
+        let (mut quote, mut parts) = (None, line.split(INSTALL_PREFIX).peekable());
+        while let Some(part) = parts.next() {
+            new += part;
+            for c in part.chars().filter(|c| "'\"".contains(*c)) {
+                quote = if quote == Some(c) { None } else { quote.or(Some(c)) };
+            }
+            match (parts.peek(), quote) {
+                (None, _) => {}
+                (_, Some('\'')) => new += &format!("'\"${{{VARIABLE}}}\"'"),
+                _ => new += &format!("${{{VARIABLE}}}"),
+            }
+        }
+    }
+    Ok(fs_err::write(file, new)?)
 }
 
 /// The reverse, for the .pc files of a tree that stays where it is.

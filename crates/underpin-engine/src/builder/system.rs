@@ -5,7 +5,7 @@ use std::process::Command;
 use underpin_base::Result;
 
 use super::context::Context;
-use crate::manifest::builders::CMakeTable;
+use crate::manifest::builders::{BuilderName, CMakeTable};
 use crate::store::Input;
 use crate::toolchain::ToolsWanted;
 
@@ -28,6 +28,8 @@ pub struct Variant<'a> {
 
 #[derive(Debug, Clone, Copy)]
 pub enum Phase<'a> {
+    /// Makes what the later phases read to choose their commands.
+    Prepare,
     Configure,
     Compile,
     Install,
@@ -38,26 +40,56 @@ pub enum Phase<'a> {
 pub struct Step(pub &'static str, pub Command);
 
 pub trait BuildSystem {
-    /// As the manifest's `builder` spells it.
-    fn name(&self) -> &'static str;
-
-    /// The file at the top of such a project.
-    fn project_file(&self) -> &'static str;
+    fn name(&self) -> BuilderName;
 
     fn tools(&self) -> ToolsWanted;
+
+    /// The programs that it may ask for, whatever the source turns out to be.
+    fn all_programs(&self) -> &'static [(&'static str, &'static str)] {
+        self.tools().programs
+    }
 
     /// Its settings, for the key. The targets are added to them.
     fn inputs(&self) -> Vec<Input>;
 
     /// What to compile, if not everything.
-    fn targets(&self) -> &[String];
+    fn targets(&self) -> &[String] {
+        &[]
+    }
 
     /// The commands of one phase. It is asked when the phase before has succeeded,
     /// and may write the files that its commands read.
     fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>>;
 
-    /// Whether its build files know each object's headers, and list the commands in `compile_commands.json`.
-    fn tracks_commands(&self) -> bool {
+    /// A second attempt at a phase that has failed, without a default that the project may not bear.
+    fn retry(&self, _phase: Phase<'_>, _context: &Context<'_>) -> Result<Vec<Step>> {
+        Ok(Vec::new())
+    }
+
+    /// A file that every configure step reads, if the build files know each object's headers.
+    /// Only then can a build tree be used again.
+    fn project_file(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether the project configures itself for the compilers and flags that it is given.
+    /// If not, it is built in its source folder, and every compiler that it names is the target's.
+    fn is_configurable(&self) -> bool {
         true
+    }
+
+    /// Whether the manifest chooses the kind of library with one of the project's own options.
+    fn sets_linkage(&self) -> bool {
+        false
+    }
+
+    /// The manifest's key for the project's own options, for hints.
+    fn options_key(&self) -> &'static str;
+}
+
+impl TestFilter {
+    /// make has no way to pick tests that all projects share, so they run only without a filter, or as the unit suite.
+    pub(super) fn takes_all(&self) -> bool {
+        self.name.is_none() && self.suite != Some("system")
     }
 }

@@ -67,3 +67,15 @@ pub(super) fn targets(
     });
     checked.collect()
 }
+
+/// The arguments of a configure script.
+pub(super) fn arguments(
+    manifest: &Manifest,
+    written: Option<&Vec<Spanned<String>>>,
+) -> Result<Vec<String>> {
+    let checked = written.into_iter().flatten().map(|argument| {
+        let name = argument.get_ref().split('=').next().unwrap_or_default();
+        check_variable(manifest, name, argument).map(|()| argument.get_ref().clone())
+    });
+    checked.collect()
+}

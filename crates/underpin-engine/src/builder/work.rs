@@ -12,9 +12,6 @@ pub const INSTALL_PREFIX: &str = "/_underpin";
 /// this text, so they hold no path.
 pub const NEEDS_ROOT: &str = "<needs>";
 
-/// The first argument that makes this program the compiler wrapper.
-pub const WRAPPER: &str = "__launch";
-
 #[derive(Debug)]
 pub struct Work {
     pub root: PathBuf,
@@ -62,7 +59,22 @@ impl Work {
 
     /// A link to this program, so that a build's commands stay the same wherever that is installed.
     pub fn wrapper(&self) -> PathBuf {
-        self.root.join("bin/underpin-launcher")
+        self.bin().join("underpin-launcher")
+    }
+
+    /// The first folder on a build's `PATH`, with the compiler wrapper under all its names.
+    pub fn bin(&self) -> PathBuf {
+        self.root.join("bin")
+    }
+
+    /// The merged trees of the dependency's `tools`.
+    pub fn tools(&self) -> PathBuf {
+        self.root.join("tools")
+    }
+
+    /// The install prefix below [`Self::destdir`].
+    pub fn installed(&self) -> PathBuf {
+        self.destdir().join(INSTALL_PREFIX.trim_start_matches('/'))
     }
 
     pub fn state_file(&self) -> PathBuf {
@@ -76,9 +88,9 @@ impl Work {
 
     /// Removes what earlier runs of instrumented code have counted.
     pub fn reset_counters(&self) -> Result<()> {
-        let listing = files::list(&self.build(), |_| false)?;
+        let listing = files::list(&self.root, |_| false)?;
         let mut counters = listing.iter().filter(|path| path.extension() == Some("gcda".as_ref()));
-        Ok(counters.try_for_each(|path| files::remove(&self.build().join(path)))?)
+        Ok(counters.try_for_each(|path| files::remove(&self.root.join(path)))?)
     }
 
     pub fn destdir(&self) -> PathBuf {

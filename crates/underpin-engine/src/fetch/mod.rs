@@ -71,10 +71,15 @@ impl Fetcher<'_> {
 
 impl Pristine {
     /// Makes `tree`, which must not exist, from the unpatched source.
-    pub fn unpack(&self, tree: &Path) -> Result<()> {
+    pub fn unpack(&self, tree: &Path, task: &Task<'_>) -> Result<()> {
         match self {
             Self::Archive(name, file) => {
-                archive::unpack(file.path(), tree).map_err(|error| error.about(name))
+                let left_out =
+                    archive::unpack_source(file.path(), tree).map_err(|error| error.about(name))?;
+                for link in left_out {
+                    task.note(format!("left out {link:?}, which is a link to an absolute path"));
+                }
+                Ok(())
             }
             Self::Git(Checkout { folder, .. }) | Self::Folder(folder) => folder.copy_to(tree),
         }
@@ -95,7 +100,7 @@ impl Fetched {
     pub fn prepare(&self, tree: &Path, hint: &str, task: &Task<'_>) -> Result<()> {
         task.step("unpack");
         let started = SystemTime::now();
-        self.pristine.unpack(tree)?;
+        self.pristine.unpack(tree, task)?;
         for patch in &self.patches {
             task.step(&format!("apply {}", patch.patch.name));
             patch.apply(tree, task).map_err(|error| error.hint(hint))?;

@@ -7,9 +7,11 @@ use underpin_base::{Sha256, files};
 
 use super::installer::Installer;
 use super::prefix::Prefix;
+use crate::fetch::Fetcher;
 use crate::plan::Unit;
 use crate::store::input::{self, Change};
 use crate::store::{Artifact, Entry, Input, Lookup, Output};
+use crate::toolchain::identify;
 
 pub enum Freshness {
     /// Whole in the prefix. It needs a new audit only if the policy has changed.
@@ -59,11 +61,26 @@ impl Installer<'_> {
     }
 
     /// Why an undamaged entry cannot serve this run, if it cannot.
-    pub(super) fn why_unusable(&self, entry: &Entry) -> Option<&'static str> {
+    pub(super) fn why_unusable(&self, unit: &Unit, entry: &Entry) -> Option<String> {
         if !entry.clean && (self.options.only_clean || self.fetcher.remote.pushes()) {
-            return Some("the cached build was incremental");
+            return Some("the cached build was incremental".to_owned());
         }
-        (!self.fetcher.remote.trusts(entry)).then_some("no trusted key signed the cached build")
+        if !self.fetcher.remote.trusts(entry) {
+            return Some("no trusted key signed the cached build".to_owned());
+        }
+        self.changed_program(unit, &entry.output)
+    }
+
+    /// Compares the programs that the source called for, which are not in the key. One that is not installed differs in nothing.
+    pub(super) fn changed_program(&self, unit: &Unit, output: &Output) -> Option<String> {
+        let Fetcher { host, cache, .. } = self.fetcher;
+        // An entry may come from another machine, so it does not choose what is run here.
+        let known = unit.dep.compile()?.builders.iter().flat_map(|builder| builder.all_programs());
+        known.into_iter().find_map(|(name, _)| {
+            let old = output.programs.iter().find(|input| input.kind == *name)?;
+            let new = identify(name, &host.find(name)?, &unit.toolchain, host, cache).ok()?.input;
+            input::changes(std::slice::from_ref(old), &[new]).first().map(Change::to_string)
+        })
     }
 
     pub fn assess(&self, unit: &Unit, prefix: Option<&Prefix>) -> Assessment {
@@ -77,11 +94,13 @@ impl Installer<'_> {
         let will_do = |output: &Output| {
             !self.fetcher.remote.pushes()
                 || matches!(self.store().look_up(unit.key), Lookup::Found(entry)
-                if entry.output == *output && self.why_unusable(&entry).is_none())
+                if entry.output == *output && self.why_unusable(unit, &entry).is_none())
         };
-        if let Some((prefix, installed)) = installed
-            .filter(|(_, installed)| installed.key == unit.key && will_do(&installed.output))
-        {
+        if let Some((prefix, installed)) = installed.filter(|(_, installed)| {
+            installed.key == unit.key
+                && will_do(&installed.output)
+                && self.changed_program(unit, &installed.output).is_none()
+        }) {
             match prefix.verify(installed, self.fetcher.digests) {
                 Ok(artifact) => {
                     let freshness = Freshness::Installed {
@@ -107,8 +126,8 @@ impl Installer<'_> {
             previous.as_ref().map(|old| input::changes(old, &unit.inputs)).unwrap_or_default();
         causes.extend(changes.iter().map(Change::to_string));
         let (freshness, cause) = match self.store().look_up(unit.key) {
-            Lookup::Found(entry) => match self.why_unusable(&entry) {
-                Some(why) => (Freshness::Missing, Some(why.to_owned())),
+            Lookup::Found(entry) => match self.why_unusable(unit, &entry) {
+                Some(why) => (Freshness::Missing, Some(why)),
                 None => (
                     Freshness::Stored(entry),
                     causes.is_empty().then(|| "not in the prefix".to_owned()),

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use underpin_base::{Error, Name, Result, Task};
 
-use crate::audit::{self, Audit};
-use crate::build::{Launcher, Runner, Sandbox, Slots};
+use crate::audit::{self, Audit, Verdict};
+use crate::build::{Runner, Sandbox};
 use crate::fetch::{Fetched, Fetcher};
-use crate::plan::{Plan, Unit};
+use crate::plan::{Machine, Plan, Unit};
 use crate::store::{Artifact, Store};
+use crate::wrapper::{Launcher, Slots};
 
 pub(super) const TRANSFERS_AT_ONCE: usize = 4;
 
@@ -58,8 +59,12 @@ impl<'a> Installer<'a> {
         Store(self.fetcher.cache)
     }
 
+    pub(super) fn title(&self, unit: &Unit) -> String {
+        unit.dep.title() + if unit.machine == Machine::Build { " (tool)" } else { "" }
+    }
+
     pub(super) fn task(&self, unit: &Unit) -> Task<'a> {
-        self.fetcher.reporter.task(unit.dep.title())
+        self.fetcher.reporter.task(self.title(unit))
     }
 
     pub fn fetch(&self, unit: &Unit, task: &Task<'_>) -> Result<Fetched> {
@@ -87,6 +92,7 @@ impl<'a> Installer<'a> {
                 .transpose()?,
             slots: Slots::new(self.jobs, self.outer_jobserver, cache)?,
             sandbox: options.sandbox.then(|| Sandbox::start(host)).transpose()?,
+            offline: self.fetcher.offline,
             incremental: !options.only_clean && !remote.pushes(),
         })
     }
@@ -108,6 +114,13 @@ impl<'a> Installer<'a> {
         let reports = audit.artifact(artifact)?;
         for (rule, reason) in &unit.dep.policy.waivers {
             task.note(format!("{rule} is waived: {}", reason.0));
+        }
+        for report in &reports {
+            for (rule, verdict) in &report.checks {
+                if let Verdict::Warned(cause) = verdict {
+                    task.warn(format!("{}: {rule}: {cause}", report.path));
+                }
+            }
         }
         audit::enforce(&reports, &format!("deps.{}", unit.dep.name))
     }

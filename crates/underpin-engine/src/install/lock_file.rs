@@ -8,7 +8,7 @@ use underpin_base::{Error, Name, Result, Sha256, files};
 
 use crate::manifest::{Document, Manifest};
 use crate::plan::{Plan, Unit};
-use crate::store::{Input, METADATA, Output, input};
+use crate::store::{Input, METADATA, Output, input, output};
 
 pub const FILE_NAME: &str = "third_party.lock";
 const SCHEMA: i64 = 1;
@@ -48,7 +48,9 @@ impl Record {
         let built = hashes(output);
         let paths: BTreeSet<&PathBuf> = self.files.keys().chain(built.keys()).collect();
         let shown = |hash: Option<&String>| hash.map_or("nothing".to_owned(), String::clone);
-        let differing = paths.into_iter().filter(|path| self.files.get(*path) != built.get(*path));
+        let differing = paths
+            .into_iter()
+            .filter(|path| !output::is_index(path) && self.files.get(*path) != built.get(*path));
         differing
             .map(|path| {
                 format!(
@@ -85,7 +87,7 @@ fn label(plan: &Plan) -> String {
 
 /// A local tree is known to no other machine.
 pub fn refuse_overrides(plan: &Plan) -> Result<()> {
-    match plan.units.iter().find_map(|unit| Some((&unit.dep, unit.dep.local_override()?))) {
+    match plan.all_deps().find_map(|dep| Some((dep, dep.local_override()?))) {
         Some((dep, local_override)) => Err(Error::new(format!(
             "{} has a local override, which {FILE_NAME} cannot vouch for",
             dep.name

@@ -125,10 +125,14 @@ impl Prefix {
             return Ok(Vec::new());
         };
         let mut removed = Vec::new();
-        for (name, installed) in names.iter().filter_map(|name| receipt.deps.remove_entry(name)) {
+        for name in names {
+            let Some((name, installed)) = receipt.deps.remove_entry(name) else { continue };
             // First, so that no build script links against half a dependency.
             files::remove(&self.path.join(link_file::FOLDER).join(name.as_str()))?;
-            for path in installed.output.files.keys() {
+            let is_shared = |path: &&PathBuf| {
+                receipt.deps.values().any(|other| other.output.files.contains_key(*path))
+            };
+            for path in installed.output.files.keys().filter(|path| !is_shared(path)) {
                 let full = files::normalise(&self.path.join(path));
                 let folder = files::folder_of(&full);
                 // A folder in the place of ours, or a link on the way, is somebody's own work.

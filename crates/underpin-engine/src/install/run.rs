@@ -1,5 +1,6 @@
 //! The work on a plan's units, in parallel: fetching ahead, restoring, building and auditing.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Instant;
@@ -10,13 +11,13 @@ use underpin_base::{Error, Name, Result, Task};
 use super::freshness::{Assessment, Freshness};
 use super::installer::{Installer, Outcome, Status, TRANSFERS_AT_ONCE};
 use super::prefix::Prefix;
-use crate::build::{Goal, Runner};
+use crate::build::{Given, Goal, Runner};
 use crate::fetch::{Fetched, Fetcher};
-use crate::plan::{Compile, Recipe, Unit};
+use crate::plan::{Compile, Machine, Recipe, Unit};
 use crate::remote::Download;
 use crate::sdk::Presence;
 use crate::stage;
-use crate::store::{Artifact, EntryFolder, Lookup};
+use crate::store::{Artifact, EntryFolder, Lookup, output};
 
 /// What a run knows of one unit.
 struct Job<'a> {
@@ -29,6 +30,18 @@ struct Job<'a> {
     outcome: OnceLock<Outcome>,
 }
 
+impl<'a> Job<'a> {
+    fn new(unit: &'a Unit, outcome: OnceLock<Outcome>, pending: Option<Assessment>) -> Self {
+        let missing = matches!(pending, Some(Assessment { freshness: Freshness::Missing, .. }));
+        let (download, source) = Default::default();
+        Self { unit, pending: Mutex::new(pending), missing, download, source, outcome }
+    }
+
+    fn is_pending(&self) -> bool {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner).is_some()
+    }
+}
+
 struct Run<'a> {
     installer: &'a Installer<'a>,
     /// There is one whenever something has to be built.
@@ -37,12 +50,61 @@ struct Run<'a> {
 }
 
 impl Installer<'_> {
-    /// Returns an outcome for each unit of the plan, in its order.
+    /// Returns an outcome for each of the target's units, in the plan's order.
     pub fn run(&self, prefix: Option<&Prefix>) -> Result<Vec<Outcome>> {
-        let jobs: Vec<Job<'_>> =
-            self.plan.units.iter().map(|unit| self.job(unit, prefix)).collect::<Result<_>>()?;
+        let units = self.plan.units.iter().map(|unit| self.job(unit, prefix));
+        let units: Vec<Job<'_>> = units.collect::<Result<_>>()?;
+        let users = units.iter().filter(|job| job.missing).map(|job| job.unit);
+        let mut jobs = self.tool_jobs(users.flat_map(|unit| unit.build_tools.clone()).collect())?;
+        jobs.extend(units);
+        let jobs = self.finish(jobs)?.into_iter().skip(self.plan.tool_units.len());
+        let outcomes = jobs.filter_map(|job| {
+            let (outcome, dep) = (job.outcome.into_inner()?, &job.unit.dep);
+            let copied = dep.compile().is_none() && !dep.in_place();
+            Some(Outcome { status: if copied { Status::Found } else { outcome.status }, ..outcome })
+        });
+        let mut outcomes: Vec<Outcome> = outcomes.collect();
+        output::drop_shared_indexes(
+            outcomes.iter_mut().map(|outcome| &mut outcome.artifact.output),
+        );
+        Ok(outcomes)
+    }
+
+    /// The tools of one unit, with what they need.
+    pub fn tools_of(&self, unit: &Unit) -> Result<Vec<(&Name, Artifact)>> {
+        let mut jobs =
+            self.finish(self.tool_jobs(BTreeSet::from_iter(unit.build_tools.clone()))?)?;
+        let closure = self.plan.tool_closure(unit).into_iter();
+        Ok(closure
+            .filter_map(|index| {
+                Some((&self.plan.tool_units[index].dep.name, jobs[index].outcome.take()?.artifact))
+            })
+            .collect())
+    }
+
+    /// A job for each tool. It has work only if a build that has to run wants the tool.
+    fn tool_jobs(&self, mut wanted: BTreeSet<usize>) -> Result<Vec<Job<'_>>> {
+        let mut jobs = Vec::new();
+        for (index, unit) in self.plan.tool_units.iter().enumerate().rev() {
+            let job = if wanted.contains(&index) {
+                self.job(unit, None)?
+            } else {
+                Job::new(unit, OnceLock::new(), None)
+            };
+            wanted.extend(
+                unit.needs.iter().filter(|_| job.is_pending() || job.outcome.get().is_some()),
+            );
+            wanted.extend(unit.build_tools.iter().filter(|_| job.missing));
+            jobs.push(job);
+        }
+        jobs.reverse();
+        Ok(jobs)
+    }
+
+    /// `jobs` start with one for each tool.
+    fn finish<'a>(&self, jobs: Vec<Job<'a>>) -> Result<Vec<Job<'a>>> {
         let mut result = Ok(());
-        if jobs.iter().any(|job| job.outcome.get().is_none()) {
+        if jobs.iter().any(Job::is_pending) {
             let runner = jobs.iter().any(|job| job.missing).then(|| self.runner()).transpose()?;
             result = Run { installer: self, runner, jobs: &jobs }.all();
         }
@@ -50,13 +112,7 @@ impl Installer<'_> {
         self.push(
             jobs.iter().filter_map(|job| Some((job.unit, job.outcome.get()?.status))).collect(),
         );
-        result?;
-        let outcomes = jobs.into_iter().filter_map(|job| {
-            let (outcome, dep) = (job.outcome.into_inner()?, &job.unit.dep);
-            let copied = dep.compile().is_none() && !dep.in_place();
-            Some(Outcome { status: if copied { Status::Found } else { outcome.status }, ..outcome })
-        });
-        Ok(outcomes.collect())
+        result.map(|()| jobs)
     }
 
     fn job<'a>(&self, unit: &'a Unit, prefix: Option<&Prefix>) -> Result<Job<'a>> {
@@ -71,9 +127,7 @@ impl Installer<'_> {
                 assessment => (OnceLock::new(), Some(assessment)),
             },
         };
-        let missing = matches!(pending, Some(Assessment { freshness: Freshness::Missing, .. }));
-        let (download, source) = Default::default();
-        Ok(Job { unit, pending: Mutex::new(pending), missing, download, source, outcome })
+        Ok(Job::new(unit, outcome, pending))
     }
 }
 
@@ -82,8 +136,13 @@ impl<'a> Run<'a> {
     fn all(&self) -> Result<()> {
         let Self { installer, jobs, .. } = *self;
         let cost = |job: &Job<'_>| if job.missing { installer.estimate(job.unit) } else { 0 };
+        let earlier = jobs.iter().map(|job| {
+            let needs = job.unit.needs.iter().map(|need| self.first_of(job.unit.machine) + need);
+            Vec::from_iter(needs.chain(job.unit.build_tools.iter().copied()))
+        });
+        let earlier: Vec<Vec<usize>> = earlier.collect();
         let costs: Vec<(u64, &[usize])> =
-            jobs.iter().map(|job| (cost(job), &job.unit.needs[..])).collect();
+            jobs.iter().zip(&earlier).map(|(job, earlier)| (cost(job), &earlier[..])).collect();
         let schedule = Schedule::new(&costs, installer.options.keep_going);
         let mut wanted = schedule.by_urgency();
         wanted.retain(|&index| jobs[index].missing);
@@ -106,7 +165,7 @@ impl<'a> Run<'a> {
                 match assessment.map(|assessment| self.one(job, assessment)) {
                     Some(Ok(outcome)) => job.outcome.set(outcome).is_ok(),
                     Some(Err(error)) => {
-                        let error = error.about(job.unit.dep.title());
+                        let error = error.about(installer.title(job.unit));
                         errors.lock().unwrap_or_else(PoisonError::into_inner).push(error);
                         false
                     }
@@ -119,6 +178,15 @@ impl<'a> Run<'a> {
             .fetcher
             .reporter
             .conclude(errors.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn first_of(&self, machine: Machine) -> usize {
+        if machine == Machine::Build { 0 } else { self.installer.plan.tool_units.len() }
+    }
+
+    fn artifacts(&self, machine: Machine, positions: Vec<usize>) -> Vec<(&'a Name, &'a Artifact)> {
+        let jobs = positions.into_iter().map(|index| &self.jobs[self.first_of(machine) + index]);
+        jobs.filter_map(|job| Some((&job.unit.dep.name, &job.outcome.get()?.artifact))).collect()
     }
 
     /// The remote cache is asked once, and before the source.
@@ -138,10 +206,7 @@ impl<'a> Run<'a> {
     ) -> Result<Outcome> {
         let (installer, unit) = (self.installer, job.unit);
         let (task, store) = (installer.task(unit), installer.store());
-        let closure = installer.plan.closure(unit).into_iter().map(|need| &self.jobs[need]);
-        let needs: Vec<(&Name, &Artifact)> = closure
-            .filter_map(|need| Some((&need.unit.dep.name, &need.outcome.get()?.artifact)))
-            .collect();
+        let needs = self.artifacts(unit.machine, installer.plan.closure(unit));
         let entry = match freshness {
             Freshness::Installed { artifact, .. } => {
                 installer.audit(unit, &artifact, &needs, &task)?;
@@ -150,11 +215,12 @@ impl<'a> Run<'a> {
             Freshness::Stored(entry) => entry,
             Freshness::Missing => {
                 let Fetcher { cache, reporter, .. } = installer.fetcher;
-                let _lock = cache.lock(&unit.key.to_string(), &unit.dep.title(), reporter)?;
+                let _lock = cache.lock(&unit.key.to_string(), &installer.title(unit), reporter)?;
                 // Another run may have built it meanwhile.
                 match store.look_up(unit.key) {
                     Lookup::Found(entry)
-                        if unit.dep.is_cacheable() && installer.why_unusable(&entry).is_none() =>
+                        if unit.dep.is_cacheable()
+                            && installer.why_unusable(unit, &entry).is_none() =>
                     {
                         entry
                     }
@@ -208,7 +274,14 @@ impl<'a> Run<'a> {
         let (installer, unit) = (self.installer, job.unit);
         let fetched = self.source(job)?;
         let started = Instant::now();
-        let built = runner.build(unit, Goal::Install, fetched, needs, task)?;
+        let tools = self.artifacts(Machine::Build, installer.plan.tool_closure(unit));
+        let built = runner.build(
+            unit,
+            Goal::Install,
+            fetched,
+            &Given { needs: needs.to_vec(), tools },
+            task,
+        )?;
         task.step("strip and audit");
         let scratch = installer.fetcher.cache.scratch()?;
         let made = EntryFolder(scratch.path().join("entry"));

@@ -23,7 +23,8 @@ impl Installer<'_> {
         }
         let task = self.task(unit);
         let download = self.fetcher.remote.download(unit.key, self.fetcher.cache, &task);
-        download.unwrap_or_else(|error| self.reject(unit, error, &task))
+        let download = download.unwrap_or_else(|error| self.reject(unit, error, &task));
+        download.filter(|download| self.changed_program(unit, &download.entry.output).is_none())
     }
 
     /// Moves a download into the store, if it passes the audit. The caller holds the key's lock.

@@ -10,13 +10,66 @@ use toml::Spanned;
 
 use super::forms::Define;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum BuilderName {
     Cmake,
     Meson,
     Autotools,
+    Make,
+    Script,
+    None,
+}
+
+impl BuilderName {
+    /// As the manifest spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cmake => "cmake",
+            Self::Meson => "meson",
+            Self::Autotools => "autotools",
+            Self::Make => "make",
+            Self::Script => "script",
+            Self::None => "none",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum LibraryKind {
+    Shared,
+    Static,
+}
+
+impl LibraryKind {
+    pub fn name(self) -> &'static str {
+        if self == Self::Shared { "shared" } else { "static" }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct MakeTable {
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<String>"))]
+    pub configure: Vec<Spanned<String>>,
+    #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, Define>"))]
+    pub vars: BTreeMap<String, Spanned<Define>>,
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<String>"))]
+    pub targets: Vec<Spanned<String>>,
+    #[cfg_attr(feature = "schema", schemars(with = "Option<Vec<String>>"))]
+    pub install_targets: Option<Vec<Spanned<String>>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ScriptTable {
+    /// Each is a program with its arguments.
+    pub steps: Vec<Vec<String>>,
 }
 
 #[derive(Debug, Default, Deserialize)]

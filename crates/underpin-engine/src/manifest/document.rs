@@ -37,8 +37,9 @@ impl Document {
         if let Some(value) = root.get_ref().get("schema") {
             let found: i64 = document.typed(value.clone())?;
             if !(1..=schema).contains(&found) {
-                let error =
-                    error!("schema {found} is not supported: this underpin reads schema {schema}");
+                let error = error!(
+                    "schema {found} is not supported: this underpin reads up to schema {schema}"
+                );
                 let error = error.hint("a newer schema needs a newer underpin");
                 return Err(document.locate(value.span(), error));
             }

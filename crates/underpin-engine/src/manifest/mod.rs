@@ -27,7 +27,7 @@ pub use self::patch::PatchForm;
 pub use self::policy::{GlibcVersion, Policy, Rule, Waiver};
 
 pub const FILE_NAME: &str = "third_party.toml";
-const SCHEMA: i64 = 1;
+const SCHEMA: i64 = 2;
 
 /// The platform that stands for the union of the others.
 pub const ALL: &str = "all";
@@ -59,6 +59,11 @@ impl Manifest {
             manifest.check_dep(dep)?;
         }
         Ok(manifest)
+    }
+
+    /// Whether the defaults of schema 2 apply.
+    pub fn is_schema_2(&self) -> bool {
+        self.raw.schema >= Some(2)
     }
 
     pub fn folder(&self) -> &Path {
@@ -188,7 +193,7 @@ impl Manifest {
             }
         }
         let entries = dep.overrides.iter().map(Spanned::get_ref).chain([dep]);
-        for need in entries.flat_map(|entry| &entry.needs) {
+        for need in entries.flat_map(|entry| entry.needs.iter().chain(&entry.tools)) {
             self.at(need, self.dep(need.get_ref()))?;
         }
         Ok(())

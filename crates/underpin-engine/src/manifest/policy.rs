@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use underpin_base::elf::library_name;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -27,6 +28,9 @@ pub enum Rule {
     Needed,
     MaxGlibc,
     Paths,
+    /// These two are listed only for a file that breaks them.
+    NativeCpu,
+    InstallPath,
     /// These two leave no trace to check. Waiving one only drops its flags.
     FormatSecurity,
     GlibcxxAssertions,
@@ -104,11 +108,24 @@ pub struct Policy {
     pub max_glibc: Option<GlibcVersion>,
     /// For what is prebuilt.
     pub report_only: bool,
+    /// Whether the checks that schema 1 only warns of fail a file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
 }
 
 impl Policy {
     pub fn waives(&self, rule: Rule) -> bool {
         self.waivers.contains_key(&rule)
+    }
+
+    /// The names, as for `-l`, of the host's libraries that a build may find.
+    pub fn host_libraries(&self) -> BTreeSet<String> {
+        // These hold no code of their own, or are linked into the file.
+        const STATIC: [&str; 7] =
+            ["anl", "gcc", "gcc_eh", "ssp_nonshared", "stdc++exp", "stdc++fs", "supc++"];
+        let files = SYSTEM_LIBS.into_iter().chain(self.system_libs.iter().map(String::as_str));
+        let names = files.filter_map(|file| library_name(file).or(file.strip_prefix("lib")));
+        names.chain(STATIC).map(str::to_owned).collect()
     }
 
     /// An entry without a version, such as `libz.so`, allows every version.

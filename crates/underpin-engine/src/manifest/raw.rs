@@ -6,7 +6,9 @@ use serde::Deserialize;
 use toml::Spanned;
 use underpin_base::{Name, Sha256};
 
-use super::builders::{AutotoolsTable, BuilderName, CMakeTable, MesonTable, Test};
+use super::builders::{
+    AutotoolsTable, BuilderName, CMakeTable, LibraryKind, MakeTable, MesonTable, ScriptTable, Test,
+};
 use super::forms::{OneOrMany, Version};
 use super::package::{Bundle, Package};
 use super::patch::PatchForm;
@@ -16,8 +18,7 @@ use super::policy::{GlibcVersion, Policy, Rule, Waiver};
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Root {
-    #[serde(rename = "schema")]
-    _schema: Option<i64>,
+    pub schema: Option<i64>,
     pub project: Project,
     #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, BuildOption>"))]
     pub options: BTreeMap<Name, BuildOption>,
@@ -116,6 +117,8 @@ pub struct Dep {
     pub patches: Option<Spanned<OneOrMany<PatchForm>>>,
     #[cfg_attr(feature = "schema", schemars(with = "Vec<String>"))]
     pub needs: Vec<Spanned<String>>,
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<String>"))]
+    pub tools: Vec<Spanned<String>>,
     pub cflags: Vec<String>,
     pub cxxflags: Vec<String>,
     pub ldflags: Vec<String>,
@@ -130,6 +133,10 @@ pub struct Dep {
     pub cmake: Option<CMakeTable>,
     pub meson: Option<MesonTable>,
     pub autotools: Option<AutotoolsTable>,
+    pub make: Option<MakeTable>,
+    #[cfg_attr(feature = "schema", schemars(with = "Option<ScriptTable>"))]
+    pub script: Option<Spanned<ScriptTable>>,
+    pub linkage: Option<LibraryKind>,
     pub test: Test,
     #[cfg_attr(feature = "schema", schemars(with = "Option<super::prebuilt::Prebuilt>"))]
     pub prebuilt: Option<Spanned<super::prebuilt::Prebuilt>>,
@@ -230,7 +237,7 @@ impl Audit {
             waivers: self.waive.clone(),
             system_libs: self.system_libs.iter().cloned().collect(),
             max_glibc: self.max_glibc.clone(),
-            report_only: false,
+            ..Policy::default()
         }
     }
 }

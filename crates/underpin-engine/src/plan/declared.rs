@@ -13,7 +13,7 @@ use underpin_source::{Pinned, Place};
 use super::dep::{self, NO_VERSION};
 use super::overrides::Overrides;
 use super::placeholders;
-use super::selection::Selection;
+use super::selection::{Machine, Selection};
 use crate::fetch::{Commit, Patch, PatchFile, PatchedSource, Source};
 use crate::manifest::forms::Version;
 use crate::manifest::prebuilt::Prebuilt;
@@ -21,7 +21,7 @@ use crate::manifest::{Manifest, PatchForm, Value, expand, raw};
 
 /// The keys that are read here. The others may refer to an SDK, which has to be looked for first.
 #[rustfmt::skip]
-const KEYS: [&str; 10] = ["url", "sha256", "token-env", "git", "rev", "path", "patches", "needs", "prebuilt", "optional"];
+const KEYS: [&str; 11] = ["url", "sha256", "token-env", "git", "rev", "path", "patches", "needs", "tools", "prebuilt", "optional"];
 
 /// A dependency's version, source and needs.
 #[derive(Debug)]
@@ -29,6 +29,7 @@ pub struct Declared {
     pub name: Name,
     pub version: Option<String>,
     pub needs: Vec<Name>,
+    pub tools: Vec<Name>,
     /// `None` for an SDK on this machine.
     pub source: Option<PatchedSource>,
     /// Where the list of patches stands in the manifest.
@@ -40,6 +41,12 @@ pub struct Declared {
 }
 
 impl Declared {
+    /// What must come before it among the dependencies of its own machine.
+    fn before(&self, selection: &Selection) -> impl Iterator<Item = &Name> {
+        let for_build = selection.machine == Machine::Build;
+        self.needs.iter().chain(self.tools.iter().filter(move |_| for_build))
+    }
+
     pub fn version(&self) -> &str {
         self.version.as_deref().unwrap_or(NO_VERSION)
     }
@@ -60,14 +67,14 @@ pub fn declare(manifest: &Manifest, selection: &Selection) -> Result<Vec<Declare
     let mut roots = selection.roots.iter().collect::<BTreeSet<&Name>>().into_iter();
     loop {
         let name: Name = match path.last_mut() {
-            Some((dep, next)) if *next < dep.needs.len() => {
+            Some((dep, next)) => {
                 *next += 1;
-                dep.needs[*next - 1].clone()
-            }
-            Some((dep, _)) => {
-                seen.insert(dep.name.clone(), true);
-                ordered.extend(path.pop().map(|(dep, _)| dep));
-                continue;
+                let Some(name) = dep.before(selection).nth(*next - 1).cloned() else {
+                    seen.insert(dep.name.clone(), true);
+                    ordered.extend(path.pop().map(|(dep, _)| dep));
+                    continue;
+                };
+                name
             }
             None => match roots.next() {
                 Some(root) => root.clone(),
@@ -82,7 +89,11 @@ pub fn declare(manifest: &Manifest, selection: &Selection) -> Result<Vec<Declare
             (Some(false), Some(written)) => {
                 let names = path.iter().map(|(dep, _)| dep.name.as_str());
                 let cycle: Vec<&str> = names.skip_while(|other| *other != name.as_str()).collect();
-                let line = written.get_ref().get("needs").unwrap_or(written);
+                let line = written
+                    .get_ref()
+                    .get("needs")
+                    .or(written.get_ref().get("tools"))
+                    .unwrap_or(written);
                 return manifest.refuse(
                     line,
                     format!("`needs` form a cycle: {} -> {name}", cycle.join(" -> ")),
@@ -91,6 +102,14 @@ pub fn declare(manifest: &Manifest, selection: &Selection) -> Result<Vec<Declare
             _ => {}
         }
     }
+}
+
+/// The same, followed by the tools of those dependencies with all that the tools need.
+pub fn declare_with_tools(manifest: &Manifest, selection: &Selection) -> Result<Vec<Declared>> {
+    let mut all = declare(manifest, selection)?;
+    let tools = selection.of_tools(all.iter().flat_map(|dep| &dep.tools))?;
+    all.extend(declare(manifest, &tools)?);
+    Ok(all)
 }
 
 struct Reader<'a> {
@@ -120,11 +139,18 @@ impl Reader<'_> {
         let patches =
             raw.patches.as_ref().map(|list| manifest.at(list, self.patches(&list.get_ref().0)));
         let patches = patches.transpose()?.unwrap_or_default();
-        let needs = raw.needs.iter().map(|need| manifest.dep(need.get_ref()).cloned());
+        let names = |list: &[Spanned<String>]| {
+            let names = list.iter().map(|name| manifest.dep(name.get_ref()).cloned());
+            names.collect::<Result<BTreeSet<Name>>>().map(Vec::from_iter)
+        };
+        if let (Some(tool), Some(_)) = (raw.tools.first(), &raw.prebuilt) {
+            return manifest.refuse(tool, format!("{name} is prebuilt, so it runs no `tools`"));
+        }
         Ok(Declared {
             name: name.clone(),
             version,
-            needs: Vec::from_iter(needs.collect::<Result<BTreeSet<Name>>>()?),
+            needs: names(&raw.needs)?,
+            tools: names(&raw.tools)?,
             source: source.map(|source| PatchedSource { source, patches, local_override: None }),
             patches_span: raw.patches.as_ref().map(Spanned::span),
             prebuilt: raw.prebuilt.map(|spec| Box::new(spec.into_inner())),

@@ -11,6 +11,7 @@ use crate::builder::{Builder, Work};
 use crate::cache::Cache;
 use crate::fetch::PatchedSource;
 use crate::manifest::Policy;
+use crate::manifest::builders::LibraryKind;
 use crate::manifest::local::LocalOverride;
 use crate::manifest::prebuilt::Prebuilt;
 use crate::manifest::raw::InstallFrom;
@@ -29,6 +30,8 @@ pub struct Dep {
     pub purl: Option<String>,
     pub subdir: PathBuf,
     pub needs: Vec<Name>,
+    /// What is built for this machine, for the build to run.
+    pub tools: Vec<Name>,
     pub runpath: bool,
     pub policy: Policy,
     pub recipe: Recipe,
@@ -47,9 +50,16 @@ pub enum Recipe {
 #[derive(Debug, Clone)]
 pub struct Compile {
     pub source: PatchedSource,
-    pub builder: Builder,
-    /// The builder of the project's own tests, if the manifest asks for them.
-    pub test: Option<Builder>,
+    /// The manifest's builder. If it names none, these are all that the source may call for, CMake first.
+    pub builders: Vec<Builder>,
+    /// The same for the project's own tests. It is empty unless the manifest asks for them.
+    pub test_builders: Vec<Builder>,
+    /// Whether the manifest gives a `subdir`.
+    pub has_subdir: bool,
+    /// Whether the defaults of schema 2 apply.
+    pub schema_2: bool,
+    /// As the manifest gives it.
+    pub linkage: Option<LibraryKind>,
     pub cflags: Vec<String>,
     pub cxxflags: Vec<String>,
     pub ldflags: Vec<String>,
@@ -111,11 +121,17 @@ impl Dep {
 }
 
 impl Compile {
+    /// The builder, unless the source decides.
+    pub fn stated(&self) -> Option<&Builder> {
+        self.builders.first().filter(|_| self.builders.len() == 1)
+    }
+
     /// The work folder. Its path stays the same while patches, defines and flags change,
     /// because incremental builds and compiler caches both depend on it.
     pub fn work(&self, name: &Name, target: Target, testing: bool, cache: &Cache) -> Work {
         let kind = format!("{target} {:?}", self.instrument.kind());
-        let targets = if testing { &["<tests>".to_owned()][..] } else { self.builder.targets() };
+        let targets =
+            if testing { &["<tests>".to_owned()][..] } else { self.builders[0].targets() };
         let variant =
             Sha256::of_parts([&self.source.source.identity(), &kind].into_iter().chain(targets));
         Work {

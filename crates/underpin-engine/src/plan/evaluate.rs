@@ -11,7 +11,7 @@ use underpin_base::{Error, Name, Result, files};
 use super::declared::Declared;
 use super::dep::{Compile, Dep, Install, Recipe};
 use super::placeholders::{self, Needs};
-use super::selection::Selection;
+use super::selection::{Machine, Selection};
 use crate::builder::{Builder, Variant, table};
 use crate::fetch::{PatchedSource, Source};
 use crate::manifest::builders::BuilderName;
@@ -21,8 +21,20 @@ use crate::manifest::{Manifest, Value, expand};
 use crate::sdk::{self, Presence, SearchSettings};
 
 /// The keys whose values reach a build, and so can refer to what it needs.
-const SEEN_BY_BUILD: [&str; 10] =
-    ["cmake", "meson", "autotools", "test", "cflags", "cxxflags", "ldflags", "cc", "cxx", "env"];
+const SEEN_BY_BUILD: [&str; 12] = [
+    "cmake",
+    "meson",
+    "autotools",
+    "make",
+    "script",
+    "test",
+    "cflags",
+    "cxxflags",
+    "ldflags",
+    "cc",
+    "cxx",
+    "env",
+];
 
 pub(super) struct Evaluator<'a> {
     pub(super) manifest: &'a Manifest,
@@ -49,6 +61,9 @@ impl Evaluator<'_> {
                 entry.needs.clear();
             }
             wanted.extend(entry.needs.iter().cloned());
+            wanted.extend(
+                entry.tools.iter().filter(|_| self.selection.machine == Machine::Build).cloned(),
+            );
             match presence.transpose() {
                 Ok(presence) => kept.push((entry, presence)),
                 Err(error) => errors.push(error.about(&entry.name)),
@@ -96,7 +111,9 @@ impl Evaluator<'_> {
         let mut policy = manifest.raw.audit.policy();
         policy.system_libs.extend(raw.system_libs.iter().cloned());
         policy.waivers.extend(raw.waive.clone());
-        policy.report_only = entry.prebuilt.is_some();
+        // A tool is not shipped.
+        policy.report_only = entry.prebuilt.is_some() || self.selection.machine == Machine::Build;
+        policy.strict = manifest.is_schema_2();
         if let Some(Presence::Found(sdk)) = &presence {
             version = sdk.version.clone().unwrap_or(version);
         }
@@ -129,6 +146,7 @@ impl Evaluator<'_> {
                 .transpose()?
                 .unwrap_or_default(),
             needs: entry.needs,
+            tools: entry.tools,
             runpath: raw.runpath.or(manifest.raw.project.runpath).unwrap_or(true),
             policy,
             recipe,
@@ -143,21 +161,31 @@ impl Evaluator<'_> {
         source: PatchedSource,
     ) -> Result<Compile> {
         let manifest = self.manifest;
-        let Some(chosen) = Builder::chosen(raw) else {
+        let candidates = Builder::candidates(raw);
+        if candidates.is_empty() {
             return manifest.refuse(
                 whole,
                 "there are settings for two build systems: choose one with `builder`",
             );
-        };
-        let cmake = raw.cmake.as_ref().filter(|_| chosen == BuilderName::Cmake);
+        }
+        if candidates == [BuilderName::Script] && raw.script.is_none() {
+            return manifest.refuse(whole, "`builder = \"script\"` needs `script.steps`");
+        }
+        if raw.test.0.is_some()
+            && matches!(candidates[..], [BuilderName::Script | BuilderName::None])
+        {
+            return manifest.refuse(whole, "this builder has no step for `test`");
+        }
+        let cmake = raw.cmake.as_ref().filter(|_| candidates == [BuilderName::Cmake]);
         let build_type = cmake.and_then(|cmake| cmake.defines.get("CMAKE_BUILD_TYPE"));
         let mut instrument = self.selection.instrument.clone();
         instrument.debug |= raw.build_type == raw::BuildType::Debug
             || build_type.is_some_and(|kind| kind.get_ref().0.eq_ignore_ascii_case("debug"));
         // Coverage is for in-house code only, which is what a `path` source is.
         instrument.coverage &= matches!(source.source, Source::Folder(_));
-        let builder = |tests| {
-            Builder::read(chosen, raw, manifest, Variant { debug: instrument.debug, tests })
+        let builders = |tests| -> Result<Vec<Builder>> {
+            let variant = Variant { debug: instrument.debug, tests };
+            candidates.iter().map(|name| Builder::read(*name, raw, manifest, variant)).collect()
         };
         // A relative path to a program is relative to the manifest, like any other.
         let program = |written: &String| {
@@ -170,8 +198,15 @@ impl Evaluator<'_> {
         };
         Ok(Compile {
             source,
-            builder: builder(None)?,
-            test: raw.test.0.as_ref().map(|tests| builder(Some(tests))).transpose()?,
+            builders: builders(None)?,
+            test_builders: raw
+                .test
+                .0
+                .as_ref()
+                .map_or(Ok(Vec::new()), |tests| builders(Some(tests)))?,
+            has_subdir: raw.subdir.is_some(),
+            schema_2: manifest.is_schema_2(),
+            linkage: raw.linkage,
             cflags: [raw.cflags.clone(), instrument.compile_flags()].concat(),
             cxxflags: raw.cxxflags.clone(),
             ldflags: [raw.ldflags.clone(), instrument.link_flags()].concat(),

@@ -10,7 +10,9 @@
 //! | `builder`, `autotools.args`, `env X`, `options-header` | as evaluated |
 //! | `prebuilt.*` | what is looked for; `source` is then the hash of what was found |
 //! | `install`, `runpath`, `strip` | what is staged, and how |
-//! | `needs X` | that dependency's key |
+//! | `needs X`, `tool X` | that dependency's key |
+//! | `make.*`, `script step N`, `linkage` | as evaluated |
+//! | `schema`, `system-libs` | under schema 2, whose defaults they change |
 //! | `SOURCE_DATE_EPOCH` | the time that builds are told |
 //! | `target`, compilers, `linker`, `binutils`, `libc`, `toolchain-file`, `cmake` or `meson`, `generator` | see the toolchain |
 //!
@@ -23,6 +25,7 @@ use underpin_source::patch::PatchOptions;
 
 use super::dep::{Compile, Dep, Recipe};
 use crate::manifest::Rule;
+use crate::manifest::builders::LibraryKind;
 use crate::manifest::raw::InstallFrom;
 use crate::store::Input;
 use crate::store::input::words;
@@ -90,7 +93,19 @@ pub(super) fn inputs(dep: &Dep, flags: &Flags, hashes: &Hashes) -> Vec<Input> {
 }
 
 fn compile(dep: &Dep, recipe: &Compile, flags: &Flags) -> Vec<Input> {
-    let Compile { builder, install, .. } = recipe;
+    let (builder, install) = (&recipe.builders[0], &recipe.install);
+    // Schema 1 has always had CMake here when the manifest names no builder.
+    let name = if recipe.stated().is_none() && recipe.schema_2 {
+        "from the source"
+    } else {
+        builder.name().name()
+    };
+    let host_libraries = if dep.policy.waives(Rule::Needed) {
+        "any".to_owned()
+    } else {
+        words(&Vec::from_iter(&dep.policy.system_libs))
+    };
+
     let set = |settings: &[(&str, String)]| -> Vec<Input> {
         let set = settings.iter().filter(|(_, value)| !value.is_empty());
         set.map(|(kind, value)| Input::new(*kind, value)).collect()
@@ -108,11 +123,11 @@ fn compile(dep: &Dep, recipe: &Compile, flags: &Flags) -> Vec<Input> {
         Vec::from_iter(install.aliases.iter().map(|(alias, file)| format!("{alias}/{file}")));
     let licences = dep.license_files.as_deref().map(|list| format!("[{}]", patterns(list)));
     let from = if install.from == InstallFrom::Build { "build" } else { "install" };
-    let first = set(&[
-        ("subdir", dep.subdir.display().to_string()),
-        ("builder", builder.name().to_owned()),
-    ]);
+    let first = set(&[("subdir", dep.subdir.display().to_string()), ("builder", name.to_owned())]);
     let last = set(&[
+        ("schema", if recipe.schema_2 { "2" } else { "" }.to_owned()),
+        ("linkage", recipe.linkage.map_or("", LibraryKind::name).to_owned()),
+        ("system-libs", if recipe.schema_2 { host_libraries } else { String::new() }),
         ("targets", words(builder.targets())),
         ("options-header", header.unwrap_or_default()),
         ("hardening", words(&flags.hardening())),

@@ -15,10 +15,10 @@ mod planner;
 mod selection;
 mod unit;
 
-pub use self::declared::{Declared, declare};
+pub use self::declared::{Declared, declare, declare_with_tools};
 pub use self::dep::{Compile, Dep, Install, Recipe};
 pub use self::instrument::{Instrument, Sanitizer};
 pub use self::key::Hashes;
 pub use self::planner::Planner;
-pub use self::selection::{Request, Selection};
-pub use self::unit::{Machine, Plan, Unit};
+pub use self::selection::{Machine, Request, Selection};
+pub use self::unit::{Plan, Unit};

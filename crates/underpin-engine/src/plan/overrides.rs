@@ -40,8 +40,8 @@ impl<'a> Overrides<'a> {
             {
                 let overrides = self.matching(name.get_ref(), platform.as_str());
                 let entries = overrides.filter_map(|index| dep.overrides.get(index));
-                pending.extend(entries.flat_map(|entry| &entry.get_ref().needs));
-                pending.extend(&dep.needs);
+                let entries = entries.map(toml::Spanned::get_ref).chain([dep]);
+                pending.extend(entries.flat_map(|entry| entry.needs.iter().chain(&entry.tools)));
             }
         }
         used
@@ -157,7 +157,8 @@ fn unite(key: &str, union: &mut Value, other: &Value, common: Option<&Value>) ->
     if same(union, other) {
         return Ok(());
     }
-    const ORDERED: [&str; 5] = ["cflags", "cxxflags", "ldflags", "args", "patches"];
+    const ORDERED: [&str; 7] =
+        ["cflags", "cxxflags", "ldflags", "args", "configure", "steps", "patches"];
     let base: &[Value] =
         common.and_then(|common| common.get_ref().as_array()).map_or(&[], |list| list);
     let extends =

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use underpin_base::{Digests, Host, Result, Target};
+use underpin_base::{Digests, Host, Name, Result, Target};
 
 use super::declared::{Declared, declare};
 use super::dep::{Compile, Dep};
 use super::edit::Edit;
 use super::evaluate::Evaluator;
 use super::key::{self, Hashes};
-use super::selection::Selection;
-use super::unit::{Machine, Plan, Unit};
+use super::selection::{Machine, Selection};
+use super::unit::{Plan, Unit};
 use crate::cache::Cache;
 use crate::manifest::Manifest;
 use crate::manifest::local::Local;
@@ -32,9 +32,6 @@ pub struct Planner<'a> {
     pub outputs: Vec<PathBuf>,
 }
 
-/// The tools that have been found. Thousands of dependencies share a few sets of them.
-type Found = HashMap<([Option<String>; 2], ToolsWanted), (Arc<Toolchain>, Arc<Tools>)>;
-
 impl Planner<'_> {
     /// The selected dependencies as this machine builds them. This needs no compiler.
     pub fn deps(&self, selection: &Selection) -> Result<Vec<Dep>> {
@@ -48,77 +45,141 @@ impl Planner<'_> {
         Evaluator { manifest, selection }.all(declare(manifest, selection)?, &search, local)
     }
 
+    /// The tools of `deps`, with what they need.
+    pub fn tool_deps(&self, selection: &Selection, deps: &[Dep]) -> Result<Vec<Dep>> {
+        let tools = selection.of_tools(deps.iter().flat_map(|dep| &dep.tools))?;
+        if tools.roots.is_empty() {
+            return Ok(Vec::new());
+        }
+        Planner { setup: &TargetSetup::default(), outputs: Vec::new(), ..*self }.deps(&tools)
+    }
+
     pub fn plan(&self, selection: Selection) -> Result<Plan> {
         let deps = self.deps(&selection)?;
-        let toolchain = self.toolchain(selection.target, &[None, None])?;
-        let mut plan =
-            Plan { selection, toolchain, epoch: self.epoch, units: Vec::with_capacity(deps.len()) };
-        let (mut positions, mut found) = (BTreeMap::new(), Found::new());
-        for dep in deps {
-            let needs = dep.needs.iter().map(|need| positions[need]).collect();
-            positions.insert(dep.name.clone(), plan.units.len());
-            let title = dep.title();
-            let unit =
-                self.unit(dep, needs, &plan, &mut found).map_err(|error| error.about(title))?;
-            plan.units.push(unit);
+        let (tool_deps, mut tool_units) = (self.tool_deps(&selection, &deps)?, Vec::new());
+        if !tool_deps.is_empty() {
+            let setup = TargetSetup::default();
+            tool_units =
+                Units::new(self, Machine::Build, Target::host()?, &setup)?.plan(tool_deps, None)?;
         }
-        Ok(plan)
-    }
-
-    fn toolchain(&self, target: Target, own: &[Option<String>; 2]) -> Result<Arc<Toolchain>> {
-        let own = own.each_ref().map(Option::as_deref);
-        Toolchain::detect(self.host, target, self.setup, own, self.cache).map(Arc::new)
-    }
-
-    fn tools(
-        &self,
-        recipe: &Compile,
-        plan: &Plan,
-        found: &mut Found,
-    ) -> Result<(Arc<Toolchain>, Arc<Tools>)> {
-        let choice = (recipe.compilers.clone(), recipe.builder.tools());
-        if let Some(known) = found.get(&choice) {
-            return Ok(known.clone());
-        }
-        let toolchain = match &recipe.compilers {
-            [None, None] => Arc::clone(&plan.toolchain),
-            own => self.toolchain(plan.toolchain.target, own)?,
-        };
-        let tools = Arc::new(Tools::find(choice.1, &toolchain, self.host, self.cache)?);
-        Ok(found.entry(choice).or_insert((toolchain, tools)).clone())
+        let units = Units::new(self, Machine::Target, selection.target, self.setup)?;
+        let toolchain = Arc::clone(&units.toolchain);
+        let units = units.plan(deps, Some(&tool_units))?;
+        Ok(Plan { selection, toolchain, epoch: self.epoch, units, tool_units })
     }
 
     pub fn hashes(&self, dep: &Dep) -> Result<Hashes> {
         let folder = dep.source().map(|source| source.folder(&self.outputs, self.digests));
         Hashes::read(dep, folder.transpose()?.flatten(), self.digests)
     }
+}
 
-    fn unit(&self, dep: Dep, needs: Vec<usize>, plan: &Plan, found: &mut Found) -> Result<Unit> {
-        let hashes = self.hashes(&dep)?;
-        let (own, tools) =
-            dep.compile().map(|recipe| self.tools(recipe, plan, found)).transpose()?.unzip();
-        let toolchain = own.unwrap_or_else(|| Arc::clone(&plan.toolchain));
+/// A dependency's own compilers, its builder's programs, and whether those must be installed.
+type Choice = ([Option<String>; 2], ToolsWanted, bool);
+
+/// Makes the units of one machine.
+struct Units<'a> {
+    planner: &'a Planner<'a>,
+    machine: Machine,
+    toolchain: Arc<Toolchain>,
+    /// Thousands of dependencies share a few sets of tools.
+    found: HashMap<Choice, (Arc<Toolchain>, Arc<Tools>)>,
+}
+
+impl<'a> Units<'a> {
+    fn new(
+        planner: &'a Planner<'a>,
+        machine: Machine,
+        target: Target,
+        setup: &TargetSetup,
+    ) -> Result<Self> {
+        let toolchain =
+            Arc::new(Toolchain::detect(planner.host, target, setup, [None, None], planner.cache)?);
+        Ok(Self { planner, machine, toolchain, found: HashMap::new() })
+    }
+
+    /// Without `tool_units`, the tools are among `deps`.
+    fn plan(mut self, deps: Vec<Dep>, tool_units: Option<&[Unit]>) -> Result<Vec<Unit>> {
+        let (mut units, mut positions) = (Vec::with_capacity(deps.len()), BTreeMap::new());
+        for dep in deps {
+            let needs = dep.needs.iter().map(|need| positions[need]).collect();
+            positions.insert(dep.name.clone(), units.len());
+            let title = dep.title();
+            let unit = self.unit(dep, needs, &units, tool_units.unwrap_or(&units));
+            units.push(unit.map_err(|error| error.about(title))?);
+        }
+        Ok(units)
+    }
+
+    fn tools(&mut self, recipe: &Compile) -> Result<(Arc<Toolchain>, Arc<Tools>)> {
+        let Planner { host, cache, .. } = *self.planner;
+        let choice =
+            (recipe.compilers.clone(), recipe.builders[0].tools(), recipe.stated().is_some());
+        if let Some(known) = self.found.get(&choice) {
+            return Ok(known.clone());
+        }
+        let Toolchain { target, setup, .. } = &*self.toolchain;
+        let toolchain = match recipe.compilers.each_ref().map(Option::as_deref) {
+            [None, None] => Arc::clone(&self.toolchain),
+            own => Arc::new(Toolchain::detect(host, *target, setup, own, cache)?),
+        };
+        let tools = match Tools::find(choice.1, &toolchain, host, cache) {
+            // The source may turn out to need no CMake. If it does, the build says that it is missing.
+            Err(_) if recipe.stated().is_none() => {
+                Tools::find(ToolsWanted::NONE, &toolchain, host, cache)?
+            }
+            tools => tools?,
+        };
+        Ok(self.found.entry(choice).or_insert((toolchain, Arc::new(tools))).clone())
+    }
+
+    fn unit(
+        &mut self,
+        dep: Dep,
+        needs: Vec<usize>,
+        earlier: &[Unit],
+        tool_units: &[Unit],
+    ) -> Result<Unit> {
+        let hashes = self.planner.hashes(&dep)?;
+        let (own, tools) = dep.compile().map(|recipe| self.tools(recipe)).transpose()?.unzip();
+        let toolchain = own.unwrap_or_else(|| Arc::clone(&self.toolchain));
         let flags =
             toolchain.flags(&dep.policy, dep.compile().map_or(&[], |recipe| &recipe.cflags))?;
+        let position = |name: &Name| tool_units.iter().position(|unit| unit.dep.name == *name);
+        let build_tools: Vec<usize> = dep.tools.iter().filter_map(position).collect();
 
         let mut inputs = key::inputs(&dep, &flags, &hashes);
-        for need in needs.iter().map(|&index| &plan.units[index]) {
-            inputs.push(
-                Input::new(format!("needs {}", need.dep.name), need.key).noted(&need.dep.version),
-            );
+        for (kind, positions, units) in
+            [("needs", &needs, earlier), ("tool", &build_tools, tool_units)]
+        {
+            for Unit { dep, key, .. } in positions.iter().map(|&index| &units[index]) {
+                inputs.push(Input::new(format!("{kind} {}", dep.name), key).noted(&dep.version));
+            }
         }
         let mut identity = vec![Input::new("target", toolchain.target)];
         if let Some(tools) = &tools {
-            inputs.push(Input::new("SOURCE_DATE_EPOCH", self.epoch));
+            inputs.push(Input::new("SOURCE_DATE_EPOCH", self.planner.epoch));
             identity.extend(toolchain.identity().iter().chain(&tools.identity).cloned());
             if let Some(file) = &toolchain.setup.toolchain_file {
-                identity.push(Input::new("toolchain-file", self.digests.of(file)?));
+                identity.push(Input::new("toolchain-file", self.planner.digests.of(file)?));
             }
         }
         let toolchain_id = input::key(&identity).short();
         inputs.extend(identity);
         inputs.shrink_to_fit();
-        let (key, machine) = (input::key(&inputs), Machine::Target);
-        Ok(Unit { dep, machine, needs, toolchain, tools, toolchain_id, flags, hashes, inputs, key })
+        let (key, machine) = (input::key(&inputs), self.machine);
+        Ok(Unit {
+            dep,
+            machine,
+            needs,
+            build_tools,
+            toolchain,
+            tools,
+            toolchain_id,
+            flags,
+            hashes,
+            inputs,
+            key,
+        })
     }
 }

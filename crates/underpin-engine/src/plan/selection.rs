@@ -28,7 +28,16 @@ pub struct Selection {
     pub product: Option<Name>,
     pub options: BTreeMap<Name, bool>,
     pub target: Target,
+    pub machine: Machine,
     pub instrument: Instrument,
+}
+
+/// Where a dependency's files run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Machine {
+    /// On the machine that builds, as a tool of other builds.
+    Build,
+    Target,
 }
 
 impl Selection {
@@ -50,6 +59,7 @@ impl Selection {
             product: product.cloned(),
             options: BTreeMap::new(),
             target,
+            machine: Machine::Target,
             instrument: request.instrument.clone(),
         };
         for (name, option) in &manifest.raw.options {
@@ -96,6 +106,18 @@ impl Selection {
 
     pub fn platform_name(&self) -> &str {
         self.platform.as_ref().map_or(ALL, Name::as_str)
+    }
+
+    /// The selection of `tools`, which run on this machine and have no sanitizer or the like.
+    pub(super) fn of_tools<'a>(&self, tools: impl Iterator<Item = &'a Name>) -> Result<Self> {
+        let (roots, instrument) = (tools.cloned().collect(), Instrument::default());
+        Ok(Self {
+            roots,
+            target: Target::host()?,
+            machine: Machine::Build,
+            instrument,
+            ..self.clone()
+        })
     }
 
     pub fn options_on(&self) -> impl Iterator<Item = &Name> {
@@ -148,7 +170,9 @@ fn unconditional(manifest: &Manifest) -> Vec<&str> {
             .get(name)
             .into_iter()
             .flat_map(|dep| dep.overrides.iter().map(Spanned::get_ref).chain([dep]));
-        entries.flat_map(|entry| &entry.needs).map(|need| need.get_ref().as_str())
+        entries
+            .flat_map(|entry| entry.needs.iter().chain(&entry.tools))
+            .map(|need| need.get_ref().as_str())
     };
     let names = || deps.keys().map(Name::as_str);
     let needed: BTreeSet<&str> = names().flat_map(needs_of).collect();

@@ -7,7 +7,7 @@ use underpin_base::Sha256;
 
 use super::dep::Dep;
 use super::key::Hashes;
-use super::selection::Selection;
+use super::selection::{Machine, Selection};
 use crate::manifest::{Manifest, Policy};
 use crate::store::Input;
 use crate::toolchain::{Flags, Toolchain, Tools};
@@ -21,14 +21,8 @@ pub struct Plan {
     pub epoch: u64,
     /// Each comes after those that it needs.
     pub units: Vec<Unit>,
-}
-
-/// Where a unit's files run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Machine {
-    /// On the machine that builds, as a tool of other builds.
-    Build,
-    Target,
+    /// The same for the `tools` and what those need. They stay out of the prefix.
+    pub tool_units: Vec<Unit>,
 }
 
 /// One dependency for one machine, with its key.
@@ -36,10 +30,12 @@ pub enum Machine {
 pub struct Unit {
     pub dep: Dep,
     pub machine: Machine,
-    /// Positions in [`Plan::units`].
+    /// Positions among the units of its own machine.
     pub needs: Vec<usize>,
+    /// Positions in [`Plan::tool_units`].
+    pub build_tools: Vec<usize>,
     pub toolchain: Arc<Toolchain>,
-    /// `None` for what is prebuilt.
+    /// The build system's programs, as the key has them. `None` for what is prebuilt.
     pub tools: Option<Arc<Tools>>,
     /// One hash for the toolchain and the tools, by which the lock file tells machines apart.
     pub toolchain_id: String,
@@ -52,11 +48,28 @@ pub struct Unit {
 impl Plan {
     /// All that a unit needs, directly or through others, users before what they use.
     pub fn closure(&self, unit: &Unit) -> Vec<usize> {
+        self.reach(unit.machine, unit.needs.clone())
+    }
+
+    /// A unit's tools with all that they need, as positions in [`Self::tool_units`].
+    pub fn tool_closure(&self, unit: &Unit) -> Vec<usize> {
+        self.reach(Machine::Build, unit.build_tools.clone())
+    }
+
+    pub fn units_for(&self, machine: Machine) -> &[Unit] {
+        if machine == Machine::Build { &self.tool_units } else { &self.units }
+    }
+
+    /// The dependencies of both machines.
+    pub fn all_deps(&self) -> impl Iterator<Item = &Dep> {
+        self.tool_units.iter().chain(&self.units).map(|unit| &unit.dep)
+    }
+
+    fn reach(&self, machine: Machine, mut pending: Vec<usize>) -> Vec<usize> {
         let mut found = BTreeSet::new();
-        let mut pending = unit.needs.clone();
         while let Some(index) = pending.pop() {
             if found.insert(index) {
-                pending.extend(&self.units[index].needs);
+                pending.extend(&self.units_for(machine)[index].needs);
             }
         }
         found.into_iter().rev().collect()

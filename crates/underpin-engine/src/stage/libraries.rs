@@ -7,6 +7,7 @@ use underpin_base::listing::Listing;
 use underpin_base::{Result, files};
 
 use super::binaries::{Binaries, Binary};
+use crate::manifest::builders::LibraryKind;
 use crate::plan::Compile;
 use crate::store::{Library, Linkage};
 
@@ -73,9 +74,12 @@ pub(super) fn of(
     listing: &Listing,
     binaries: &Binaries,
 ) -> Result<(Vec<Library>, Vec<String>)> {
-    let (dynamic, archived): (Vec<String>, Vec<String>) = names(tree, dep, listing, binaries)?
-        .into_iter()
-        .partition(|name| listing.contains_key(&shared(name)));
+    let (dynamic, archived): (Vec<String>, Vec<String>) =
+        names(tree, dep, listing, binaries)?.into_iter().partition(|name| {
+            let archived = listing.contains_key(Path::new(&format!("lib/lib{name}.a")));
+            listing.contains_key(&shared(name))
+                && !(archived && dep.linkage == Some(LibraryKind::Static))
+        });
     let mut archives = Vec::new();
     for name in archived {
         let binary = behind(tree, format!("lib/lib{name}.a").as_ref(), binaries)?;

@@ -2,6 +2,7 @@
 
 mod binaries;
 mod libraries;
+mod linkage;
 mod links;
 mod pick;
 
@@ -19,8 +20,10 @@ use crate::audit::Objects;
 use crate::build::Built;
 use crate::builder::relocate;
 use crate::manifest::Rule;
+use crate::manifest::builders::LibraryKind;
 use crate::plan::{Compile, Unit};
 use crate::store::{Artifact, EntryFolder, METADATA, Output};
+use crate::wrapper::Record;
 
 /// Makes the entry's tree, and puts the debug information beside it.
 pub fn stage(
@@ -33,16 +36,23 @@ pub fn stage(
 ) -> Result<Artifact> {
     let (Unit { dep, toolchain, .. }, work, tree) = (unit, &built.work, &entry.tree());
     fs_err::create_dir_all(tree)?;
-    let plugins = pick::into(tree, dep, &recipe.install, work, task)?;
+    let plugins = pick::into(tree, dep, &recipe.install, built, task)?;
     if let Some((path, text)) = &recipe.options_header {
         files::replace(&tree.join("include").join(path), text.as_bytes())?;
     }
     let mut binaries = binaries::read(tree)?;
     links::derive(tree, &plugins, &mut binaries)?;
+    if let Some(wanted) = built.linkage {
+        linkage::remove_twins(tree, wanted, &mut binaries)?;
+    }
     links::expose_multiarch(tree, &toolchain.target.gnu_triple())?;
     links::alias(tree, &recipe.install.aliases)?;
 
-    let objects = Objects::read(&built.database, &[&work.source(), &work.root])?;
+    let objects = Objects::read(
+        Record::read_all(&work.root)?,
+        &work.build().join("compile_commands.json"),
+        &[&work.source(), &work.root],
+    )?;
     let listing = files::list(tree, |_| false)?;
     // The libraries that this dependency and its needs offer, wherever they lie.
     let mut offered = listing.clone();
@@ -71,7 +81,7 @@ pub fn stage(
         // The target's tools cannot read another machine's code. The audit reports it.
         let for_target = |binary: &&mut Binary| binary.elf.machine == toolchain.target.arch.machine;
         let Some(Binary { elf, symbols }) = binaries.get_mut(path).filter(for_target) else {
-            relocate::file(tree, path, &work.needs())?;
+            relocate::file(tree, path, work)?;
             continue;
         };
         compiled.insert(path.clone(), objects.within(&file, symbols));
@@ -89,7 +99,13 @@ pub fn stage(
     }
     let files = listing::scan(tree)?;
     let (libraries, runtime) = libraries::of(tree, recipe, &files, &binaries)?;
-    Ok(entry.artifact(Output { files, libraries, runtime, sdk: None, compiled }))
+    // A manifest that picks its libraries by name, or sets the project's own switch, knows their kind.
+    let unchosen = recipe.install.libs.is_empty() && !recipe.builders[0].sets_linkage();
+    if let Some(wanted) = recipe.linkage.or(unchosen.then_some(LibraryKind::Shared)) {
+        linkage::report(&libraries, wanted, recipe.linkage.is_some(), task);
+    }
+    let (builder, programs) = (built.builder.clone(), built.programs.clone());
+    Ok(entry.artifact(Output { files, libraries, runtime, sdk: None, compiled, builder, programs }))
 }
 
 /// `lib/`, a library's own folder, and the folder of anything needed that lies elsewhere.
@@ -113,8 +129,10 @@ fn check_reach(path: &Path, elf: &Elf, offered: &[PathBuf]) -> Result<()> {
                 "{} has no RUNPATH that leads to the vendored {name}",
                 path.display()
             ))
-            .detail("the project overwrites the link flags, which underpin's RUNPATH is among")
-            .hint("patch it to add to them, or accept it with `waive.runpath = \"the reason\"`"));
+            .detail("it was linked without the compiler wrapper, which adds the RUNPATH")
+            .hint(
+                "patch it to link with `$(CC)`, or accept it with `waive.runpath = \"the reason\"`",
+            ));
         }
     }
     Ok(())

@@ -10,7 +10,9 @@ use underpin_base::report::count;
 use underpin_base::{Error, Result, Sha256, Task, elf, name};
 use underpin_source::licence;
 
+use crate::build::Built;
 use crate::builder::{INSTALL_PREFIX, Work};
+use crate::manifest::builders::LibraryKind;
 use crate::manifest::raw::InstallFrom;
 use crate::plan::{Dep, Install};
 
@@ -19,26 +21,26 @@ pub(super) fn into(
     tree: &Path,
     dep: &Dep,
     install: &Install,
-    work: &Work,
+    built: &Built,
     task: &Task<'_>,
 ) -> Result<Vec<PathBuf>> {
-    let source = work.source();
-    let project = source.join(&dep.subdir);
+    let (work, source) = (&built.work, built.work.source());
+    let project = source.join(&built.subdir);
     let (root, mut roots) = match install.from {
         InstallFrom::Install => (installed(work, task)?, Vec::new()),
-        InstallFrom::Build => (work.build(), vec![project.clone(), source.clone()]),
+        InstallFrom::Build => (built.folder.clone(), vec![project.clone(), source.clone()]),
     };
     roots.insert(0, root.clone());
     roots.dedup();
     let picker =
         Picker { tree, from: install.from, listing: list(&root, work)?, root, roots, work };
     let plugins = if install.picks() {
-        picker.named(install)?
+        picker.named(install, built.linkage)?
     } else {
         picker.everything()?;
         Vec::new()
     };
-    licences(tree, dep, &source, &dep.subdir, task)?;
+    licences(tree, dep, &source, &built.subdir, task)?;
     Ok(plugins)
 }
 
@@ -49,7 +51,7 @@ fn list(root: &Path, work: &Work) -> Result<Vec<PathBuf>> {
 /// The install step's prefix below DESTDIR.
 fn installed(work: &Work, task: &Task<'_>) -> Result<PathBuf> {
     let prefix = Path::new(INSTALL_PREFIX.trim_start_matches('/'));
-    let root = work.destdir().join(prefix);
+    let root = work.installed();
     fs_err::create_dir_all(&root)?;
     files::open_folders(&root)?;
     let (inside, outside): (Vec<PathBuf>, Vec<PathBuf>) = files::list(&work.destdir(), |_| false)?
@@ -62,7 +64,7 @@ fn installed(work: &Work, task: &Task<'_>) -> Result<PathBuf> {
     if inside.is_empty() {
         return Err(Error::new("the install step installed nothing")
             .details(elsewhere)
-            .hint("take the files from the build tree: `install = { from = \"build\", libs = [\"NAME\"] }`"));
+            .hint("files go below `$DESTDIR$PREFIX`; or take them from the build tree: `install = { from = \"build\", libs = [\"NAME\"] }`"));
     }
     elsewhere.into_iter().for_each(|text| task.warn(text));
     Ok(root)
@@ -121,9 +123,9 @@ impl Picker<'_> {
         Ok(())
     }
 
-    fn named(&self, install: &Install) -> Result<Vec<PathBuf>> {
+    fn named(&self, install: &Install, linkage: Option<LibraryKind>) -> Result<Vec<PathBuf>> {
         for library in &install.libs {
-            self.library(library)?;
+            self.library(library, linkage)?;
         }
         let mut plugins = Vec::new();
         for plugin in &install.plugins {
@@ -162,9 +164,13 @@ impl Picker<'_> {
         Ok(plugins)
     }
 
-    fn library(&self, name: &str) -> Result<()> {
+    fn library(&self, name: &str, linkage: Option<LibraryKind>) -> Result<()> {
         let (shared, archive) = (format!("lib{name}.so"), format!("lib{name}.a"));
-        let mut found = self.find(|file| file == shared)?;
+        let mut found =
+            self.find(|file| linkage == Some(LibraryKind::Static) && file == archive)?;
+        if found.is_none() {
+            found = self.find(|file| file == shared)?;
+        }
         if found.is_none() {
             found = self.find(|file| {
                 file.strip_prefix(&shared).is_some_and(|rest| rest.starts_with('.'))

@@ -1,13 +1,13 @@
 //! What building a dependency gave, as the store and the prefix's receipt both record it.
 
-use std::collections::BTreeMap;
-use std::io;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use underpin_base::listing::Listing;
 use underpin_base::{Name, Result, error};
 
+use super::input::Input;
 use crate::manifest::Rule;
 
 /// The folder in a prefix that is underpin's own. No dependency installs into it.
@@ -56,6 +56,12 @@ pub struct Output {
     pub sdk: Option<SdkUse>,
     /// For each binary, what its compile commands showed.
     pub compiled: BTreeMap<PathBuf, Compiled>,
+    /// The builder, where the source called for another than CMake.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub builder: Option<String>,
+    /// The programs that it ran and the key lacks, because only the source could tell.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub programs: Vec<Input>,
 }
 
 /// An output whose files lie below `root` and have been checked: in the store, or in the prefix.
@@ -65,35 +71,57 @@ pub struct Artifact {
     pub output: Output,
 }
 
-impl Artifact {
-    pub fn copy_to(&self, root: &Path) -> io::Result<()> {
-        let mut files = self.output.files.iter();
-        files.try_for_each(|(path, content)| content.copy(&self.root.join(path), &root.join(path)))
+/// Whether a file lists what all packages have installed, so that no one package's copy is right.
+pub fn is_index(path: &Path) -> bool {
+    const ENDINGS: [&str; 7] = [
+        "info/dir",
+        "perllocal.pod",
+        "charset.alias",
+        "locale.alias",
+        "mime.cache",
+        "mimeinfo.cache",
+        "gschemas.compiled",
+    ];
+    ENDINGS.iter().any(|end| path.ends_with(end))
+}
+
+/// Leaves out each index that more than one of the outputs has.
+pub fn drop_shared_indexes<'a>(outputs: impl Iterator<Item = &'a mut Output>) {
+    let outputs: Vec<&mut Output> = outputs.collect();
+    let mut seen = BTreeSet::new();
+    let indexes =
+        outputs.iter().flat_map(|output| output.files.keys()).filter(|path| is_index(path));
+    let shared: Vec<PathBuf> = indexes.filter(|path| !seen.insert(*path)).cloned().collect();
+    for output in outputs.into_iter().filter(|_| !shared.is_empty()) {
+        output.files.retain(|path, _| !shared.contains(path));
     }
 }
 
-/// Lays several artifacts into one tree. No two may have one path.
+/// Lays several artifacts into one tree. Two may have one path only for the same file, or for an index.
 pub fn merge(root: &Path, artifacts: &[(&Name, &Artifact)]) -> Result<()> {
-    let mut owners: BTreeMap<&Path, &Name> = BTreeMap::new();
+    let mut owners: BTreeMap<&Path, (&Name, &Artifact)> = BTreeMap::new();
     let clash = |path: &Path, first: &Name, second: &Name| {
-        error!("{first} and {second} both install {}", path.display())
+        error!("{first} and {second} both install {}, with different content", path.display())
             .hint("leave it out of one of them, by naming its files in `[deps.NAME.install]`")
     };
     for (name, artifact) in artifacts {
         for path in artifact.output.files.keys() {
-            if let Some(first) = owners.insert(path, name) {
+            let (first, other) = *owners.entry(path).or_insert((name, artifact));
+            if other.output.files[path] != artifact.output.files[path] && !is_index(path) {
                 return Err(clash(path, first, name));
             }
         }
     }
-    for (path, name) in &owners {
-        if let Some((folder, other)) =
+    for (path, (name, _)) in &owners {
+        if let Some((folder, (other, _))) =
             path.ancestors().skip(1).find_map(|folder| owners.get_key_value(folder))
         {
             return Err(clash(folder, other, name));
         }
     }
     fs_err::create_dir_all(root)?;
-    artifacts.iter().try_for_each(|(_, artifact)| artifact.copy_to(root))?;
+    for (path, (_, artifact)) in owners {
+        artifact.output.files[path].copy(&artifact.root.join(path), &root.join(path))?;
+    }
     Ok(())
 }

@@ -4,6 +4,7 @@ mod flags;
 mod probe;
 mod setup;
 mod tools;
+mod variables;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,7 +15,8 @@ use underpin_base::{Error, Host, Result, Sha256, Target, files, process};
 pub use self::flags::Flags;
 use self::probe::Probe;
 pub use self::setup::TargetSetup;
-pub use self::tools::{Generator, Tools, ToolsWanted};
+pub use self::tools::{Generator, Tools, ToolsWanted, identify};
+pub use self::variables::Variables;
 use crate::cache::Cache;
 use crate::store::Input;
 
@@ -36,6 +38,9 @@ pub struct Programs {
     pub cxx: Option<Compiler>,
 
     search_path: Vec<PathBuf>,
+    /// The user's variables without which the compiler does not start. Usually there are none.
+    #[serde(default)]
+    pub variables: Variables,
 }
 
 #[derive(Debug, Clone)]
@@ -58,14 +63,24 @@ impl Toolchain {
         own: [Option<&str>; 2],
         cache: &Cache,
     ) -> Result<Self> {
-        let programs = Programs::find(host, target, setup, own)?;
+        let mut programs = Programs::find(host, target, setup, own)?;
         let name = Sha256::of(format!("{} {target} {programs:?}", env!("CARGO_PKG_VERSION")));
         let memo = cache.memo("toolchain", name);
         let probe = match Probe::load(&memo, host) {
             Some(probe) => probe,
-            None => Probe::run(&programs, target, host, cache)
-                .inspect(|probe| files::try_write_json(&memo, probe))?,
+            None => {
+                let run = |variables| {
+                    Probe::run(&Programs { variables, ..programs.clone() }, target, host, cache)
+                };
+                let (probe, needs_variables) = variables::retry(host, run)?;
+                let probe = Probe { needs_variables, ..probe };
+                files::try_write_json(&memo, &probe);
+                probe
+            }
         };
+        if probe.needs_variables {
+            programs.variables = variables::of(host);
+        }
         Ok(Self {
             target,
             programs,
@@ -84,6 +99,14 @@ impl Toolchain {
 
     pub fn archiver(&self) -> &Path {
         &self.probe.archiver
+    }
+
+    /// The target's `ld`, `ranlib` or the like, which lies beside its `ar`.
+    pub fn binutil(&self, name: &str) -> Option<PathBuf> {
+        let archiver = files::name_of(self.archiver());
+        let (start, end) = archiver.rsplit_once("ar")?;
+        Some(self.archiver().with_file_name(format!("{start}{name}{end}")))
+            .filter(|path| path.is_file())
     }
 
     /// The path of one of the compiler's own libraries.
@@ -148,14 +171,14 @@ impl Programs {
                 setup.sysroot.iter().map(|sysroot| format!("--sysroot={}", sysroot.display())),
             );
         }
-        Ok(Self { cc, cxx, search_path: host.search_path().collect() })
+        Ok(Self { cc, cxx, search_path: host.search_path().collect(), variables: Variables::new() })
     }
 
     /// A command with the cleared environment that every tool of a build starts from.
     pub fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs([("LC_ALL", "C.UTF-8"), ("TZ", "UTC")]);
-        command.env("PATH", self.path_with(&[]));
+        command.env("PATH", self.path_with(&[])).envs(&self.variables);
         command
     }
 

@@ -23,9 +23,11 @@ pub(super) struct Probe {
     pub(super) objcopy: PathBuf,
     pub(super) strip: PathBuf,
     pub(super) archiver: PathBuf,
+    #[serde(default)]
+    pub(super) needs_variables: bool,
     /// Each file behind `identity`, by the name that the compiler gave for it:
     /// a path, or a program to look up on `PATH`.
-    stamps: BTreeMap<String, Stamp>,
+    pub(super) stamps: BTreeMap<String, Stamp>,
 }
 
 fn locate(host: &Host, name: &str) -> Option<PathBuf> {
@@ -59,7 +61,16 @@ impl Probe {
         let (unsupported, fortify_level) =
             support.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         let Identity { inputs, stamps, objcopy, strip, archiver } = identity?;
-        Ok(Self { identity: inputs, unsupported, fortify_level, objcopy, strip, archiver, stamps })
+        Ok(Self {
+            identity: inputs,
+            unsupported,
+            fortify_level,
+            objcopy,
+            strip,
+            archiver,
+            needs_variables: false,
+            stamps,
+        })
     }
 }
 

@@ -7,6 +7,7 @@ use underpin_base::digests::Stamp;
 use underpin_base::{Host, Result, Sha256, files, process};
 
 use super::Toolchain;
+use super::variables::{self, Variables};
 use crate::cache::Cache;
 use crate::store::Input;
 
@@ -14,6 +15,8 @@ use crate::store::Input;
 pub enum Generator {
     Ninja(PathBuf),
     Make(PathBuf),
+    /// For a builder that runs neither.
+    None,
 }
 
 impl Generator {
@@ -22,12 +25,14 @@ impl Generator {
         match self {
             Self::Ninja(_) => "Ninja",
             Self::Make(_) => "Unix Makefiles",
+            Self::None => "none",
         }
     }
 
     pub fn program(&self) -> &Path {
         match self {
             Self::Ninja(program) | Self::Make(program) => program,
+            Self::None => Path::new(""),
         }
     }
 }
@@ -42,18 +47,26 @@ pub struct ToolsWanted {
     pub make: bool,
 }
 
+impl ToolsWanted {
+    pub const NONE: Self = Self { programs: &[], ninja: false, make: false };
+}
+
 #[derive(Debug, Clone)]
 pub struct Tools {
     /// The first of the wanted programs.
     pub program: Option<PathBuf>,
     pub generator: Generator,
     pub identity: Vec<Input>,
+    /// The user's variables without which one of these programs does not start.
+    pub variables: Variables,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Memo {
+pub struct Identified {
     stamp: Stamp,
-    input: Input,
+    pub input: Input,
+    #[serde(default)]
+    needs_variables: bool,
 }
 
 impl Tools {
@@ -68,29 +81,47 @@ impl Tools {
                 Generator::Make(host.require("make", "ninja-build` or `make")?)
             }
             (true, _) => Generator::Ninja(host.require("ninja", "ninja-build")?),
-            (false, _) => Generator::Make(host.require("make", "make")?),
+            (false, true) => Generator::Make(host.require("make", "make")?),
+            (false, false) => Generator::None,
         };
-        let (mut program, mut identity) = (None, Vec::new());
+        let (mut program, mut identity, mut needs_variables) = (None, Vec::new(), false);
         for (name, package) in wanted.programs {
             let path = host.require(name, package)?;
-            identity.push(identify(name, &path, toolchain, cache)?);
+            let memo = identify(name, &path, toolchain, host, cache)?;
+            identity.push(memo.input);
+            needs_variables |= memo.needs_variables;
             program.get_or_insert(path);
         }
+        if let Generator::Ninja(path) = &generator {
+            needs_variables |= identify("ninja", path, toolchain, host, cache)?.needs_variables;
+        }
         identity.push(Input::new("generator", generator.name()));
-        Ok(Self { program, generator, identity })
+        let variables = if needs_variables { variables::of(host) } else { Variables::new() };
+        Ok(Self { program, generator, identity, variables })
     }
 }
 
-fn identify(name: &str, path: &Path, toolchain: &Toolchain, cache: &Cache) -> Result<Input> {
+pub fn identify(
+    name: &str,
+    path: &Path,
+    toolchain: &Toolchain,
+    host: &Host,
+    cache: &Cache,
+) -> Result<Identified> {
     let file = cache.memo(name, Sha256::of(path.as_os_str().as_encoded_bytes()));
     let stamp = Stamp::of(path)?;
-    if let Some(memo) = files::read_json::<Memo>(&file).filter(|memo| memo.stamp == stamp) {
-        return Ok(memo.input);
+    if let Some(memo) = files::read_json::<Identified>(&file).filter(|memo| memo.stamp == stamp) {
+        return Ok(memo);
     }
-    let answer = process::text(toolchain.programs.command(path).arg("--version"))?;
+    let (answer, needs_variables) = variables::retry(host, |variables| {
+        // Without HOME, Python would ask the user database for it.
+        let mut command = toolchain.programs.command(path);
+        process::text(command.env("HOME", "/nonexistent").envs(variables).arg("--version"))
+    })?;
     let version = answer.lines().next().unwrap_or_default();
     let content = Sha256::of_parts([version, &Sha256::of_file(path)?.to_string()]);
-    let memo = Memo { stamp, input: Input::new(name, content).noted(version) };
+    let memo =
+        Identified { stamp, input: Input::new(name, content).noted(version), needs_variables };
     files::try_write_json(&file, &memo);
-    Ok(memo.input)
+    Ok(memo)
 }

@@ -8,14 +8,15 @@ use underpin_base::{Elf, Target, files};
 use underpin_engine::audit::{self, Verdict};
 use underpin_engine::manifest::{Rule, Waiver};
 use underpin_engine::store::Compiled;
+use underpin_engine::wrapper::{CommandLine, weaknesses};
 
 use crate::fixture::{Auditor, Project, hardened_library, runpath};
 
 const HARDENED: &str = "cc -O2 -fstack-protector-all -fstack-clash-protection -D_FORTIFY_SOURCE=2";
 
 fn compiled_with(command: &str) -> Compiled {
-    let words = Vec::from_iter(command.split(' ').map(str::to_owned));
-    Compiled { units: 1, weak: audit::weaknesses(&words) }
+    let line = CommandLine::parse(command.split(' ').skip(1), Path::new(""));
+    Compiled { units: 1, weak: weaknesses(&line) }
 }
 
 fn verdicts(auditor: &Auditor, elf: &Elf, compiled: Option<&Compiled>) -> BTreeMap<Rule, Verdict> {

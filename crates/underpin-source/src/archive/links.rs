@@ -7,12 +7,22 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use underpin_base::{Result, error};
+use underpin_base::{Result, error, files};
 
 use super::quoted;
 
 /// Linux gives up on a path after following this many links.
 const MAX_HOPS: u32 = 40;
+
+/// Removes the links to absolute paths, such as automake's `INSTALL`, and returns their names.
+pub(super) fn remove_absolute(source: &Path) -> Result<Vec<PathBuf>> {
+    let mut links = files::list(source, |_| false)?;
+    links.retain(|path| {
+        std::fs::read_link(source.join(path)).is_ok_and(|target| target.is_absolute())
+    });
+    links.iter().try_for_each(|path| fs_err::remove_file(source.join(path)))?;
+    Ok(links)
+}
 
 /// Refuses a link that leaves `source`, and names it relative to `archive_root`.
 pub(super) fn check(source: &Path, archive_root: &Path) -> Result<()> {

@@ -15,7 +15,7 @@ mod tests;
 
 use std::fmt::Display;
 use std::io::{self, Read, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use format::Format;
 use limits::Budget;
@@ -29,10 +29,21 @@ pub use limits::MAX_BYTES;
 ///
 /// The work is done beside `dest`, and nothing is left behind by a failure.
 pub fn unpack(archive: &Path, dest: &Path) -> Result<()> {
-    unpack_within(Budget::default(), archive, dest)
+    unpack_within(Budget::default(), archive, dest, None)
 }
 
-fn unpack_within(budget: Budget, archive: &Path, dest: &Path) -> Result<()> {
+/// The same for a source, whose links to absolute paths are left out. It returns their names.
+pub fn unpack_source(archive: &Path, dest: &Path) -> Result<Vec<PathBuf>> {
+    let mut left_out = Vec::new();
+    unpack_within(Budget::default(), archive, dest, Some(&mut left_out)).map(|()| left_out)
+}
+
+fn unpack_within(
+    budget: Budget,
+    archive: &Path,
+    dest: &Path,
+    left_out: Option<&mut Vec<PathBuf>>,
+) -> Result<()> {
     let mut file = fs_err::File::open(archive)?;
     limits::check_file_size(file.metadata()?.len())?;
     let mut head = Vec::new();
@@ -48,7 +59,7 @@ fn unpack_within(budget: Budget, archive: &Path, dest: &Path) -> Result<()> {
         }
         Format::Zip => zipfile::unpack(archive, &mut tree)?,
     }
-    Ok(fs_err::rename(tree.finish()?, dest)?)
+    Ok(fs_err::rename(tree.finish(left_out)?, dest)?)
 }
 
 fn damaged(reason: impl Display) -> Error {

@@ -49,7 +49,8 @@ impl Tree {
     }
 
     /// Returns the folder that holds the source: the root, or the only folder in it.
-    pub(super) fn finish(mut self) -> Result<PathBuf> {
+    /// With `left_out`, links to absolute paths are removed and listed there, and not refused.
+    pub(super) fn finish(mut self, left_out: Option<&mut Vec<PathBuf>>) -> Result<PathBuf> {
         self.leave_to(0)?;
         // What macOS puts beside a folder that it archives.
         let is_metadata = |entry: &fs_err::DirEntry| {
@@ -65,6 +66,9 @@ impl Tree {
             _ => self.root.clone(),
         };
         if self.has_symlinks {
+            if let Some(left_out) = left_out {
+                *left_out = links::remove_absolute(&source)?;
+            }
             links::check(&source, &self.root)?;
         }
         Ok(source)

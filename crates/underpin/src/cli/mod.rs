@@ -15,9 +15,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches};
 use underpin_base::report::Verbosity;
 use underpin_base::{Host, Reporter, Result, files, process};
-use underpin_engine::build::{outer_jobserver, wrapper};
-use underpin_engine::builder::{TestFilter, WRAPPER};
+use underpin_engine::builder::TestFilter;
 use underpin_engine::plan::{Instrument, Request};
+use underpin_engine::wrapper::{Wrapper, outer_jobserver};
 
 use self::args::{Cli, Command, Patch, Shared};
 use self::flags::{building, install};
@@ -31,10 +31,12 @@ pub(crate) fn main() -> ExitCode {
     let plain = Reporter::new(Verbosity::Normal, false, false);
     let status = capture_host().and_then(|host| {
         // This program is also started by builds, in roles that users never ask for.
+        if let Some(wrapper) = Wrapper::of_this_process(&host, &plain) {
+            return wrapper.run(arguments.get(1..).unwrap_or_default());
+        }
         let first = arguments.get(1).and_then(|first| first.to_str()).unwrap_or_default();
         match (first, Remap::inherited(&host, first)) {
             (process::GUARDIAN, _) => process::guard().map(|()| 0).map_err(Into::into),
-            (WRAPPER, _) => wrapper::run(&host, &arguments[2..]),
             (_, Some(remap)) => Err(remap.exec(&arguments[1..])),
             _ => Ok(run(&host, &arguments)),
         }

@@ -8,7 +8,8 @@ use underpin_base::report::count;
 use underpin_base::{Error, Result, error, files};
 use underpin_engine::fetch::Source;
 use underpin_engine::install::{BuildOptions, Prefix, sdk_status};
-use underpin_engine::plan::Plan;
+use underpin_engine::plan::{Dep, Plan};
+use underpin_engine::toolchain::Tools;
 use underpin_source::Place;
 
 use crate::workspace::Workspace;
@@ -116,7 +117,20 @@ impl Doctor<'_> {
         for input in tools.filter(|input| seen.insert(input.name())) {
             self.note(&input.name().to_string(), Ok(input.shown().to_string()));
         }
-        let mut sources = plan.units.iter().filter_map(|unit| unit.dep.source());
+        let mut recipes = plan.all_deps().filter_map(Dep::compile);
+        if let Some(recipe) = recipes.find(|recipe| recipe.stated().is_none()) {
+            // The plan does without CMake for a source that it has not seen, and most sources need it.
+            let Workspace { host, cache, .. } = self.workspace;
+            if let Err(error) =
+                Tools::find(recipe.builders[0].tools(), &plan.toolchain, host, cache)
+            {
+                self.note(
+                    "build",
+                    Err(error.hint("a dependency that needs no CMake can say so with `builder`")),
+                );
+            }
+        }
+        let mut sources = plan.all_deps().filter_map(Dep::source);
         if sources.any(|patched| matches!(patched.source, Source::Git(_))) {
             self.program("git", "git");
         }

@@ -7,7 +7,7 @@ use underpin_base::report::count;
 use underpin_base::{Error, Result, Sha256, Target, files};
 use underpin_engine::fetch::Source;
 use underpin_engine::manifest::ALL;
-use underpin_engine::plan::{self, Declared, Request, declare};
+use underpin_engine::plan::{self, Declared, Request, declare_with_tools};
 
 use crate::workspace::Workspace;
 
@@ -16,7 +16,7 @@ pub(crate) fn run(workspace: &Workspace<'_>, to: Option<&Path>) -> Result<()> {
     let mut errors = Vec::new();
     for (request, target) in variants(workspace) {
         let selection = plan::Selection::new(&workspace.manifest, &request, target)?;
-        for dep in declare(&workspace.manifest, &selection)? {
+        for dep in declare_with_tools(&workspace.manifest, &selection)? {
             // One source out of reach is no reason to leave the others.
             errors.extend(fetch.dep(&dep).err().map(|error| error.about(dep.title())));
         }

@@ -13,7 +13,7 @@ use crate::workspace::{CargoLayout, Settings};
 const MANIFEST: &str = "\
 # The native libraries under this workspace.
 # `cargo xtask add URL` adds one, and `cargo xtask deps` builds them all.
-schema = 1
+schema = 2
 ";
 
 #[derive(Debug, Args)]

@@ -39,7 +39,7 @@ pub(crate) fn edit(workspace: &Workspace<'_>, name: &str) -> Result<()> {
         let task = workspace.reporter.task(dep.title());
         let fetched = fetch(workspace, &dep, &task)?;
         edit.open(&dep, |tree| {
-            fetched.pristine.unpack(tree)?;
+            fetched.pristine.unpack(tree, &task)?;
             for (position, patch) in fetched.patches.iter().enumerate() {
                 if let Err(error) = patch.apply(tree, &task) {
                     task.warn(error);
@@ -158,7 +158,7 @@ pub(crate) fn refresh(workspace: &Workspace<'_>, name: &str) -> Result<()> {
     let fetched = fetch(workspace, &dep, &task)?;
     let scratch = workspace.cache.scratch()?;
     let tree = scratch.path().join("tree");
-    fetched.pristine.unpack(&tree)?;
+    fetched.pristine.unpack(&tree, &task)?;
     let mut changed: Vec<(&Path, Vec<u8>)> = Vec::new();
     for loaded in &fetched.patches {
         let refreshed =

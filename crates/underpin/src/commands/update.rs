@@ -104,7 +104,7 @@ impl Update<'_> {
         let fetched = self.workspace.fetcher().source(&source, None, task)?;
         let scratch = self.workspace.cache.scratch()?;
         let tree = scratch.path().join("tree");
-        fetched.pristine.unpack(&tree)?;
+        fetched.pristine.unpack(&tree, task)?;
         let mut verdicts = Vec::new();
         for loaded in &fetched.patches {
             let name = &loaded.patch.name;

@@ -66,14 +66,14 @@ impl Tree {
         Self { root, entries: BTreeMap::new(), folder_modes: BTreeMap::new() }
     }
 
-    /// Copies a file or link in. Taking one file for one place twice is no clash.
+    /// Copies a file or link in. Taking one file for one place twice, as when two dependencies install it, is no clash.
     pub(super) fn add(
         &mut self,
         place: &Path,
         source: &Candidate,
         bundle: &Path,
     ) -> Result<&mut Item> {
-        if self.entries.get(place).is_none_or(|old| old.source != *source) {
+        if self.entries.get(place).is_none_or(|old| old.source.path != source.path) {
             self.check_free(place, &source.name)?;
             let metadata = fs_err::symlink_metadata(&source.path)?;
             let mut entry =

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use underpin_base::{Error, Result, bail, error, files};
 use underpin_engine::fetch::{PatchFile, Source};
 use underpin_engine::install::prefix;
-use underpin_engine::plan::{Declared, Selection, declare};
+use underpin_engine::plan::{Declared, Selection, declare_with_tools};
 
 use crate::cargo::{Crates, graph};
 use crate::workspace::{Settings, Workspace};
@@ -74,7 +74,7 @@ fn check_surroundings(workspace: &Workspace<'_>) -> Result<()> {
 /// The source folders and patches that are read where they lie.
 fn local_inputs(workspace: &Workspace<'_>, selection: &Selection) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
-    for Declared { name, source, .. } in declare(&workspace.manifest, selection)? {
+    for Declared { name, source, .. } in declare_with_tools(&workspace.manifest, selection)? {
         let Some(dep) =
             source.map(|source| source.overridden(workspace.local.overrides.get(&name)))
         else {

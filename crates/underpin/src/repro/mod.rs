@@ -43,7 +43,9 @@ impl<'a> Experiment<'a> {
         // TMPDIR may lie inside a source folder, which leaves out what has this mark.
         fs_err::write(scratch.path().join("CACHEDIR.TAG"), "")?;
         let mirror = scratch.path().join("sources");
-        let deps = workspace.planner()?.deps(selection)?;
+        let planner = workspace.planner()?;
+        let mut deps = planner.deps(selection)?;
+        deps.extend(planner.tool_deps(selection, &deps)?);
         workspace.announce_overrides(deps.iter());
         for (dep, source) in deps.iter().filter_map(|dep| Some((dep, dep.source()?))) {
             let task = workspace.reporter.task(dep.title());

@@ -136,7 +136,7 @@ impl<'a> Workspace<'a> {
 
     pub(crate) fn plan(&self, selection: Selection) -> Result<Plan> {
         let plan = self.planner()?.plan(selection)?;
-        self.announce_overrides(plan.units.iter().map(|unit| &unit.dep));
+        self.announce_overrides(plan.all_deps());
         Ok(plan)
     }
 

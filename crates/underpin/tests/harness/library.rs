@@ -44,6 +44,11 @@ impl Library {
         self
     }
 
+    pub fn without(mut self, path: &str) -> Self {
+        self.files.remove(path).unwrap();
+        self
+    }
+
     pub fn edit(mut self, path: &str, old: &str, new: &str) -> Self {
         let text = self.files.get_mut(path).unwrap();
         assert!(text.contains(old), "no `{old}` in:\n{text}");

@@ -1,20 +1,72 @@
-//! Choosing a builder.
+//! Choosing a builder, and the builders `script` and `none`.
 
-use crate::harness::Project;
+use crate::fixtures::building::names_in;
+use crate::harness::{Library, Project, readelf};
+
+fn source(files: &[(&str, &str)], extra: &str) -> Project {
+    let project = Project::new();
+    for (path, content) in files {
+        project.write(format!("native/{path}"), content);
+    }
+    project.manifest(&format!("[deps.demo]\npath = \"native\"\n{extra}"));
+    project
+}
+
+#[test]
+fn the_builder_and_its_folder_are_read_from_the_source() {
+    let project = source(&[("tests/CMakeLists.txt", ""), ("Makefile", "")], "");
+    Library::new("demo").write(&project, "native/build/cmake");
+    project.run("deps").ok().says("demo: builds with CMake in build/cmake");
+    assert_eq!(project.evaluate("demo", "demo_value()"), "1");
+}
+
+#[test]
+fn a_source_that_leaves_the_choice_open_is_refused() {
+    source(&[("a/meson.build", ""), ("b/meson.build", "")], "").run("deps").fails().error("?");
+    source(&[("demo.h", ""), ("demo.c", "")], "").run("deps").fails().error("?");
+}
 
 #[test]
 fn the_wrong_builder_is_answered_with_the_right_one() {
-    let project = Project::new();
-    project.write("native/sub/meson.build", "").manifest("[deps.demo]\npath = \"native\"\n");
-    project.run("deps").fails().error(
-        r#"
-        error: demo: the source has no CMakeLists.txt
-        hint: it has sub/meson.build: set `builder = "meson"` and `subdir = "sub"`"#,
-    );
-    project.append("autotools.args = [\"CFLAGS=-O0\"]\n").run("deps").fails().error(
+    let project = source(&[("sub/meson.build", "")], "builder = \"cmake\"\n");
+    project.run("deps").fails().error("?");
+    source(&[], "autotools.args = [\"CFLAGS=-O0\"]\n").run("deps").fails().error(
         r#"
         error: third_party.toml:3: underpin sets CFLAGS itself
           3 | autotools.args = ["CFLAGS=-O0"]
         hint: the manifest has `cc`, `cxx`, `cflags`, `cxxflags` and `ldflags`"#,
     );
+}
+
+#[test]
+fn a_source_with_only_headers_installs_those() {
+    let project = source(&[("one.h", ""), ("tests/helper.h", ""), ("README", "")], "");
+    project.run("deps").ok().says("demo: has only headers");
+    assert_eq!(names_in(&project, "include"), "one.h");
+    let files = [("include/demo/Core", ""), ("CMakeLists.txt", "broken(")];
+    let project = source(&files, "builder = \"none\"\n");
+    project.run("deps").ok();
+    assert_eq!(names_in(&project, "include/demo"), "Core");
+}
+
+#[test]
+fn a_script_gets_the_wrapper_a_copy_of_the_source_and_its_words_as_they_are() {
+    let build = "test \"$JOBS\" -ge 1 && gcc -shared -DVALUE=\"$1\" demo.c -o libdemo.so.1";
+    let install = "install -D libdemo.so.1 -t $DESTDIR$PREFIX/lib && install -D demo.h -t $DESTDIR$PREFIX/include/demo";
+    let project = source(
+        &[
+            ("demo.c", "int demo_value(void) { return VALUE; }"),
+            ("demo.h", "int demo_value(void);"),
+            ("build.sh", build),
+            ("install.sh", install),
+        ],
+        "script.steps = [[\"sh\", \"build.sh\", \"2 * (1 | 2)\"], [\"sh\", \"install.sh\"]]\n",
+    );
+    project.run("deps").ok();
+    assert_eq!(project.evaluate("demo", "demo_value()"), "6");
+    let dynamic = readelf("-ds", &project.prefix().join("lib/libdemo.so.1"));
+    assert!(dynamic.contains("BIND_NOW") && dynamic.contains("__stack_chk_fail"), "{dynamic}");
+    assert!(!project.path("native/libdemo.so.1").exists());
+    project.replace("third_party.toml", "[\"sh\", \"install.sh\"]", "[]");
+    project.run("deps").fails().error("?");
 }

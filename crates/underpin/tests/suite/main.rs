@@ -15,8 +15,10 @@ mod builders;
 mod building;
 mod caches;
 mod cargo;
+mod defaults;
 mod downloads;
 mod faults;
+mod habits;
 mod in_house;
 mod incremental;
 mod key;
@@ -31,6 +33,8 @@ mod sbom;
 mod scheduling;
 mod sdks;
 mod sources;
+mod tools;
+mod wrapper;
 
 /// Where the commands of a test find their programs: wherever the developer has installed them.
 fn search_path() -> String {

@@ -13,11 +13,13 @@ mod builders;
 mod building;
 mod caches;
 mod cargo;
+mod defaults;
 mod downloads;
 mod faults;
 mod in_house;
 mod incremental;
 mod key;
+mod make;
 mod manifest;
 mod package;
 mod prefix;
@@ -28,6 +30,7 @@ mod sbom;
 mod scheduling;
 mod sdks;
 mod sources;
+mod tools;
 
 /// Where the commands of a test find their programs: among Debian's, whatever else the developer has installed.
 fn search_path() -> String {

@@ -180,7 +180,7 @@ fn bytes_and_entries_add_up_and_implied_folders_count() {
     for name in ["tar", "a.zip"] {
         let unpack = |bytes, entries| {
             let dest = scratch.path(&format!("{name}.out"));
-            unpack_within(Budget { bytes, entries }, &scratch.path(name), &dest)
+            unpack_within(Budget { bytes, entries }, &scratch.path(name), &dest, None)
         };
         assert!(unpack(7, 4).unwrap_err().headline().contains("GiB"));
         assert!(unpack(8, 3).unwrap_err().headline().contains("entries"));

@@ -1,16 +1,16 @@
 //! `add`: pins an archive as a new dependency, and can write a -sys crate for it.
 
-mod build_system;
 mod naming;
 
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use underpin_base::{Error, Name, Result, Sha256, files, name};
+use underpin_engine::builder::detect::{Layout, detect, needs_autoreconf};
+use underpin_engine::manifest::builders::BuilderName;
 use underpin_engine::manifest::expand;
 use underpin_source::{Pinned, Place, archive};
 
-use self::build_system::Found;
 use crate::scaffold::changes::Changes;
 use crate::scaffold::{Origin, Scaffold};
 use crate::workspace::Workspace;
@@ -54,7 +54,7 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
 
     let title = format!("{name} {version}");
     let (fetcher, task) = (workspace.fetcher(), workspace.reporter.task(title.clone()));
-    let inspect = || -> Result<(Sha256, Found)> {
+    let inspect = || -> Result<(Sha256, Layout, bool)> {
         let places = vec![address.place.clone()];
         let sha256 = match options.sha256 {
             Some(sha256) => sha256,
@@ -63,11 +63,17 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
         let pinned = Pinned::new(places, sha256, options.token_env.clone())?;
         let scratch = workspace.cache.scratch()?;
         let tree = scratch.path().join("tree");
-        archive::unpack(fetcher.file(&pinned, &task)?.path(), &tree)?;
-        let found = build_system::find(&tree, options.subdir.as_deref())?;
-        Ok((sha256, found))
+        archive::unpack_source(fetcher.file(&pinned, &task)?.path(), &tree)?;
+        let subdir = options.subdir.as_deref().map(files::normalise);
+        if subdir.as_deref().is_some_and(|subdir| !files::stays_inside(subdir)) {
+            return Err(Error::new("--subdir must be a folder inside the archive").usage());
+        }
+        let found = detect(&tree, None, subdir.as_deref())?;
+        let autoreconf =
+            found.builder == BuilderName::Autotools && needs_autoreconf(&tree.join(&found.subdir));
+        Ok((sha256, found, autoreconf))
     };
-    let (sha256, found) = inspect().map_err(|error| error.about(&title))?;
+    let (sha256, found, autoreconf) = inspect().map_err(|error| error.about(&title))?;
 
     let mut keys = vec![
         ("version", version.clone()),
@@ -75,17 +81,17 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
         ("sha256", sha256.to_string()),
     ];
     keys.extend(options.token_env.map(|name| ("token-env", name)));
-    keys.extend(found.system.key.map(|key| ("builder", key.to_owned())));
-    let mut built_with = found.system.name.to_owned();
+    keys.extend(
+        (found.builder != BuilderName::Cmake).then(|| ("builder", found.builder.name().to_owned())),
+    );
     if found.subdir != Path::new("") {
         keys.push(("subdir", literal(&found.subdir.to_string_lossy())?));
-        built_with += &format!(" in {}", found.subdir.display());
     }
-    let more = if found.autoreconf { "autotools.autoreconf = true\n" } else { "" };
+    let more = if autoreconf { "autotools.autoreconf = true\n" } else { "" };
     changes.replace(&manifest.document.path, manifest.with_dep(&name, &keys, more)?)?;
     let written = changes.write(&host.cwd)?;
 
-    task.note(format!("builds with {built_with}; SHA-256 {sha256}"));
+    task.note(format!("{found}; SHA-256 {sha256}"));
     let reporter = workspace.reporter;
     reporter.note(written.join("\n"));
     if !manifest.raw.platform.is_empty() {

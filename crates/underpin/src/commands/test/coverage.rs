@@ -21,11 +21,7 @@ pub(crate) fn report(
         for (index, (_, work)) in folders.iter().enumerate() {
             let trace = scratch.path().join(format!("{index}.json"));
             let mut read = Command::new(gcovr);
-            read.current_dir(work.join("build"))
-                .arg("--root")
-                .arg(work.join("src"))
-                .arg("--json")
-                .arg(&trace);
+            read.current_dir(work).arg("--root").arg(work.join("src")).arg("--json").arg(&trace);
             process::text(
                 read.arg("--gcov-executable").arg(unit.toolchain.gcov(workspace.host)?).arg("."),
             )?;

@@ -5,7 +5,7 @@ mod coverage;
 use std::path::PathBuf;
 
 use underpin_base::{Name, Result, bail, error};
-use underpin_engine::build::Goal;
+use underpin_engine::build::{Given, Goal};
 use underpin_engine::builder::TestFilter;
 use underpin_engine::plan::{Plan, Unit};
 use underpin_engine::store::Artifact;
@@ -27,7 +27,7 @@ pub(crate) fn run(
     let Plan { selection, units, .. } = &installation.plan;
     let compiled = || units.iter().filter_map(|unit| Some((unit, unit.dep.compile()?)));
     let crates = Crates::of(workspace, selection);
-    if crates.names.is_empty() && compiled().all(|(_, recipe)| recipe.test.is_none()) {
+    if crates.names.is_empty() && compiled().all(|(_, recipe)| recipe.test_builders.is_empty()) {
         return Err(error!("platform {} has nothing to test", selection.platform_name())
             .hint("list `crates` in the platform, or give a dependency `test = true`"));
     }
@@ -39,12 +39,14 @@ pub(crate) fn run(
     let mut counted: Vec<(&Unit, PathBuf)> = Vec::new();
     let mut errors = Vec::new();
     for (unit, recipe) in compiled() {
-        if recipe.test.is_some() {
+        if !recipe.test_builders.is_empty() {
             let tested =
                 native(workspace, &installation, unit, options, Some(filter).filter(|_| !no_run));
             errors.extend(tested.err().map(|error| error.about(unit.dep.title())));
         }
-        let folders = [false, true].into_iter().filter(|testing| !testing || recipe.test.is_some());
+        let folders = [false, true]
+            .into_iter()
+            .filter(|testing| !testing || !recipe.test_builders.is_empty());
         let folders = folders.map(|testing| {
             (unit, recipe.work(&unit.dep.name, workspace.target, testing, &workspace.cache).root)
         });
@@ -83,5 +85,8 @@ fn native(
     let task = workspace.reporter.task(format!("{} tests", unit.dep.name));
     let installer = workspace.installer(plan, &options.building);
     let fetched = installer.fetch(unit, &task)?;
-    installer.runner()?.build(unit, Goal::Test(filter), &fetched, &needs, &task).map(drop)
+    let tools = installer.tools_of(unit)?;
+    let given =
+        Given { needs, tools: tools.iter().map(|(name, artifact)| (*name, artifact)).collect() };
+    installer.runner()?.build(unit, Goal::Test(filter), &fetched, &given, &task).map(drop)
 }

@@ -18,12 +18,12 @@ use crate::cache::Cache;
 
 /// A job needs a token from each group, out of any FIFO in it.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
-pub(super) struct Pools(Vec<Vec<PathBuf>>);
+pub struct Pools(Vec<Vec<PathBuf>>);
 
 #[derive(Debug)]
 pub struct Slots {
     pub jobs: usize,
-    pub(super) pools: Pools,
+    pub pools: Pools,
     /// A FIFO keeps its tokens only while it is open.
     _open: Vec<File>,
     _scratch: tempfile::TempDir,

@@ -1,0 +1,149 @@
+//! Prepares what a build sees of other software: its needs, its tools, and the host's libraries.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use underpin_base::target::Arch;
+use underpin_base::{Elf, Host, Name, Result, Target, files, process};
+
+use crate::builder::Work;
+use crate::manifest::{Policy, Rule};
+use crate::store::{Artifact, output};
+use crate::toolchain::Toolchain;
+
+/// The artifacts that one build starts from.
+#[derive(Default)]
+pub struct Given<'a> {
+    pub needs: Vec<(&'a Name, &'a Artifact)>,
+    pub tools: Vec<(&'a Name, &'a Artifact)>,
+}
+
+impl Given<'_> {
+    pub(super) fn lay_out(&self, work: &Work) -> Result<()> {
+        output::merge(&work.needs(), &self.needs)?;
+        output::merge(&work.tools(), &self.tools)?;
+        // The programs of an SDK that stays where it is.
+        for root in
+            self.tools.iter().filter_map(|(_, tool)| tool.output.sdk.as_ref()?.root.as_ref())
+        {
+            let folder = work.tools().join(root).join("bin");
+            for name in programs(&folder)?
+                .iter()
+                .filter(|name| !work.tools().join("bin").join(name).exists())
+            {
+                files::link(folder.join(name), &work.tools().join("bin").join(name))?;
+            }
+        }
+        // A project may run a needed program by its path, and then it must get the tool too.
+        for name in programs(&work.tools().join("bin"))? {
+            let needed = work.needs().join("bin").join(&name);
+            if needed.exists() {
+                files::remove(&needed)?;
+                files::link(work.tools().join("bin").join(name), &needed)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The needed programs that cannot run on this machine, each with the reason.
+    pub(super) fn unrunnable(&self, work: &Work) -> Result<Vec<(String, String)>> {
+        let mut found = Vec::new();
+        for (dep, artifact) in &self.needs {
+            for path in artifact
+                .output
+                .files
+                .keys()
+                .filter(|path| files::folder_of(path) == Path::new("bin"))
+            {
+                let (name, file) = (files::name_of(path), artifact.root.join(path));
+                if work.tools().join(path).exists() || !file.is_file() {
+                    continue;
+                }
+                let why = match Elf::open(&file)? {
+                    Some(elf) if elf.machine != Target::host()?.arch.machine => {
+                        format!(
+                            "it is built for {}; list {dep} in `tools` to build it for this machine too",
+                            Arch::describe(elf.machine)
+                        )
+                    }
+                    _ if !files::is_executable(&fs_err::metadata(&file)?) => {
+                        "it is not executable".to_owned()
+                    }
+                    Some(_) => continue,
+                    None => match interpreter(&file).filter(|program| !program.exists()) {
+                        Some(program) => {
+                            format!("its interpreter {} is not installed", program.display())
+                        }
+                        None => continue,
+                    },
+                };
+                found.push((
+                    name.clone(),
+                    format!("the program `{name}` of {dep} cannot run here: {why}"),
+                ));
+            }
+        }
+        Ok(found)
+    }
+
+    /// The host's libraries that the build may find, as for `-l`. `None` hides no library.
+    pub(super) fn host_libraries(&self, policy: &Policy) -> Option<BTreeSet<String>> {
+        // An SDK among the system's own files may need any of them.
+        let mut sdks = self.needs.iter().filter_map(|(_, need)| need.output.sdk.as_ref());
+        let in_system = sdks.any(|sdk| sdk.root.is_none() && !sdk.names.is_empty());
+        (!in_system && !policy.waives(Rule::Needed)).then(|| policy.host_libraries())
+    }
+}
+
+fn programs(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    if folder.is_dir() { files::list(folder, |_| true) } else { Ok(Vec::new()) }
+}
+
+fn interpreter(script: &Path) -> Option<PathBuf> {
+    let text = fs_err::read_to_string(script).ok()?;
+    text.lines().next()?.strip_prefix("#!")?.split_whitespace().next().map(PathBuf::from)
+}
+
+/// Copies into `folder` those of the host's .pc files that link only `allowed` libraries.
+pub(super) fn host_pkg_config(
+    host: &Host,
+    toolchain: &Toolchain,
+    allowed: &BTreeSet<String>,
+    folder: &Path,
+) -> Result<()> {
+    let Some(program) = host.find("pkg-config") else { return Ok(()) };
+    let search = process::text(
+        toolchain.programs.command(&program).args(["--variable=pc_path", "pkg-config"]),
+    )?;
+    let mut pending = BTreeMap::new();
+    for place in search.split(':').rev().map(Path::new) {
+        for name in programs(place)? {
+            pending.extend(fs_err::read_to_string(place.join(&name)).ok().map(|text| (name, text)));
+        }
+    }
+    fs_err::create_dir_all(folder)?;
+    let is_allowed = |text: &str| {
+        let words = |field: &'static str| {
+            text.lines()
+                .filter_map(move |line| line.strip_prefix(field))
+                .flat_map(|line| line.split([' ', ',']))
+        };
+        let linked = words("Libs:")
+            .filter_map(|word| word.strip_prefix("-l"))
+            .map(|name| allowed.contains(name));
+        let required = words("Requires:").filter(|word| word.starts_with(char::is_alphabetic));
+        linked.chain(required.map(|name| folder.join(format!("{name}.pc")).exists())).min()
+            == Some(true)
+    };
+    while let Some(name) =
+        pending.iter().find(|(_, text)| is_allowed(text)).map(|(name, _)| name.clone())
+    {
+        let text = pending.remove(&name).unwrap_or_default();
+        // What a shared library needs privately stays hidden.
+        let public =
+            text.split_inclusive('\n').filter(|line| !line.starts_with("Requires.private"));
+        fs_err::write(folder.join(name), public.collect::<String>())?;
+    }
+    Ok(())
+}

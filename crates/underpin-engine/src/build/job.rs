@@ -1,0 +1,108 @@
+//! One build as it has been asked for, and what follows from its source.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use underpin_base::listing::Listing;
+use underpin_base::{Host, Result, Sha256, Task, error};
+
+use super::folders::{self, Given};
+use super::{flags, shims};
+use crate::builder::detect::detect;
+use crate::builder::{BuildFlags, Builder, Search, Wanted, Work};
+use crate::manifest::builders::{BuilderName, LibraryKind};
+use crate::plan::{Compile, Unit};
+use crate::store::input;
+use crate::wrapper::WrapperSettings;
+
+pub(super) struct Job<'a> {
+    pub(super) unit: &'a Unit,
+    pub(super) recipe: &'a Compile,
+    pub(super) work: Work,
+    pub(super) given: &'a Given<'a>,
+    pub(super) testing: bool,
+}
+
+impl Job<'_> {
+    fn builders(&self) -> &[Builder] {
+        if self.testing { &self.recipe.test_builders } else { &self.recipe.builders }
+    }
+
+    /// A hash of all that the build tree depends on, but for the text of its source.
+    pub(super) fn settings(&self, sandboxed: bool) -> Sha256 {
+        let Unit { inputs, toolchain, tools, .. } = self.unit;
+        let inputs = inputs.iter().filter(|input| input.kind != "source" && input.kind != "patch");
+        let sdks = self.given.needs.iter().filter(|(_, need)| need.output.sdk.is_some());
+        let sdks: Vec<&Listing> = sdks.map(|(_, need)| &need.output.files).collect();
+        let places = (
+            &toolchain.programs.cc,
+            &toolchain.programs.cxx,
+            tools,
+            &toolchain.setup,
+            sdks,
+            sandboxed,
+        );
+        Sha256::of(format!("{} {:?} {places:?}", input::key(inputs), self.builders()))
+    }
+
+    /// The builder and its folder. Where the manifest leaves them open, the choice is said.
+    pub(super) fn builder(&self, tree: &Path, task: &Task<'_>) -> Result<(Builder, PathBuf)> {
+        let (recipe, subdir) = (self.recipe, &self.unit.dep.subdir);
+        let stated = recipe.stated().map(|builder| builder.name());
+        let layout = detect(tree, stated, recipe.has_subdir.then_some(subdir))?;
+        let is_default = !recipe.schema_2 && layout.builder == BuilderName::Cmake;
+        if layout.subdir != *subdir || stated.is_none() && !is_default {
+            task.note(&layout);
+        }
+        let builder = self.builders().iter().find(|builder| builder.name() == layout.builder);
+        let builder =
+            builder.ok_or_else(|| error!("the source {layout}, which was not planned"))?;
+        Ok((builder.fitted_to(&tree.join(&layout.subdir)), layout.subdir))
+    }
+
+    /// Builders that schema 1 never had take the defaults of schema 2 under both.
+    pub(super) fn wanted(&self, builder: &Builder) -> Wanted {
+        let vendoring = self.recipe.schema_2 || !builder.is_configurable();
+        let default = (vendoring && !builder.sets_linkage()).then_some(LibraryKind::Shared);
+        let name = self.unit.dep.name.to_string();
+        Wanted { vendoring, tests: self.testing, linkage: self.recipe.linkage.or(default), name }
+    }
+
+    /// Sets up the compiler wrapper. Returns where the build finds its needs, and the flags that it is told.
+    pub(super) fn install_wrapper(
+        &self,
+        host: &Host,
+        builder: &Builder,
+        allowed: Option<&BTreeSet<String>>,
+        epoch: u64,
+    ) -> Result<(Search, BuildFlags)> {
+        let Self { unit, recipe, work, given, .. } = self;
+        let (toolchain, vendoring) = (&unit.toolchain, self.wanted(builder).vendoring);
+        let mut search = Search::new(work, &given.needs);
+        let multiarch =
+            work.needs().join("lib").join(toolchain.target.gnu_triple()).join("pkgconfig");
+        search
+            .more_pkg_config
+            .extend(Some(multiarch).filter(|folder| vendoring && folder.is_dir()));
+        let is_host = !toolchain.target.is_cross() && toolchain.setup.sysroot.is_none();
+        if let Some(allowed) =
+            allowed.filter(|_| is_host && !unit.dep.policy.system_libs.is_empty())
+        {
+            let folder = work.root.join("host-pkgconfig");
+            folders::host_pkg_config(host, toolchain, allowed, &folder)?;
+            search.more_pkg_config.push(folder);
+        }
+        let added = flags::added(unit, recipe, work, &search, vendoring);
+        let told = flags::told(unit, &added);
+        let settings = WrapperSettings {
+            work: work.root.clone(),
+            bin: work.bin(),
+            roles: shims::roles(host, toolchain, builder.is_configurable(), epoch),
+            flags: added,
+            run_in_tree: vendoring && unit.dep.runpath,
+            name_libraries: !builder.is_configurable(),
+            host_libraries: allowed.cloned(),
+        };
+        shims::install(host, work, settings, given.unrunnable(work)?).map(|()| (search, told))
+    }
+}

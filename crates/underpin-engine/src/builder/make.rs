@@ -1,0 +1,270 @@
+//! The builder `make`, for plain Makefiles and hand-written configure scripts.
+
+use std::path::Path;
+use std::process::Command;
+
+use underpin_base::{Error, Result, files};
+
+use super::context::Context;
+use super::makefile::Makefile;
+use super::system::{BuildSystem, Phase, Step, Variant};
+use super::table::{self, Defines};
+use super::work::INSTALL_PREFIX;
+use super::{detect, gather, switches};
+use crate::manifest::builders::{BuilderName, LibraryKind};
+use crate::manifest::{Manifest, raw};
+use crate::store::{Input, input};
+use crate::toolchain::ToolsWanted;
+
+#[derive(Debug, Clone)]
+pub struct Make {
+    configure: Vec<String>,
+    vars: Defines,
+    targets: Vec<String>,
+    install_targets: Option<Vec<String>>,
+}
+
+fn reserved(name: &str) -> Option<&'static str> {
+    match name {
+        "CC" | "CXX" => Some("use `cc` and `cxx`, so that the compiler is part of the key"),
+        "DESTDIR" | "PREFIX" | "prefix" => Some(table::FIXED_PREFIX),
+        _ => None,
+    }
+}
+
+impl Make {
+    pub(super) fn read(raw: &raw::Dep, manifest: &Manifest, variant: Variant<'_>) -> Result<Self> {
+        let own = raw.make.as_ref();
+        let mut vars = table::defines(manifest, own.map(|own| &own.vars), reserved)?;
+        vars.extend(table::defines(manifest, variant.tests.map(|tests| &tests.defines), reserved)?);
+        let install_targets = own.and_then(|own| own.install_targets.as_ref());
+        Ok(Self {
+            configure: table::arguments(manifest, own.map(|own| &own.configure))?,
+            vars,
+            targets: table::targets(manifest, own.map(|own| &own.targets), variant)?,
+            install_targets: install_targets
+                .map(|list| table::targets(manifest, Some(list), Variant::default()))
+                .transpose()?,
+        })
+    }
+
+    /// Through a shell, which also runs a script that has no `#!` line or is not executable.
+    fn script(context: &Context<'_>, rest: &str) -> Command {
+        let mut command = context.in_source(Path::new("/bin/sh"));
+        command.arg("-c").arg(format!("chmod +x configure && ./configure {rest}")).arg("configure");
+        command
+    }
+
+    fn configure(&self, context: &Context<'_>) -> Step {
+        let help = detect::text_of(&context.work.root.join("help.txt"));
+        let mut command = Self::script(context, "\"$@\"");
+        command.arg(format!("--prefix={INSTALL_PREFIX}"));
+        let target = context.toolchain.target;
+        command.args(
+            (target.is_cross() && help.contains("--host"))
+                .then(|| format!("--host={}", target.gnu_triple())),
+        );
+        command.args(switches::configure_arguments(&help, &self.configure, &context.wanted));
+        command.args(self.configure.iter().map(|argument| context.work.fill(argument)));
+        Step("configure", command)
+    }
+
+    /// make, with the prefix under each name that the Makefiles know it by.
+    fn make(&self, context: &Context<'_>, makefile: &Makefile, prefix: &Path) -> Command {
+        let mut command = context.in_source(context.tools.generator.program());
+        command.args(makefile.prefixes().map(|name| format!("{name}={}", prefix.display())));
+        command.args(
+            makefile
+                .fixed_folders()
+                .map(|(name, folder)| format!("{name}={}", prefix.join(folder).display())),
+        );
+        command.args(
+            makefile.switches(&context.wanted).map(|(name, value)| format!("{name}={value}")),
+        );
+        // make expands what it is given, and the manifest's text is meant as it is.
+        command.args(self.vars.iter().map(|(name, value)| {
+            format!("{name}={}", context.work.fill(value).replace('$', "$$"))
+        }));
+        command
+    }
+
+    /// Writes make's database. Asking about a goal that does not exist runs no recipe.
+    fn describe(&self, context: &Context<'_>) -> Step {
+        let make = self.make(context, &Makefile::default(), INSTALL_PREFIX.as_ref());
+        let mut command = context.in_source(Path::new("/bin/sh"));
+        command
+            .args(["-c", "\"$@\" -pqrR underpin-no-goal >\"$0\" 2>&1; :"])
+            .arg(context.work.root.join("database.txt"));
+        command.arg(make.get_program()).args(make.get_args());
+        Step("read the Makefile", command)
+    }
+
+    fn install(&self, context: &Context<'_>, makefile: &Makefile) -> Result<Vec<Step>> {
+        const MORE: [&str; 6] = [
+            "install-lib",
+            "install_lib",
+            "install-shared",
+            "install-sharedlib",
+            "install-dev",
+            "install-headers",
+        ];
+        let (work, project) = (context.work, &context.project);
+        let mut listing = files::list(&work.source(), detect::is_aside)?;
+        listing.retain(|path| {
+            files::name_of(path).to_lowercase().contains("make")
+                || path.extension().is_some_and(|end| end == "mk" || end == "mak")
+        });
+        let text = listing
+            .iter()
+            .map(|path| detect::text_of(&work.source().join(path)))
+            .collect::<String>();
+        let uses = |name: &str| {
+            text.contains(&format!("$({name})")) || text.contains(&format!("${{{name}}}"))
+        };
+        let (has_destdir, has_prefix) = (uses("DESTDIR"), makefile.prefixes().any(uses));
+        let mut targets = [makefile.present(&["install"]), makefile.present(&MORE)].concat();
+        targets.retain(|target| {
+            context.wanted.linkage != Some(LibraryKind::Static) || !target.contains("shared")
+        });
+        // An install target that takes no prefix would write into this machine's own folders.
+        let targets = self.install_targets.clone().unwrap_or(if has_prefix || has_destdir {
+            targets
+        } else {
+            Vec::new()
+        });
+        if targets.is_empty() {
+            gather::libraries(project, &work.installed())?;
+            return gather::headers(project, &work.installed()).map(|()| Vec::new());
+        }
+        // Many install targets expect these.
+        ["bin", "include", "lib"]
+            .iter()
+            .try_for_each(|name| fs_err::create_dir_all(work.installed().join(name)))?;
+        let mut command = self.make(
+            context,
+            makefile,
+            &if has_destdir { INSTALL_PREFIX.into() } else { work.installed() },
+        );
+        command.args(has_destdir.then(|| format!("DESTDIR={}", work.destdir().display())));
+        // Install targets are rarely safe in parallel, so that is only for one that also compiles.
+        let compiles = self.targets.is_empty() && makefile.goals(&context.wanted).is_none();
+        command.args(compiles.then(|| format!("-j{}", context.jobs))).args(targets);
+        Ok(vec![Step("install", command)])
+    }
+
+    fn compile(
+        &self,
+        context: &Context<'_>,
+        makefile: &Makefile,
+        goals: &[String],
+        jobs: usize,
+    ) -> Step {
+        let mut command = self.make(context, makefile, INSTALL_PREFIX.as_ref());
+        command.arg(format!("-j{jobs}")).args(goals);
+        Step("compile", command)
+    }
+}
+
+fn makefile(context: &Context<'_>) -> Makefile {
+    Makefile::parse(&detect::text_of(&context.work.root.join("database.txt")))
+}
+
+impl BuildSystem for Make {
+    fn name(&self) -> BuilderName {
+        BuilderName::Make
+    }
+
+    fn tools(&self) -> ToolsWanted {
+        ToolsWanted { programs: &[], ninja: false, make: true }
+    }
+
+    fn inputs(&self) -> Vec<Input> {
+        let mut inputs = Vec::from_iter(
+            self.vars.iter().map(|(name, value)| Input::new(format!("make.vars {name}"), value)),
+        );
+        inputs.extend(
+            (!self.configure.is_empty())
+                .then(|| Input::new("make.configure", input::words(&self.configure))),
+        );
+        inputs.extend(
+            self.install_targets
+                .iter()
+                .map(|list| Input::new("make.install-targets", input::words(list))),
+        );
+        inputs
+    }
+
+    fn options_key(&self) -> &'static str {
+        "make.vars` or `make.configure"
+    }
+
+    fn is_configurable(&self) -> bool {
+        false
+    }
+
+    fn sets_linkage(&self) -> bool {
+        self.vars.keys().chain(&self.configure).any(|name| switches::kind_of(name).is_some())
+    }
+
+    fn targets(&self) -> &[String] {
+        &self.targets
+    }
+
+    fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
+        let configures = context.project.join("configure").is_file();
+        Ok(match phase {
+            Phase::Prepare if configures => {
+                let mut command = Self::script(context, "--help >\"$1\" 2>&1; :");
+                command.arg(context.work.root.join("help.txt"));
+                vec![Step("read the options", command)]
+            }
+            Phase::Prepare => Vec::new(),
+            Phase::Configure => configures
+                .then(|| self.configure(context))
+                .into_iter()
+                .chain([self.describe(context)])
+                .collect(),
+            Phase::Compile => {
+                let makefile = makefile(context);
+                let goals = if self.targets.is_empty() {
+                    makefile.goals(&context.wanted)
+                } else {
+                    Some(self.targets.clone())
+                };
+                let goals = goals.or_else(|| context.takes_from_build.then(Vec::new));
+                Vec::from_iter(
+                    goals.map(|goals| self.compile(context, &makefile, &goals, context.jobs)),
+                )
+            }
+            Phase::Install => self.install(context, &makefile(context))?,
+            Phase::Test(filter) => {
+                let makefile = makefile(context);
+                let goal = makefile.present(&["check", "test"]).into_iter().next();
+                let goal =
+                    goal.ok_or_else(|| Error::new("the Makefile has no target `check` or `test`"))?;
+                let Step(_, command) = self.compile(context, &makefile, &[goal], 1);
+                Vec::from_iter(filter.takes_all().then_some(Step("test", command)))
+            }
+        })
+    }
+
+    /// Many Makefiles leave prerequisites out, and work only one job at a time or after the default goal.
+    fn retry(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
+        let makefile = makefile(context);
+        let goals = if self.targets.is_empty() {
+            makefile.goals(&context.wanted)
+        } else {
+            Some(self.targets.clone())
+        };
+        Ok(match (phase, goals) {
+            (Phase::Compile, Some(goals)) if context.jobs > 1 => {
+                vec![self.compile(context, &makefile, &goals, 1)]
+            }
+            (Phase::Install, None) => {
+                let all = self.compile(context, &makefile, &[], context.jobs);
+                [all].into_iter().chain(self.install(context, &makefile)?).collect()
+            }
+            _ => Vec::new(),
+        })
+    }
+}

@@ -1,0 +1,166 @@
+//! Reads the database that `make -p` prints, and chooses goals and variables from it.
+
+use std::collections::BTreeMap;
+
+use underpin_base::elf::library_name;
+
+use super::switches::{self, Wanted};
+use crate::manifest::builders::LibraryKind;
+
+/// The usual names of the install prefix.
+pub(super) const PREFIXES: [&str; 6] =
+    ["PREFIX", "prefix", "INSTALL_TOP", "INSTALL_PREFIX", "INSTALL_DIR", "INSTALLDIR"];
+
+/// The usual names of the folders below it, in capitals.
+const FOLDERS: [(&str, &str); 11] = [
+    ("BINDIR", "bin"),
+    ("SBINDIR", "sbin"),
+    ("LIBDIR", "lib"),
+    ("USRLIBDIR", "lib"),
+    ("INCLUDEDIR", "include"),
+    ("INCDIR", "include"),
+    ("DATADIR", "share"),
+    ("SHAREDIR", "share"),
+    ("MANDIR", "share/man"),
+    ("PKGCONFIGDIR", "lib/pkgconfig"),
+    ("ETCDIR", "etc"),
+];
+
+#[derive(Default)]
+struct MakeRule {
+    prerequisites: Vec<String>,
+    recipe: String,
+}
+
+#[derive(Default)]
+pub(super) struct Makefile {
+    /// Those that the Makefiles set, as written.
+    variables: BTreeMap<String, String>,
+    rules: BTreeMap<String, MakeRule>,
+}
+
+fn is_extra(target: &str) -> bool {
+    let words = switches::words(target);
+    target == "check"
+        || [words.first(), words.last()].into_iter().flatten().any(|word| switches::is_extra(word))
+            && library_name(target).is_none()
+}
+
+impl Makefile {
+    pub(super) fn parse(database: &str) -> Self {
+        let (mut this, mut comment, mut target) = (Self::default(), "", String::new());
+        for line in database.lines() {
+            if line.starts_with('#') {
+                comment = line;
+                continue;
+            }
+            let words: Vec<&str> = line.splitn(3, ' ').collect();
+            match (&words[..], std::mem::take(&mut comment)) {
+                (_, _) if line.starts_with('\t') => {
+                    this.rules.entry(target.clone()).or_default().recipe += line
+                }
+                ([name, "=" | ":=", value @ ..], origin) if origin.starts_with("# makefile") => {
+                    this.variables.insert((*name).to_owned(), value.concat().trim().to_owned());
+                }
+                ([name, ..], origin)
+                    if name.ends_with(':')
+                        && origin != "# Not a target:"
+                        && !line.contains('=') =>
+                {
+                    target = name.trim_end_matches(':').to_owned();
+                    let prerequisites = line.split_whitespace().skip(1).filter(|word| *word != "|");
+                    this.rules
+                        .entry(target.clone())
+                        .or_default()
+                        .prerequisites
+                        .extend(prerequisites.map(str::to_owned));
+                }
+                _ => target.clear(),
+            }
+        }
+        this
+    }
+
+    pub(super) fn has(&self, target: &str) -> bool {
+        self.rules.contains_key(target)
+    }
+
+    pub(super) fn present(&self, targets: &[&str]) -> Vec<String> {
+        targets
+            .iter()
+            .filter(|target| self.has(target))
+            .map(|target| (*target).to_owned())
+            .collect()
+    }
+
+    /// The names by which these Makefiles take a prefix.
+    pub(super) fn prefixes(&self) -> impl Iterator<Item = &'static str> {
+        let is_folder =
+            |name: &str| self.variables.get(name).is_some_and(|value| value.starts_with('/'));
+        PREFIXES
+            .into_iter()
+            .filter(move |name| name.eq_ignore_ascii_case("prefix") || is_folder(name))
+    }
+
+    /// Folders with an absolute path of their own, each with its place below the prefix.
+    pub(super) fn fixed_folders(&self) -> impl Iterator<Item = (&String, &'static str)> {
+        let fixed = self.variables.iter().filter(|(_, value)| value.starts_with('/'));
+        fixed.filter_map(|(name, _)| {
+            Some((name, FOLDERS.iter().find(|(known, _)| name.eq_ignore_ascii_case(known))?.1))
+        })
+    }
+
+    /// The switches that are not as wanted, with the other value in the Makefile's own spelling.
+    pub(super) fn switches(
+        &self,
+        wanted: &Wanted,
+    ) -> impl Iterator<Item = (&String, &'static str)> {
+        const SPELLINGS: [[&str; 2]; 6] = [
+            ["no", "yes"],
+            ["n", "y"],
+            ["0", "1"],
+            ["false", "true"],
+            ["off", "on"],
+            ["OFF", "ON"],
+        ];
+        self.variables.iter().filter_map(|(name, value)| {
+            // The project's programs may link the static library, so that stays on.
+            let on = wanted.value(name).filter(|_| {
+                switches::kind_of(name).is_none_or(|kind| Some(kind) == wanted.linkage)
+            })?;
+            let pair = SPELLINGS.iter().find(|pair| pair[usize::from(!on)] == value)?;
+            Some((name, pair[usize::from(on)]))
+        })
+    }
+
+    /// What to build. `None` leaves that to the install target, and an empty list means the default goal.
+    pub(super) fn goals(&self, wanted: &Wanted) -> Option<Vec<String>> {
+        let default = self.variables.get(".DEFAULT_GOAL").cloned().unwrap_or_default();
+        let Some(rule) = self.rules.get(&default).filter(|_| !wanted.tests) else {
+            return Some(Vec::new());
+        };
+        let mut steps = rule.recipe.split(|c: char| c.is_whitespace() || ";&".contains(c));
+        let is_mixed = is_extra(&default)
+            || rule.recipe.contains("MAKE")
+                && steps.any(|word| is_extra(word) && !word.contains('$'));
+        let mut goals = match (is_mixed, rule.recipe.is_empty()) {
+            (true, _) => self.present(&["library", "libs", "lib"]).into_iter().take(1).collect(),
+            (false, true) => Vec::from_iter(
+                rule.prerequisites.iter().filter(|target| !is_extra(target)).cloned(),
+            ),
+            (false, false) => vec![default.clone()],
+        };
+        // Prerequisites may count on the variables of the goal that names them.
+        if !is_mixed && goals == rule.prerequisites {
+            goals = vec![default];
+        }
+        goals.extend(match wanted.linkage {
+            Some(LibraryKind::Shared) => {
+                self.present(&["shared", "sharedlib", "shared-lib", "solib", "dynamic"])
+            }
+            Some(LibraryKind::Static) => self.present(&["static", "staticlib", "static-lib"]),
+            None => Vec::new(),
+        });
+        (!goals.is_empty() || !self.has("install")).then_some(goals)
+    }
+}

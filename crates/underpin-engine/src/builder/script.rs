@@ -1,0 +1,68 @@
+//! The builder `script`, which runs the manifest's own commands.
+
+use underpin_base::{Error, Result};
+
+use super::context::Context;
+use super::system::{BuildSystem, Phase, Step};
+use crate::manifest::builders::BuilderName;
+use crate::manifest::{Manifest, raw};
+use crate::store::{Input, input};
+use crate::toolchain::ToolsWanted;
+
+#[derive(Debug, Clone)]
+pub struct Script {
+    steps: Vec<Vec<String>>,
+}
+
+impl Script {
+    pub(super) fn read(raw: &raw::Dep, manifest: &Manifest) -> Result<Self> {
+        const SHAPE: &str = "`script.steps` lists commands, each a program with its arguments: [[\"sh\", \"build.sh\"]]";
+        let table = raw.script.as_ref().ok_or_else(|| Error::new(SHAPE))?;
+        let steps = table.get_ref().steps.clone();
+        if steps.is_empty() || steps.iter().any(|step| step.first().is_none_or(String::is_empty)) {
+            return manifest.refuse(table, SHAPE);
+        }
+        Ok(Self { steps })
+    }
+}
+
+impl BuildSystem for Script {
+    fn name(&self) -> BuilderName {
+        BuilderName::Script
+    }
+
+    fn tools(&self) -> ToolsWanted {
+        ToolsWanted::NONE
+    }
+
+    fn inputs(&self) -> Vec<Input> {
+        let steps = self.steps.iter().enumerate();
+        steps
+            .map(|(index, step)| {
+                Input::new(format!("script step {}", index + 1), input::words(step))
+            })
+            .collect()
+    }
+
+    fn options_key(&self) -> &'static str {
+        "script.steps"
+    }
+
+    fn is_configurable(&self) -> bool {
+        false
+    }
+
+    fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
+        let steps = self.steps.iter().filter(|_| matches!(phase, Phase::Compile)).map(|words| {
+            let program = context.work.fill(&words[0]);
+            let program =
+                if program.contains('/') { context.project.join(program) } else { program.into() };
+            let mut command = context.in_source(&program);
+            command
+                .args(words[1..].iter().map(|word| context.work.fill(word)))
+                .env("DESTDIR", context.work.destdir());
+            Step("script", command)
+        });
+        Ok(steps.collect())
+    }
+}

@@ -1,0 +1,153 @@
+//! Tells from an option's name whether it builds extras, such as tests, or chooses a kind of library.
+
+use std::collections::BTreeSet;
+
+use crate::manifest::builders::LibraryKind;
+
+/// What a project builds besides its libraries and programs.
+const TESTS: &str = "test tests testing testsuite unittest unittests regress regression selftests";
+const EXTRAS: &str = "example examples sample samples demo demos tutorial tutorials bench benches \
+    benchmark benchmarks benchmarking doc docs documentation doxygen man manual manuals manpage \
+    manpages fuzz fuzzer fuzzers fuzzing";
+/// Words that may follow the one that says what the option is about.
+const FILLERS: &str = "app apps build enable enabled lib libraries library libs only page pages \
+    program programs suite support target targets";
+const NEGATIONS: &str = "disable disabled exclude no omit skip without";
+/// With one of these, the option is about something that the project uses or contains.
+const OTHER_SUBJECT: &str = "and bundled crt external link override prefer runtime self system use";
+
+fn is_in(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|known| known == word)
+}
+
+/// `JSON_BuildTests` gives `json`, `build` and `tests`.
+pub(super) fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for c in name.chars() {
+        if c.is_ascii_uppercase() && spaced.ends_with(|last: char| last.is_ascii_lowercase()) {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_ascii_alphanumeric() { c } else { ' ' });
+    }
+    spaced.split_whitespace().map(str::to_ascii_lowercase).collect()
+}
+
+/// Whether a target or folder of this name is for tests, examples, benchmarks or manuals.
+pub(super) fn is_extra(word: &str) -> bool {
+    is_in(TESTS, word) || is_in(EXTRAS, word)
+}
+
+/// The defaults that one build wants of a project's options.
+#[derive(Debug, Default, Clone)]
+pub struct Wanted {
+    /// Whether extras are turned off and the host's libraries hidden.
+    pub vendoring: bool,
+    pub tests: bool,
+    pub linkage: Option<LibraryKind>,
+    /// The dependency's name. A library named `benchmark` is no extra of its own project.
+    pub name: String,
+}
+
+impl Wanted {
+    /// The value for a boolean option, if its name is one that these defaults are about.
+    pub(super) fn value(&self, option: &str) -> Option<bool> {
+        let (subject, negated) = subject(option)?;
+        let on = match kind(&subject) {
+            Some(kind) => self.linkage? == kind,
+            None if !self.vendoring
+                || !is_extra(&subject)
+                || words(&self.name).contains(&subject) =>
+            {
+                return None;
+            }
+            None => self.tests && is_in(TESTS, &subject),
+        };
+        Some(on != negated)
+    }
+}
+
+/// The kind of library that an option is about.
+pub(super) fn kind_of(option: &str) -> Option<LibraryKind> {
+    kind(&subject(option)?.0)
+}
+
+fn kind(subject: &str) -> Option<LibraryKind> {
+    match subject {
+        "shared" | "dynamic" => Some(LibraryKind::Shared),
+        "static" => Some(LibraryKind::Static),
+        _ => None,
+    }
+}
+
+fn subject(option: &str) -> Option<(String, bool)> {
+    let words = words(option);
+    if words.iter().any(|word| is_in(OTHER_SUBJECT, word)) {
+        return None;
+    }
+    let place = words.iter().rposition(|word| !is_in(FILLERS, word) && !is_in(NEGATIONS, word))?;
+    // `WITH_ZLIB_STATIC` is about zlib.
+    let about_another = kind(&words[place]).is_some() && place >= 2 && words[place - 2] == "with";
+    (!about_another)
+        .then(|| (words[place].clone(), words.iter().any(|word| is_in(NEGATIONS, word))))
+}
+
+/// The arguments for a configure script whose help is `help`, but for the options in `given`.
+pub(super) fn configure_arguments(help: &str, given: &[String], wanted: &Wanted) -> Vec<String> {
+    let mut offered = BTreeSet::new();
+    for line in help.lines() {
+        let line = line.trim_start().trim_start_matches(['[', '"']);
+        let end = line.find(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c));
+        offered.extend(line[..end.unwrap_or(line.len())].strip_prefix("--"));
+    }
+    let feature = |option: &str| {
+        let option = option.trim_start_matches('-').split('=').next().unwrap_or_default();
+        let starts = ["enable-", "disable-", "with-", "without-", "no-"];
+        starts.iter().find_map(|start| option.strip_prefix(start)).unwrap_or(option).to_owned()
+    };
+    offered.retain(|option| given.iter().all(|other| feature(other) != feature(option)));
+    // A script is sure to know only the spellings that it lists.
+    let arguments = offered.into_iter().filter(|option| wanted.value(option) == Some(true));
+    arguments.map(|option| format!("--{option}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{LibraryKind, Wanted, configure_arguments};
+
+    fn wanted() -> Wanted {
+        Wanted {
+            vendoring: true,
+            tests: false,
+            linkage: Some(LibraryKind::Shared),
+            name: "benchmark".into(),
+        }
+    }
+
+    #[test]
+    fn an_option_is_known_by_its_last_telling_word() {
+        for (option, value) in [
+            ("JSON_BuildTests", Some(false)),
+            ("EVENT__DISABLE_SAMPLES", Some(true)),
+            ("X_WITHOUT_TESTS", Some(true)),
+            ("X_BUILD_MAN_PAGES", Some(false)),
+            ("X_BUILD_SHARED_LIBS", Some(true)),
+            ("ENABLE_STATIC", Some(false)),
+            ("BENCHMARK_ENABLE_TESTING", Some(false)),
+            ("BENCHMARK_ENABLE_INSTALL", None),
+            ("BUILD_BENCHMARK", None),
+            ("X_USE_SHARED_LIB", None),
+            ("WITH_ZLIB_STATIC", None),
+            ("FIPS_SELF_TEST", None),
+            ("SHARED_MEMORY", None),
+        ] {
+            assert_eq!(wanted().value(option), value, "{option}");
+        }
+    }
+
+    #[test]
+    fn a_script_gets_only_options_that_it_lists() {
+        let help = "  --prefix=DIR\n  --disable-docs  none\n  --enable-tests\n  [--shared]\n  --disable-examples";
+        let given = ["--enable-examples".to_owned()];
+        assert_eq!(configure_arguments(help, &given, &wanted()), ["--disable-docs", "--shared"]);
+    }
+}

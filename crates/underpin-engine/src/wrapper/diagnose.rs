@@ -1,0 +1,55 @@
+//! Finds out whether a command failed because of the default flags.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+
+use super::harden::Invocation;
+use super::protections::rule_of;
+use crate::manifest::Rule;
+
+pub(super) enum Cause {
+    /// The flags bring out warnings, and the project's `-Werror` makes those errors.
+    Warnings,
+    /// It passes without the flags of these rules.
+    Rules(Vec<Rule>),
+}
+
+/// `passes` runs the compiler. `None` means that the command fails without the flags too.
+pub(super) fn cause(
+    invocation: &Invocation<'_>,
+    hardened: &[OsString],
+    passes: impl Fn(&[OsString]) -> bool,
+) -> Option<Cause> {
+    let flags = &invocation.settings.flags;
+    let defaults = || flags.defaults.iter().chain(&flags.link_defaults).chain(&flags.executable);
+    let rule = |word: &OsString| {
+        defaults().find(|flag| word == flag.as_str()).and_then(|flag| rule_of(flag))
+    };
+    // The result must not land where the build would use it.
+    let scratch = tempfile::tempdir_in(invocation.settings.work.join("tmp")).ok()?;
+    let passes_without = |rules: &[Rule], more: &[&str]| {
+        let kept =
+            hardened.iter().filter(|word| !rule(word).is_some_and(|rule| rules.contains(&rule)));
+        let more = more
+            .iter()
+            .chain(&["-o"])
+            .map(OsString::from)
+            .chain([scratch.path().join("out").into()]);
+        passes(&kept.cloned().chain(more).collect::<Vec<OsString>>())
+    };
+    let all = Vec::from_iter(hardened.iter().filter_map(rule).collect::<BTreeSet<Rule>>());
+    if all.is_empty() || !passes_without(&all, &[]) {
+        return None;
+    }
+    if invocation.line.has(&["-Werror"]) && passes_without(&[], &["-Wno-error"]) {
+        return Some(Cause::Warnings);
+    }
+    let mut needed = all.clone();
+    for rule in all {
+        let others: Vec<Rule> = needed.iter().copied().filter(|other| *other != rule).collect();
+        if passes_without(&others, &[]) {
+            needed = others;
+        }
+    }
+    (!needed.is_empty()).then_some(Cause::Rules(needed))
+}

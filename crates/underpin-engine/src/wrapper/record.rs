@@ -1,0 +1,67 @@
+//! Keeps each compile command, and what it made, for the audit.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use underpin_base::{Error, Result, Sha256, files};
+
+use super::command_line::{Action, CommandLine, is_c_family};
+use super::protections::weaknesses;
+use crate::manifest::Rule;
+
+const FOLDER: &str = "commands";
+
+/// One source file, as one command compiled it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub source: PathBuf,
+    /// The object file, or the binary if the command also linked.
+    pub output: PathBuf,
+    /// A hard link to the output, since Makefiles rename and delete theirs.
+    pub kept: PathBuf,
+    pub weak: BTreeMap<Rule, String>,
+}
+
+impl Record {
+    pub(super) fn write(work: &Path, folder: &Path, line: &CommandLine) -> Result<()> {
+        if line.action() == Action::Preprocess || line.has(&["-S"]) {
+            return Ok(());
+        }
+        for source in line.inputs.iter().map(Path::new).filter(|file| is_c_family(file)) {
+            let implicit = match line.action() {
+                Action::Link => "a.out".to_owned(),
+                _ => files::name_of(&source.with_extension("o")),
+            };
+            let output = files::normalise(&folder.join(line.output().unwrap_or(&implicit)));
+            if !output.is_file() {
+                continue;
+            }
+            let source = files::normalise(&folder.join(source));
+            let name = Sha256::of(format!("{source:?} {output:?} {line:?}"));
+            let kept = work.join(FOLDER).join(name.to_string());
+            files::create_parent(&kept)?;
+            files::remove(&kept)?;
+            // The output may lie on another file system.
+            fs_err::hard_link(&output, &kept)
+                .or_else(|_| fs_err::copy(&output, &kept).map(drop))?;
+            let record = Self { source, output, kept, weak: weaknesses(line) };
+            fs_err::write(
+                record.kept.with_extension("json"),
+                serde_json::to_vec(&record).map_err(Error::new)?,
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn read_all(work: &Path) -> Result<Vec<Self>> {
+        let folder = work.join(FOLDER);
+        let names = if folder.is_dir() { files::list(&folder, |_| false)? } else { Vec::new() };
+        let names = names.iter().filter(|name| name.extension().is_some());
+        names
+            .map(|name| {
+                serde_json::from_slice(&fs_err::read(folder.join(name))?).map_err(Error::new)
+            })
+            .collect()
+    }
+}

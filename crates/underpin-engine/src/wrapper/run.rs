@@ -1,0 +1,187 @@
+//! Runs one command of a build in the role that the wrapper was started for.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::Command;
+
+use underpin_base::{Error, Host, Reporter, Result, files, process};
+
+use super::command_line::{Action, CommandLine};
+use super::diagnose::{self, Cause};
+use super::harden::Invocation;
+use super::launcher::Launcher;
+use super::record::Record;
+use super::settings::{HINT, Role, StepSettings, VARIABLE, WRAPPER, WrapperSettings};
+use crate::toolchain::Compiler;
+
+const REFUSAL: &str = "refused-program";
+
+/// Why a step ran into a program that cannot run, if it did. A build may ignore that program's failure.
+pub fn refusal(work: &Path) -> Option<String> {
+    fs_err::read_to_string(work.join(REFUSAL)).ok()
+}
+
+pub struct Wrapper<'a> {
+    host: &'a Host,
+    reporter: &'a Reporter,
+    name: String,
+    settings: WrapperSettings,
+    step: StepSettings,
+}
+
+impl<'a> Wrapper<'a> {
+    /// `None` unless this process was started through one of a build's links.
+    pub fn of_this_process(host: &'a Host, reporter: &'a Reporter) -> Option<Self> {
+        let link = Path::new(rustix::param::linux_execfn().to_str().ok()?);
+        let settings = files::read_json(&link.with_file_name(WrapperSettings::FILE))?;
+        let step = host.text(VARIABLE).and_then(|json| serde_json::from_str(json).ok());
+        Some(Self {
+            host,
+            reporter,
+            name: files::name_of(link),
+            settings,
+            step: step.unwrap_or_default(),
+        })
+    }
+
+    /// Returns the exit status.
+    pub fn run(&self, arguments: &[OsString]) -> Result<u8> {
+        let (role, arguments) = match (self.settings.roles.get(&self.name), arguments) {
+            (Some(role), _) => (role.clone(), arguments),
+            (None, [mark, language, program, rest @ ..]) if mark == WRAPPER => {
+                let own = Path::new(program).strip_prefix(&self.settings.bin).ok();
+                let compiler = Compiler { program: program.into(), arguments: Vec::new() };
+                let role = match own.and_then(|name| self.settings.roles.get(name.to_str()?)) {
+                    // A nested project has found one of the links as its compiler.
+                    Some(role) => role.clone(),
+                    None if language == "CXX" => Role::Cxx(compiler),
+                    None => Role::C(compiler),
+                };
+                (role, rest)
+            }
+            _ => {
+                return Err(Error::new(format!(
+                    "the compiler wrapper has no role named {}",
+                    self.name
+                )));
+            }
+        };
+        let invocation = Invocation {
+            settings: &self.settings,
+            arguments,
+            line: CommandLine::parse(arguments, &self.host.cwd),
+            folder: &self.host.cwd,
+            is_cxx: matches!(role, Role::Cxx(_)),
+            probing: self.step.probing,
+        };
+        let line = &invocation.line;
+        let (program, arguments) = match role {
+            Role::C(compiler) | Role::Cxx(compiler) => return self.compile(&compiler, &invocation),
+            Role::Linker(program) => (program, invocation.for_linker()),
+            Role::Assembler(program) => (
+                program,
+                invocation
+                    .assembler_flag()
+                    .map(OsString::from)
+                    .into_iter()
+                    .chain(arguments.to_vec())
+                    .collect(),
+            ),
+            Role::Date(program, epoch)
+                if line.last(&["-d", "--date", "-r", "--ref", "-f", "-ud"]).is_none() =>
+            {
+                (program, [&[format!("--date=@{epoch}").into()], arguments].concat())
+            }
+            Role::Strip(_) if line.action() != Action::Query && line.output().is_none() => {
+                return Ok(0);
+            }
+            Role::Alias(program) | Role::Strip(program) | Role::Date(program, _) => {
+                (program, arguments.to_vec())
+            }
+            Role::Skip => return Ok(0),
+            Role::Refuse(why) => {
+                fs_err::write(self.settings.work.join(REFUSAL), &why)?;
+                return Err(Error::new(why));
+            }
+        };
+        Err(process::exec(self.command(program.as_ref()).args(arguments)))
+    }
+
+    /// The real programs start others by name, which must not be the links again.
+    fn command(&self, program: &OsStr) -> Command {
+        let folders = self.host.search_path().filter(|folder| *folder != self.settings.bin);
+        let mut command = Command::new(program);
+        command.env_remove(VARIABLE).env("PATH", std::env::join_paths(folders).unwrap_or_default());
+        command
+    }
+
+    fn compile(&self, compiler: &Compiler, invocation: &Invocation<'_>) -> Result<u8> {
+        if let Some(name) = invocation.hidden_library() {
+            return Err(Error::new(format!(
+                "cannot find -l{name}: the host's libraries are hidden from this build"
+            )));
+        }
+        let (line, mut hardened) = (&invocation.line, invocation.hardened());
+        let plain = |arguments: &[OsString]| {
+            let mut command = self.command(compiler.program.as_ref());
+            command.args(&compiler.arguments).args(arguments);
+            command
+        };
+        if self.step.probing || line.action() == Action::Query {
+            return Err(process::exec(&mut plain(&hardened)));
+        }
+        let launched = |arguments: &[OsString]| match self
+            .step
+            .launcher
+            .as_ref()
+            .filter(|launcher| launcher.takes(arguments))
+        {
+            Some(Launcher { words, variables, defers_macros }) => {
+                let mut command = self.command(words[0].as_ref());
+                command
+                    .args(&words[1..])
+                    .arg(&compiler.program)
+                    .args(&compiler.arguments)
+                    .args(arguments);
+                command.args(defers_macros.then_some("-fdirectives-only")).envs(variables.clone());
+                command
+            }
+            None => plain(arguments),
+        };
+        let _slot = self.step.pools.acquire()?;
+        let (mut status, mut said) = process::run_keeping_stderr(&mut launched(&hardened))?;
+        // Standard input cannot be read a second time.
+        if status.code().is_some_and(|code| code != 0)
+            && !line.inputs.iter().any(|file| file == "-")
+        {
+            let passes = |arguments: &[OsString]| process::text(&mut plain(arguments)).is_ok();
+            match diagnose::cause(invocation, &hardened, passes) {
+                Some(Cause::Warnings) => {
+                    hardened.push("-Wno-error".into());
+                    (status, said) = process::run_keeping_stderr(&mut launched(&hardened))?;
+                }
+                Some(Cause::Rules(rules)) => {
+                    let waivers = Vec::from_iter(
+                        rules.iter().map(|rule| format!("`waive.{rule} = \"the reason\"`")),
+                    );
+                    said += &format!(
+                        "{HINT}this passes without underpin's flags: patch it, or drop them with {}\n",
+                        waivers.join(" and ")
+                    );
+                }
+                None => {}
+            }
+        }
+        if !said.is_empty() {
+            self.reporter.note(said.trim_end());
+        }
+        if status.success() {
+            Record::write(
+                &self.settings.work,
+                &self.host.cwd,
+                &CommandLine::parse(&hardened, &self.host.cwd),
+            )?;
+        }
+        Ok(status.code().map_or(1, |code| code as u8))
+    }
+}

@@ -1,0 +1,93 @@
+//! What a build tells its compiler wrapper.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+use underpin_base::{Error, Result};
+
+use super::launcher::Launcher;
+use super::slots::Pools;
+use crate::toolchain::Compiler;
+
+/// Makes this program the wrapper of the command that follows, for CMake's launcher settings.
+pub const WRAPPER: &str = "__launch";
+
+/// Starts a line of the wrapper's output that the build's error repeats as a hint.
+pub const HINT: &str = "underpin: hint: ";
+
+pub(super) const VARIABLE: &str = "UNDERPIN_LAUNCH";
+
+/// What the wrapper does when it is started under some name.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Role {
+    C(Compiler),
+    Cxx(Compiler),
+    Linker(PathBuf),
+    Assembler(PathBuf),
+    /// Runs this program in its place, such as the target's `ar`.
+    Alias(PathBuf),
+    /// Leaves stripping to staging, which first reads the symbols and keeps the debug information.
+    Strip(PathBuf),
+    /// Tells this time in the place of the present one.
+    Date(PathBuf, u64),
+    /// Does nothing, because the real program would change this machine.
+    Skip,
+    /// Fails the build, with the reason why a needed dependency's program cannot run.
+    Refuse(String),
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct AddedFlags {
+    /// The default flags. They go first, so that the project's own choices stay.
+    pub defaults: Vec<String>,
+    pub link_defaults: Vec<String>,
+    pub executable: Vec<String>,
+    /// The flags that hold a path of this machine. No project sees these, so none can store them.
+    pub prefix_maps: Vec<String>,
+    pub includes: Vec<String>,
+    pub lib_dirs: Vec<PathBuf>,
+    /// The manifest's flags.
+    pub c: Vec<String>,
+    pub cxx: Vec<String>,
+    pub link: Vec<String>,
+    /// Whether the manifest's flags go after the project's, and not before them.
+    pub manifest_last: bool,
+}
+
+/// Lies in a file beside the links, so that it also holds where a build clears the environment.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct WrapperSettings {
+    pub work: PathBuf,
+    /// The folder of the links, which the real programs must not find on `PATH`.
+    pub bin: PathBuf,
+    pub roles: BTreeMap<String, Role>,
+    pub flags: AddedFlags,
+    /// Whether programs in the build tree get a RUNPATH to the needed libraries.
+    pub run_in_tree: bool,
+    /// Whether a shared library without a SONAME gets its file's name as one.
+    pub name_libraries: bool,
+    /// The host's libraries that probes may find, as for `-l`. `None` hides no library.
+    pub host_libraries: Option<BTreeSet<String>>,
+}
+
+impl WrapperSettings {
+    pub const FILE: &str = ".underpin-wrapper.json";
+}
+
+/// What changes from step to step. It is passed in a variable, since a launcher may have secrets.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct StepSettings {
+    pub pools: Pools,
+    pub launcher: Option<Launcher>,
+    /// In a configure step every command is a probe, whose failure is an answer.
+    pub probing: bool,
+}
+
+impl StepSettings {
+    pub fn pass_to(&self, command: &mut Command) -> Result<()> {
+        command.env(VARIABLE, serde_json::to_string(self).map_err(Error::new)?);
+        Ok(())
+    }
+}

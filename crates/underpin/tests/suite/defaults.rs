@@ -1,0 +1,77 @@
+//! The defaults of schema 2, which fit vendoring.
+
+use crate::fixtures::building::{names_in, schema_2};
+use crate::harness::{Library, Project};
+
+const SHARED: &str = "libdemo.so libdemo.so.1 libdemo.so.1.2.3";
+
+#[test]
+fn tests_examples_and_manuals_are_off_unless_asked_for() {
+    let library = Library::new("demo").cmake(
+        "option(DEMO_BuildTests \"\" ON)\noption(WITH_EXAMPLES \"\" ON)\noption(DEMO_DISABLE_DOCS \"\" OFF)\noption(DEMO_FAST \"\" ON)\n\
+         file(WRITE ${CMAKE_BINARY_DIR}/seen \"${DEMO_BuildTests} ${WITH_EXAMPLES} ${DEMO_DISABLE_DOCS} ${DEMO_FAST}\")\n\
+         install(FILES ${CMAKE_BINARY_DIR}/seen DESTINATION include)",
+    );
+    for (project, seen) in [
+        (Project::with(&library, ""), "ON ON OFF ON"),
+        (schema_2(&library, ""), "OFF OFF ON ON"),
+        (schema_2(&library, "cmake.defines.WITH_EXAMPLES = true\n"), "OFF ON ON ON"),
+    ] {
+        project.run("deps").ok();
+        assert_eq!(project.read(project.prefix().join("include/seen")), seen);
+    }
+}
+
+#[test]
+fn linkage_sets_a_switch_of_the_projects_own() {
+    let library = Library::new("demo").edit(
+        "CMakeLists.txt",
+        "add_library(demo demo.c)",
+        "option(DEMO_SHARED \"\" OFF)\nif(DEMO_SHARED)\nadd_library(demo SHARED demo.c)\nelse()\nadd_library(demo STATIC demo.c)\nendif()",
+    );
+    let old = Project::with(&library, "");
+    old.run("deps").ok().says("the project gives libdemo only as a static library");
+    assert_eq!(names_in(&old, "lib"), "libdemo.a");
+    let project = schema_2(&library, "");
+    project.run("deps").ok();
+    assert_eq!(names_in(&project, "lib"), SHARED);
+    project.append("linkage = \"static\"\n").run("deps").ok().never_says("only as");
+    assert_eq!(names_in(&project, "lib"), "libdemo.a");
+}
+
+#[test]
+fn a_static_twin_is_left_out_and_the_other_kind_is_said() {
+    let twins = Library::new("demo").cmake(
+        "add_library(twin STATIC demo.c)\ntarget_include_directories(twin PRIVATE include)\n\
+         set_target_properties(twin PROPERTIES OUTPUT_NAME demo)\ninstall(TARGETS twin)",
+    );
+    let project = schema_2(&twins, "");
+    project.run("deps").ok();
+    assert_eq!(names_in(&project, "lib"), SHARED);
+    let fixed =
+        Library::new("demo").edit("CMakeLists.txt", "(demo demo.c)", "(demo SHARED demo.c)");
+    schema_2(&fixed, "linkage = \"static\"\n")
+        .run("deps")
+        .ok()
+        .says("the project gives libdemo only as a shared library, and `linkage` is \"static\"");
+}
+
+#[test]
+fn a_build_that_downloads_fails_and_says_how_to_pin() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    server.set_nonblocking(true).unwrap();
+    let library = Library::new("demo").cmake(&format!(
+        "include(FetchContent)\nFetchContent_Declare(extra URL http://{}/extra.tar.gz)\nFetchContent_MakeAvailable(extra)",
+        server.local_addr().unwrap()
+    ));
+    let project = schema_2(&library, "");
+    project.run("deps").fails().error("?");
+    assert!(server.accept().is_err(), "the build has connected");
+}
+
+#[test]
+fn init_writes_schema_2() {
+    let project = Project::new();
+    project.write("Cargo.toml", "[workspace]\nresolver = \"3\"\n").run("init").ok();
+    assert!(project.read("third_party.toml").lines().any(|line| line == "schema = 2"));
+}

@@ -1,0 +1,84 @@
+//! Under schema 2 no feature turns itself on because the host has a library, here zlib.
+
+use crate::fixtures::building::{names_in, schema_2};
+use crate::harness::{Library, Project, readelf};
+
+fn optional_zlib() -> Library {
+    Library::new("demo").returning(
+        "#ifdef HAVE_LIBZ\n#include <zlib.h>\n#define VALUE (zlibVersion() != 0)\n#else\n#define VALUE 0\n#endif",
+        "VALUE",
+    )
+}
+
+fn cmake(search: &str) -> Library {
+    optional_zlib().cmake(&format!(
+        "{search}\nif(ZLIB_FOUND)\ntarget_compile_definitions(demo PRIVATE HAVE_LIBZ)\ntarget_link_libraries(demo PRIVATE z)\nendif()"
+    ))
+}
+
+#[test]
+fn a_host_library_is_found_only_when_the_manifest_allows_it() {
+    let other = || optional_zlib().without("CMakeLists.txt");
+    for library in [
+        cmake("find_package(ZLIB)"),
+        cmake("find_package(PkgConfig)\npkg_check_modules(ZLIB zlib)"),
+        cmake("include(CheckLibraryExists)\ncheck_library_exists(z zlibVersion \"\" ZLIB_FOUND)"),
+        other().file(
+            "meson.build",
+            "project('demo', 'c')\nz = dependency('zlib', required: false)\n\
+             library('demo', 'demo.c', include_directories: 'include', c_args: z.found() ? ['-DHAVE_LIBZ'] : [], dependencies: z, install: true)\n",
+        ),
+        other()
+            .file("configure.ac", "AC_INIT([demo], [1])\nAM_INIT_AUTOMAKE\nAC_PROG_CC\nLT_INIT\nAC_CHECK_LIB([z], [zlibVersion])\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n")
+            .file("Makefile.am", "lib_LTLIBRARIES = libdemo.la\nlibdemo_la_SOURCES = demo.c\nAM_CPPFLAGS = -I$(srcdir)/include\n"),
+        other().file(
+            "Makefile",
+            "Z := $(shell echo 'int main(void) {}' | $(CC) -xc - -lz -o /dev/null && echo -DHAVE_LIBZ -lz)\n\
+             libdemo.so:\n\t$(CC) -shared -Iinclude demo.c $(Z) -o $@\n",
+        ),
+    ] {
+        let project = schema_2(&library, "");
+        let links_zlib = || {
+            project.run("deps").ok();
+            readelf("-d", &project.prefix().join("lib/libdemo.so")).contains("libz.so")
+        };
+        assert!(!links_zlib());
+        project.append("system-libs = [\"libz.so.1\"]\n");
+        assert!(links_zlib());
+    }
+}
+
+#[test]
+fn a_required_host_library_is_an_error_that_names_the_keys() {
+    schema_2(&cmake("find_package(ZLIB REQUIRED)"), "").run("deps").fails().error("?");
+}
+
+#[test]
+fn meson_options_of_each_type_take_the_manifests_values_and_the_defaults() {
+    let options = "option('trace', type: 'feature', value: 'auto')\noption('tests', type: 'feature', value: 'enabled')\n\
+                   option('mode', type: 'combo', choices: ['no', 'yes'])\n";
+    let build = "project('demo', 'c')\nassert(get_option('trace').enabled() and get_option('tests').disabled() and get_option('mode') == 'yes')\n\
+                 library('demo', 'demo.c', include_directories: 'include', dependencies: dependency('base'), install: true)\nexecutable('unused', 'broken.c')\n";
+    let library = Library::new("demo")
+        .without("CMakeLists.txt")
+        .file("meson.build", build)
+        .file("meson_options.txt", options)
+        .file("broken.c", "#error it is not installed\n");
+    let project =
+        schema_2(&library, "needs = [\"base\"]\nmeson.options = { trace = true, mode = true }\n");
+    let base = Library::new("base").cmake(
+        "install(EXPORT base FILE baseConfig.cmake NAMESPACE base:: DESTINATION lib/cmake/base)",
+    );
+    project.append(&base.pinned(&project)).run("deps").ok().says("builds with Meson");
+    assert!(names_in(&project, "lib").contains("libdemo.so"));
+    project.run("deps --target aarch64-unknown-linux-gnu").ok();
+}
+
+#[test]
+fn a_git_clone_in_a_build_fails_at_once() {
+    let project = Project::new();
+    project.write("native/empty.h", "").manifest(
+        "schema = 2\n[deps.demo]\npath = \"native\"\nscript.steps = [[\"git\", \"clone\", \"git://127.0.0.1:1/extra\"]]\n",
+    );
+    project.run("deps").fails().error("?");
+}

@@ -1,0 +1,87 @@
+//! The builder `make`: plain Makefiles, and hand-written configure scripts.
+
+use crate::fixtures::audit::copying;
+use crate::fixtures::building::names_in;
+use crate::harness::{Library, Project, readelf};
+
+/// It names `gcc`, overwrites the flags, and sets no SONAME.
+const LIBRARY: &str = "CFLAGS = -O1 -Iinclude\nall: libdemo.so.1 tests\n\
+    libdemo.so.1: demo.c\n\tgcc $(CFLAGS) -c demo.c\n\tgcc -shared demo.o -o $@\ntests:\n\tfalse\n";
+
+fn with_makefile(text: &str) -> Library {
+    copying().without("CMakeLists.txt").file("Makefile", text)
+}
+
+#[test]
+fn each_usual_way_to_install_gives_the_same_hardened_library() {
+    let install = |variable: &str, root: &str| {
+        format!(
+            "{variable} = /usr/local\ninstall: libdemo.so.1\n\tcp libdemo.so.1 {root}/lib\n\tcp -r include {root}\n\tldconfig --no-such-option\n"
+        )
+    };
+    for install in [
+        install("PREFIX", "$(DESTDIR)$(PREFIX)"),
+        install("prefix", "$(prefix)"),
+        install("INSTALL_TOP", "$(INSTALL_TOP)"),
+        String::new(),
+    ] {
+        let project = Project::with(&with_makefile(&format!("{LIBRARY}{install}")), "");
+        project.run("deps").ok().says("builds with make");
+        assert_eq!(names_in(&project, "lib"), "libdemo.so libdemo.so.1", "{install}");
+        assert_eq!(project.evaluate("demo", "demo_value()"), "1");
+        let dynamic = readelf("-ds", &project.prefix().join("lib/libdemo.so.1"));
+        for sign in ["BIND_NOW", "__stack_chk_fail", "__strcpy_chk", "soname: [libdemo.so.1]"] {
+            assert!(dynamic.contains(sign), "no {sign} in:\n{dynamic}");
+        }
+    }
+}
+
+#[test]
+fn a_makefile_that_names_gcc_and_ar_is_reproducible_and_crosses() {
+    let archive =
+        "libdemo.a: demo.c\n\tgcc -g -Iinclude -c demo.c\n\tar rcU $@ demo.o\n\tranlib $@\n";
+    let project = Project::with(&with_makefile(archive), "linkage = \"static\"\n");
+    project.run("repro").ok();
+    project.run("deps --target aarch64-unknown-linux-gnu --prefix arm").ok();
+    assert!(readelf("-h", &project.path("arm/lib/libdemo.a")).contains("AArch64"));
+}
+
+#[test]
+fn a_hand_written_configure_gets_only_what_it_knows_and_the_manifests_settings() {
+    let configure = "#!/bin/sh\nfor word; do case $word in\n--help) echo '  --prefix=DIR'; echo '  --disable-tests'; exit;;\n\
+        --prefix=*) echo prefix=${word#*=};;\n--disable-tests) echo TESTS=;;\n--base=*) echo BASE=${word#*=};;\n*) exit 1;;\nesac >>config.mk; done\n";
+    let makefile = "TESTS = false\ninclude config.mk\nbroken:\n\tfalse\n\
+        mine:\n\t$(TESTS)\n\t$(CC) -Iinclude '-DVALUE=$(BASE)+$(MORE)' -shared demo.c -o libdemo.so\n\
+        put:\n\tcp libdemo.so $(DESTDIR)$(prefix)/lib\n\tcp -r include $(DESTDIR)$(prefix)\n";
+    let library =
+        with_makefile(makefile).edit("demo.c", "return copy();", "return copy() + VALUE;");
+    let project = Project::with(
+        &library.file("configure", configure),
+        "make = { configure = [\"--base=10\"], vars.MORE = 100, targets = [\"mine\"], install-targets = [\"put\"] }\n",
+    );
+    project.run("deps").ok();
+    assert_eq!(project.evaluate("demo", "demo_value()"), "111");
+    project.replace("third_party.toml", "MORE = 100", "MORE = 200");
+    assert!(project.deps("").1.contains("make.vars MORE"));
+    assert_eq!(project.evaluate("demo", "demo_value()"), "211");
+}
+
+#[test]
+fn add_reads_the_source_as_deps_does() {
+    let project = Project::new();
+    let library = Library::new("demo").without("CMakeLists.txt").file("src/Makefile", LIBRARY);
+    library.archive(&project);
+    project
+        .manifest("schema = 2\n")
+        .run("add vendor/demo-1.2.3.tar.gz")
+        .ok()
+        .says("builds with make in src");
+}
+
+#[test]
+fn a_protection_that_the_makefile_turns_off_is_refused_with_the_file() {
+    let library = with_makefile(&LIBRARY.replace("-O1", "-fno-stack-protector"));
+    let project = Project::with(&library, "");
+    project.run("deps").fails().error("?");
+    project.append("cflags = [\"-fstack-protector-all\"]\n").run("deps").ok();
+}
