@@ -80,7 +80,7 @@ impl Excerpt {
     }
 
     /// `options` is the manifest's key for the project's own options.
-    pub(super) fn explain(self, error: Error, options: &str) -> Error {
+    pub(super) fn explain(self, error: Error, options: &[&str]) -> Error {
         let shown =
             if self.from_first_error.is_empty() { self.last.into() } else { self.from_first_error };
         let advice =
@@ -91,6 +91,6 @@ impl Excerpt {
             .url
             .filter(|_| hint.contains("download"))
             .map(|url| format!("it tried to download {url}"));
-        error.details(wanted).hint(hint.replace("{options}", options))
+        error.details(wanted).hint(hint.replace("{options}", &options.join("` or `")))
     }
 }

@@ -114,9 +114,9 @@ impl Runner<'_> {
         };
         let log = self.cache.log(&dep.name, unit.key);
         files::create_parent(&log)?;
-        let (log, options_key) = (fs_err::File::create(log)?, builder.options_key());
+        let (log, options_keys) = (fs_err::File::create(log)?, builder.options_keys());
         let mut runner =
-            StepRunner { work, sandbox: self.sandbox.as_ref(), task, log, options_key };
+            StepRunner { work, sandbox: self.sandbox.as_ref(), task, log, options_keys };
         let mut run = |phase: Phase<'_>| self.phase(phase, &builder, &context, clean, &mut runner);
         let shell = |error: Error| match testing {
             true => error,

@@ -45,7 +45,7 @@ pub(super) struct StepRunner<'a> {
     pub(super) task: &'a Task<'a>,
     pub(super) log: fs_err::File,
     /// The manifest's key for the project's own options.
-    pub(super) options_key: &'static str,
+    pub(super) options_keys: &'static [&'static str],
 }
 
 impl StepRunner<'_> {
@@ -81,7 +81,7 @@ impl StepRunner<'_> {
             return Ok(());
         }
         let mut error = excerpt
-            .explain(Error::new(format!("the {step} step failed ({status})")), self.options_key);
+            .explain(Error::new(format!("the {step} step failed ({status})")), self.options_keys);
         if self.sandbox.is_some() {
             error = error.hint(
                 "in the sandbox a build has no network, and can write only to its own folder",

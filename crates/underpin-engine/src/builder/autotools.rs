@@ -105,8 +105,8 @@ impl BuildSystem for Autotools {
         self.arguments.iter().any(|argument| switches::kind_of(argument).is_some())
     }
 
-    fn options_key(&self) -> &'static str {
-        "autotools.args"
+    fn options_keys(&self) -> &'static [&'static str] {
+        &["autotools.args"]
     }
 
     fn targets(&self) -> &[String] {

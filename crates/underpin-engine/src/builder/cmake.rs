@@ -169,8 +169,8 @@ impl BuildSystem for CMake {
         self.defines.keys().any(|name| switches::kind_of(name).is_some() || is_library_type(name))
     }
 
-    fn options_key(&self) -> &'static str {
-        "cmake.defines"
+    fn options_keys(&self) -> &'static [&'static str] {
+        &["cmake.defines"]
     }
 
     fn targets(&self) -> &[String] {

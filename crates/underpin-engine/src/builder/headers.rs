@@ -25,8 +25,8 @@ impl BuildSystem for Headers {
         Vec::new()
     }
 
-    fn options_key(&self) -> &'static str {
-        "install.headers"
+    fn options_keys(&self) -> &'static [&'static str] {
+        &["install.headers"]
     }
 
     fn is_configurable(&self) -> bool {

@@ -147,9 +147,18 @@ impl Make {
         );
         command.args(has_destdir.then(|| format!("DESTDIR={}", work.destdir().display())));
         // Install targets are rarely safe in parallel, so that is only for one that also compiles.
-        let compiles = self.targets.is_empty() && makefile.goals(&context.wanted).is_none();
+        let compiles = self.goals(context, makefile).is_none();
         command.args(compiles.then(|| format!("-j{}", context.jobs))).args(targets);
         Ok(vec![Step("install", command)])
+    }
+
+    /// `None` leaves compiling to the install target.
+    fn goals(&self, context: &Context<'_>, makefile: &Makefile) -> Option<Vec<String>> {
+        if self.targets.is_empty() {
+            makefile.goals(&context.wanted)
+        } else {
+            Some(self.targets.clone())
+        }
     }
 
     fn compile(
@@ -194,8 +203,8 @@ impl BuildSystem for Make {
         inputs
     }
 
-    fn options_key(&self) -> &'static str {
-        "make.vars` or `make.configure"
+    fn options_keys(&self) -> &'static [&'static str] {
+        &["make.vars", "make.configure"]
     }
 
     fn is_configurable(&self) -> bool {
@@ -226,11 +235,7 @@ impl BuildSystem for Make {
                 .collect(),
             Phase::Compile => {
                 let makefile = makefile(context);
-                let goals = if self.targets.is_empty() {
-                    makefile.goals(&context.wanted)
-                } else {
-                    Some(self.targets.clone())
-                };
+                let goals = self.goals(context, &makefile);
                 let goals = goals.or_else(|| context.takes_from_build.then(Vec::new));
                 Vec::from_iter(
                     goals.map(|goals| self.compile(context, &makefile, &goals, context.jobs)),
@@ -251,11 +256,7 @@ impl BuildSystem for Make {
     /// Many Makefiles leave prerequisites out, and work only one job at a time or after the default goal.
     fn retry(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
         let makefile = makefile(context);
-        let goals = if self.targets.is_empty() {
-            makefile.goals(&context.wanted)
-        } else {
-            Some(self.targets.clone())
-        };
+        let goals = self.goals(context, &makefile);
         Ok(match (phase, goals) {
             (Phase::Compile, Some(goals)) if context.jobs > 1 => {
                 vec![self.compile(context, &makefile, &goals, 1)]

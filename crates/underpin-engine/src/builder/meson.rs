@@ -170,8 +170,8 @@ impl BuildSystem for Meson {
             .any(|name| name == "default_library" || switches::kind_of(name).is_some())
     }
 
-    fn options_key(&self) -> &'static str {
-        "meson.options"
+    fn options_keys(&self) -> &'static [&'static str] {
+        &["meson.options"]
     }
 
     fn targets(&self) -> &[String] {

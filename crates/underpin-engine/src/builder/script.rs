@@ -44,8 +44,8 @@ impl BuildSystem for Script {
             .collect()
     }
 
-    fn options_key(&self) -> &'static str {
-        "script.steps"
+    fn options_keys(&self) -> &'static [&'static str] {
+        &["script.steps"]
     }
 
     fn is_configurable(&self) -> bool {

@@ -83,8 +83,8 @@ pub trait BuildSystem {
         false
     }
 
-    /// The manifest's key for the project's own options, for hints.
-    fn options_key(&self) -> &'static str;
+    /// The manifest's keys for the project's own options, for hints.
+    fn options_keys(&self) -> &'static [&'static str];
 }
 
 impl TestFilter {
