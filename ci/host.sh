@@ -103,7 +103,7 @@ real_sources() {
 # Fills mirror/ for ci/libraries. A tarball's name starts with that of its source package.
 corpus_sources() {
     local file files
-    files=$(PYTHONPATH=ci python3 -B -m libraries.sources)
+    files=$(PYTHONPATH=ci python3 -B -m libraries.sources "$@")
     for file in $files; do
         debian_source trixie "${file%%_*}" "$file"
     done

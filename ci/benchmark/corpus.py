@@ -53,7 +53,7 @@ class Recipe:
         if builder == "meson":
             configure = ["meson", "setup", build, *self.configure]
             return [configure, ["ninja", "-C", build, jobs], ["meson", "install", "-C", build]]
-        if builder not in ("autotools", "make"):
+        if builder not in ("autotools", "make", "script"):
             raise Failure(f"there are no default commands for the builder `{builder}` of {source}")
         steps: list[Sequence[str]] = []
         shipped = (source / "configure").exists()

@@ -18,6 +18,7 @@ class Entry:
     archive: Path
     extra_lines: int
     patched: bool
+    needs: list[str]
 
 
 def _lines(text: str) -> Counter[str]:
@@ -43,6 +44,7 @@ def read() -> list[Entry]:
             archive=MANIFEST.parent / dep["url"].replace("{version}", dep["version"]),
             extra_lines=lines[name] - LEAST_LINES,
             patched=any("patches" in table for table in [dep, *dep.get("overrides", [])]),
+            needs=dep.get("needs", []),
         )
         for name, dep in tomllib.loads(text)["deps"].items()
     ]
