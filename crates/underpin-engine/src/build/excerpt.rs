@@ -79,7 +79,7 @@ impl Excerpt {
         self.last.push_back(line);
     }
 
-    /// `options` is the manifest's key for the project's own options.
+    /// `options` are the manifest's keys for the project's own options.
     pub(super) fn explain(self, error: Error, options: &[&str]) -> Error {
         let shown =
             if self.from_first_error.is_empty() { self.last.into() } else { self.from_first_error };

@@ -97,11 +97,14 @@ impl Job<'_> {
         let settings = WrapperSettings {
             work: work.root.clone(),
             bin: work.bin(),
-            roles: shims::roles(host, toolchain, builder.is_configurable(), epoch),
+            roles: shims::roles(host, toolchain, builder.is_configurable(), vendoring, epoch),
             flags: added,
             run_in_tree: vendoring && unit.dep.runpath,
             name_libraries: !builder.is_configurable(),
             host_libraries: allowed.cloned(),
+            hide_library_folders: builder.name() == BuilderName::Meson
+                && allowed.is_some()
+                && unit.dep.policy.system_libs.is_empty(),
         };
         shims::install(host, work, settings, given.unrunnable(work)?).map(|()| (search, told))
     }

@@ -185,6 +185,7 @@ impl Runner<'_> {
                 probing: false,
             },
         };
+        let task = runner.task;
         let mut run = |steps: Vec<Step>| {
             steps.into_iter().try_for_each(|Step(name, mut command)| {
                 settings.pass_to(&mut command)?;
@@ -197,12 +198,14 @@ impl Runner<'_> {
                 ))
             })
         };
-        run(builder.steps(phase, context)?).or_else(|error| {
-            match builder.retry(phase, context)? {
-                steps if steps.is_empty() => Err(error),
-                steps => run(steps),
-            }
-        })
+        let (mut steps, mut failures) = (builder.steps(phase, context)?, Vec::new());
+        while let Err(error) = run(steps) {
+            failures.push(error.to_string());
+            let retry = builder.retry(phase, context, &failures)?.ok_or(error)?;
+            retry.note.iter().for_each(|note| task.note(note));
+            steps = retry.steps;
+        }
+        Ok(())
     }
 
     /// Returns the patched source, which lies beside the work folder's last one.

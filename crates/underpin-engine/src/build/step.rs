@@ -44,7 +44,7 @@ pub(super) struct StepRunner<'a> {
     pub(super) sandbox: Option<&'a Sandbox>,
     pub(super) task: &'a Task<'a>,
     pub(super) log: fs_err::File,
-    /// The manifest's key for the project's own options.
+    /// The manifest's keys for the project's own options.
     pub(super) options_keys: &'static [&'static str],
 }
 

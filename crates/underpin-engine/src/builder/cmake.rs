@@ -6,7 +6,8 @@ use underpin_base::{Result, files};
 
 use super::cmake_source::{CMakeSource, is_library_type};
 use super::context::{Context, download_guards};
-use super::system::{BuildSystem, Phase, Step, Variant};
+use super::optional::{self, Feature};
+use super::system::{BuildSystem, Phase, Retry, Step, Variant};
 use super::table::{self, Defines};
 use super::work::Work;
 use super::{INSTALL_PREFIX, flags, switches};
@@ -67,6 +68,7 @@ impl CMake {
         context: &Context<'_>,
         source: &CMakeSource,
         one_kind: bool,
+        without: &[Feature],
     ) -> Result<Step> {
         let Context { work, wanted, .. } = context;
         let mut command = context.command(context.program());
@@ -91,6 +93,8 @@ impl CMake {
                 .library_types()
                 .filter_map(|name| Some((name.clone(), wanted.linkage?.name().to_uppercase()))),
         );
+        let turned_off = without.iter().flat_map(|feature| &feature.options);
+        all.extend(turned_off.map(|(name, on)| (name.clone(), on_or_off(*on).to_owned())));
         if wanted.vendoring || source.fetches_locally() {
             // FetchContent then takes a package from `needs` where there is one, and a download fails.
             all.push((
@@ -182,7 +186,7 @@ impl BuildSystem for CMake {
         Ok(vec![match phase {
             Phase::Prepare => return Ok(Vec::new()),
             Phase::Configure => {
-                self.configure(context, &CMakeSource::read(&context.project)?, true)?
+                self.configure(context, &CMakeSource::read(&context.project)?, true, &[])?
             }
             Phase::Compile => {
                 wrap_custom_commands(context)?;
@@ -206,21 +210,35 @@ impl BuildSystem for CMake {
         }])
     }
 
-    /// A project's programs may link the kind of library that was turned off.
-    fn retry(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
-        let (Phase::Configure, Some(wanted)) = (phase, context.wanted.linkage) else {
-            return Ok(Vec::new());
-        };
+    /// An optional feature may lack its library, and the project's programs may link the kind of library that was turned off.
+    fn retry(
+        &self,
+        phase: Phase<'_>,
+        context: &Context<'_>,
+        failures: &[String],
+    ) -> Result<Option<Retry>> {
+        let (Phase::Configure, [earlier @ .., _]) = (phase, failures) else { return Ok(None) };
         let source = CMakeSource::read(&context.project)?;
-        if !source
-            .options()
-            .iter()
-            .any(|name| switches::kind_of(name).is_some_and(|kind| kind != wanted))
-        {
-            return Ok(Vec::new());
+        let mut options = Vec::from_iter(source.options());
+        options.retain(|name| self.defines.keys().all(|set| set.split(':').next() != Some(name)));
+        let without = optional::features(failures, &options, context);
+        let new = without.get(optional::features(earlier, &options, context).len());
+        let is_other_kind = |name: &&str| {
+            switches::kind_of(name)
+                .zip(context.wanted.linkage)
+                .is_some_and(|(kind, wanted)| kind != wanted)
+        };
+        let unexplained = failures.len() - without.len();
+        if new.is_none() {
+            if unexplained > 1 || !options.iter().any(is_other_kind) {
+                return Ok(None);
+            }
+            files::remove(&context.work.build().join("CMakeCache.txt"))?;
         }
-        files::remove(&context.work.build().join("CMakeCache.txt"))?;
-        Ok(vec![self.configure(context, &source, false)?])
+        Ok(Some(Retry {
+            steps: vec![self.configure(context, &source, unexplained == 0, &without)?],
+            note: new.map(|feature| feature.note("cmake.defines")),
+        }))
     }
 }
 

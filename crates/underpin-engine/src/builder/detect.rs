@@ -10,9 +10,9 @@ use super::switches;
 use crate::manifest::builders::BuilderName;
 use crate::wrapper::is_c_family;
 
-/// How the names of other people's code start. Folders of tests and examples are left out too.
-const FOREIGN: [&str; 8] =
-    [".", "3rd", "contrib", "debian", "external", "subprojects", "third", "vendor"];
+/// How the names of other people's code, and of old code, start. Folders of tests and examples are left out too.
+const FOREIGN: [&str; 9] =
+    [".", "3rd", "contrib", "debian", "deprecated", "external", "subprojects", "third", "vendor"];
 const MAX_DEPTH: usize = 3;
 pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 

@@ -7,7 +7,7 @@ use underpin_base::{Error, Result, files};
 
 use super::context::Context;
 use super::makefile::Makefile;
-use super::system::{BuildSystem, Phase, Step, Variant};
+use super::system::{BuildSystem, Phase, Retry, Step, Variant};
 use super::table::{self, Defines};
 use super::work::INSTALL_PREFIX;
 use super::{detect, gather, switches};
@@ -88,18 +88,27 @@ impl Make {
         command
     }
 
-    /// Writes make's database. Asking about a goal that does not exist runs no recipe.
-    fn describe(&self, context: &Context<'_>) -> Step {
-        let make = self.make(context, &Makefile::default(), INSTALL_PREFIX.as_ref());
+    /// Adds to make's database. Asking about a goal that does not exist runs only the recipes of included files.
+    /// These may configure the project, so they wait until its switches are `known`.
+    fn describe(&self, context: &Context<'_>, known: Option<&Makefile>) -> Step {
+        let make =
+            self.make(context, known.unwrap_or(&Makefile::default()), INSTALL_PREFIX.as_ref());
         let mut command = context.in_source(Path::new("/bin/sh"));
         command
-            .args(["-c", "\"$@\" -pqrR underpin-no-goal >\"$0\" 2>&1; :"])
+            .args(["-c", "\"$@\" -pqrR underpin-no-goal >>\"$0\" 2>&1; :"])
             .arg(context.work.root.join("database.txt"));
         command.arg(make.get_program()).args(make.get_args());
+        command.args(known.is_none().then_some("--eval=%: SHELL = false"));
         Step("read the Makefile", command)
     }
 
-    fn install(&self, context: &Context<'_>, makefile: &Makefile) -> Result<Vec<Step>> {
+    /// With `lenient`, only the first goal has to succeed: the others may be for a kind of library that is off.
+    fn install(
+        &self,
+        context: &Context<'_>,
+        makefile: &Makefile,
+        lenient: bool,
+    ) -> Result<Vec<Step>> {
         const MORE: [&str; 6] = [
             "install-lib",
             "install_lib",
@@ -140,16 +149,21 @@ impl Make {
         ["bin", "include", "lib"]
             .iter()
             .try_for_each(|name| fs_err::create_dir_all(work.installed().join(name)))?;
-        let mut command = self.make(
-            context,
-            makefile,
-            &if has_destdir { INSTALL_PREFIX.into() } else { work.installed() },
-        );
-        command.args(has_destdir.then(|| format!("DESTDIR={}", work.destdir().display())));
         // Install targets are rarely safe in parallel, so that is only for one that also compiles.
-        let compiles = self.goals(context, makefile).is_none();
-        command.args(compiles.then(|| format!("-j{}", context.jobs))).args(targets);
-        Ok(vec![Step("install", command)])
+        let jobs = self.goals(context, makefile).is_none().then(|| format!("-j{}", context.jobs));
+        let step = |arguments: &[String]| {
+            let prefix = if has_destdir { INSTALL_PREFIX.into() } else { work.installed() };
+            let mut command = self.make(context, makefile, &prefix);
+            command.args(has_destdir.then(|| format!("DESTDIR={}", work.destdir().display())));
+            command.args(&jobs).args(arguments);
+            Step("install", command)
+        };
+        Ok(match targets.split_at(1) {
+            (first, more @ [_, ..]) if lenient && self.install_targets.is_none() => {
+                vec![step(first), step(&[&["--ignore-errors".to_owned()], more].concat())]
+            }
+            _ => vec![step(&targets)],
+        })
     }
 
     /// `None` leaves compiling to the install target.
@@ -227,11 +241,11 @@ impl BuildSystem for Make {
                 command.arg(context.work.root.join("help.txt"));
                 vec![Step("read the options", command)]
             }
-            Phase::Prepare => Vec::new(),
+            Phase::Prepare => vec![self.describe(context, None)],
             Phase::Configure => configures
                 .then(|| self.configure(context))
                 .into_iter()
-                .chain([self.describe(context)])
+                .chain([self.describe(context, Some(&makefile(context)))])
                 .collect(),
             Phase::Compile => {
                 let makefile = makefile(context);
@@ -241,7 +255,7 @@ impl BuildSystem for Make {
                     goals.map(|goals| self.compile(context, &makefile, &goals, context.jobs)),
                 )
             }
-            Phase::Install => self.install(context, &makefile(context))?,
+            Phase::Install => self.install(context, &makefile(context), false)?,
             Phase::Test(filter) => {
                 let makefile = makefile(context);
                 let goal = makefile.present(&["check", "test"]).into_iter().next();
@@ -254,18 +268,24 @@ impl BuildSystem for Make {
     }
 
     /// Many Makefiles leave prerequisites out, and work only one job at a time or after the default goal.
-    fn retry(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
+    fn retry(
+        &self,
+        phase: Phase<'_>,
+        context: &Context<'_>,
+        failures: &[String],
+    ) -> Result<Option<Retry>> {
         let makefile = makefile(context);
-        let goals = self.goals(context, &makefile);
-        Ok(match (phase, goals) {
-            (Phase::Compile, Some(goals)) if context.jobs > 1 => {
+        let steps = match (phase, self.goals(context, &makefile), failures) {
+            (Phase::Compile, Some(goals), [_]) if context.jobs > 1 => {
                 vec![self.compile(context, &makefile, &goals, 1)]
             }
-            (Phase::Install, None) => {
-                let all = self.compile(context, &makefile, &[], context.jobs);
-                [all].into_iter().chain(self.install(context, &makefile)?).collect()
+            (Phase::Install, goals, [_]) => {
+                let all =
+                    goals.is_none().then(|| self.compile(context, &makefile, &[], context.jobs));
+                all.into_iter().chain(self.install(context, &makefile, true)?).collect()
             }
-            _ => Vec::new(),
-        })
+            _ => return Ok(None),
+        };
+        Ok(Some(Retry { steps, note: None }))
     }
 }

@@ -47,10 +47,14 @@ fn is_extra(target: &str) -> bool {
 }
 
 impl Makefile {
+    /// Of several databases, the last gives the rules. A variable that was later set on the command line is kept.
     pub(super) fn parse(database: &str) -> Self {
         let (mut this, mut comment, mut target) = (Self::default(), "", String::new());
         for line in database.lines() {
             if line.starts_with('#') {
+                if line.starts_with("# Make data base") {
+                    this.rules.clear();
+                }
                 comment = line;
                 continue;
             }
@@ -135,7 +139,16 @@ impl Makefile {
 
     /// What to build. `None` leaves that to the install target, and an empty list means the default goal.
     pub(super) fn goals(&self, wanted: &Wanted) -> Option<Vec<String>> {
-        let default = self.variables.get(".DEFAULT_GOAL").cloned().unwrap_or_default();
+        let first = self.variables.get(".DEFAULT_GOAL").cloned().unwrap_or_default();
+        // The default goal may be only another name, as in `default: all`.
+        let default = match self.rules.get(&first) {
+            Some(MakeRule { prerequisites, recipe })
+                if recipe.is_empty() && prerequisites == &["all"] =>
+            {
+                "all".to_owned()
+            }
+            _ => first.clone(),
+        };
         let Some(rule) = self.rules.get(&default).filter(|_| !wanted.tests) else {
             return Some(Vec::new());
         };
@@ -148,11 +161,11 @@ impl Makefile {
             (false, true) => Vec::from_iter(
                 rule.prerequisites.iter().filter(|target| !is_extra(target)).cloned(),
             ),
-            (false, false) => vec![default.clone()],
+            (false, false) => vec![first.clone()],
         };
         // Prerequisites may count on the variables of the goal that names them.
         if !is_mixed && goals == rule.prerequisites {
-            goals = vec![default];
+            goals = vec![first];
         }
         goals.extend(match wanted.linkage {
             Some(LibraryKind::Shared) => {

@@ -1,12 +1,11 @@
 //! The Meson builder.
 
-use std::process::Command;
-
 use underpin_base::Result;
 
 use super::context::Context;
 use super::meson_source::{Kind, declared_options, installed_targets};
-use super::system::{BuildSystem, Phase, Step, Variant};
+use super::optional::{self, Feature};
+use super::system::{BuildSystem, Phase, Retry, Step, Variant};
 use super::table::{self, Defines};
 use super::{INSTALL_PREFIX, flags, relocate, switches};
 use crate::manifest::builders::{BuilderName, LibraryKind};
@@ -108,8 +107,8 @@ impl Meson {
         })
     }
 
-    fn setup(&self, command: &mut Command, context: &Context<'_>) -> Result<()> {
-        let work = context.work;
+    fn setup(&self, context: &Context<'_>, without: &[Feature]) -> Result<Step> {
+        let (work, mut command) = (context.work, context.command(context.program()));
         // It recognises those folders only when no `..` is in their path.
         relocate::anchor(&work.needs())?;
         let file = work.root.join("machine.ini");
@@ -133,9 +132,11 @@ impl Meson {
             declared.iter().filter(|(_, kind)| matches!(kind, Kind::Boolean | Kind::Feature));
         let switches = switches
             .filter_map(|(name, _)| Some((name.as_str(), on_or_off(context.wanted.value(name)?))));
+        let turned_off = without.iter().flat_map(|feature| &feature.options);
         let defaults = defaults
             .into_iter()
             .chain(switches)
+            .chain(turned_off.map(|(name, on)| (name.as_str(), on_or_off(*on))))
             .filter(|(name, _)| !self.options.contains_key(*name));
         for (name, value) in
             defaults.chain(self.options.iter().map(|(name, value)| (&**name, &**value)))
@@ -143,7 +144,7 @@ impl Meson {
             let kind = declared.get(name).unwrap_or(&Kind::Other);
             command.arg(format!("-D{name}={}", kind.spell(&work.fill(value))));
         }
-        Ok(())
+        Ok(Step("configure", command))
     }
 }
 
@@ -182,10 +183,7 @@ impl BuildSystem for Meson {
         let mut command = context.command(context.program());
         Ok(vec![match phase {
             Phase::Prepare => return Ok(Vec::new()),
-            Phase::Configure => {
-                self.setup(&mut command, context)?;
-                Step("configure", command)
-            }
+            Phase::Configure => self.setup(context, &[])?,
             Phase::Compile
                 if self.targets.is_empty() && context.wanted.vendoring && !context.wanted.tests =>
             {
@@ -207,5 +205,29 @@ impl BuildSystem for Meson {
                 Step("test", command)
             }
         }])
+    }
+
+    fn retry(
+        &self,
+        phase: Phase<'_>,
+        context: &Context<'_>,
+        failures: &[String],
+    ) -> Result<Option<Retry>> {
+        let mut declared = declared_options(&context.project);
+        declared.retain(|name, kind| {
+            matches!(kind, Kind::Boolean | Kind::Feature) && !self.options.contains_key(name)
+        });
+        let without = optional::features(
+            failures,
+            &Vec::from_iter(declared.keys().map(String::as_str)),
+            context,
+        );
+        let (Phase::Configure, Some(new)) = (phase, without.get(failures.len() - 1)) else {
+            return Ok(None);
+        };
+        Ok(Some(Retry {
+            steps: vec![self.setup(context, &without)?],
+            note: Some(new.note("meson.options")),
+        }))
     }
 }

@@ -91,6 +91,19 @@ fn subject(option: &str) -> Option<(String, bool)> {
         .then(|| (words[place].clone(), words.iter().any(|word| is_in(NEGATIONS, word))))
 }
 
+/// The value that turns `option` off, if it decides whether the project uses `library`.
+pub(super) fn without(library: &str, option: &str) -> Option<bool> {
+    let plain = |words: &[String]| words.concat().trim_start_matches("lib").to_owned();
+    let all = words(option);
+    // Such an option chooses between two copies of the library.
+    if all.iter().any(|word| is_in("bundled external internal system vendored", word)) {
+        return None;
+    }
+    let end = all.iter().rposition(|word| !is_in(FILLERS, word) && !is_in(NEGATIONS, word))?;
+    let is_about = (0..=end).any(|start| plain(&all[start..=end]) == plain(&words(library)));
+    is_about.then(|| all.iter().any(|word| is_in(NEGATIONS, word)))
+}
+
 /// The arguments for a configure script whose help is `help`, but for the options in `given`.
 pub(super) fn configure_arguments(help: &str, given: &[String], wanted: &Wanted) -> Vec<String> {
     let mut offered = BTreeSet::new();
@@ -112,7 +125,7 @@ pub(super) fn configure_arguments(help: &str, given: &[String], wanted: &Wanted)
 
 #[cfg(test)]
 mod tests {
-    use super::{LibraryKind, Wanted, configure_arguments};
+    use super::{LibraryKind, Wanted, configure_arguments, without};
 
     fn wanted() -> Wanted {
         Wanted {
@@ -141,6 +154,20 @@ mod tests {
             ("SHARED_MEMORY", None),
         ] {
             assert_eq!(wanted().value(option), value, "{option}");
+        }
+    }
+
+    #[test]
+    fn the_option_for_a_library_ends_with_its_name() {
+        for (library, option, value) in [
+            ("OpenSSL", "EVENT__DISABLE_OPENSSL", Some(true)),
+            ("Libpsl", "X_USE_PSL", Some(false)),
+            ("ZLIB", "zlib-support", Some(false)),
+            ("ZLIB", "USE_SYSTEM_ZLIB", None),
+            ("ZLIB", "ZLIB_COMPAT", None),
+            ("ssl", "WITH_WOLFSSL", None),
+        ] {
+            assert_eq!(without(library, option), value, "{option}");
         }
     }
 

@@ -39,6 +39,13 @@ pub enum Phase<'a> {
 /// One command of a build, with the name that progress and errors call it by.
 pub struct Step(pub &'static str, pub Command);
 
+/// A further attempt at a phase.
+pub struct Retry {
+    pub steps: Vec<Step>,
+    /// What the user must know of it.
+    pub note: Option<String>,
+}
+
 pub trait BuildSystem {
     fn name(&self) -> BuilderName;
 
@@ -61,9 +68,15 @@ pub trait BuildSystem {
     /// and may write the files that its commands read.
     fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>>;
 
-    /// A second attempt at a phase that has failed, without a default that the project may not bear.
-    fn retry(&self, _phase: Phase<'_>, _context: &Context<'_>) -> Result<Vec<Step>> {
-        Ok(Vec::new())
+    /// What to try after a phase has failed, without a default that the project may not bear.
+    /// `failures` has the error of each attempt so far.
+    fn retry(
+        &self,
+        _phase: Phase<'_>,
+        _context: &Context<'_>,
+        _failures: &[String],
+    ) -> Result<Option<Retry>> {
+        Ok(None)
     }
 
     /// A file that every configure step reads, if the build files know each object's headers.

@@ -98,6 +98,7 @@ impl<'a> Wrapper<'a> {
             Role::Alias(program) | Role::Strip(program) | Role::Date(program, _) => {
                 (program, arguments.to_vec())
             }
+            Role::Install(program) => (program, without_owner(arguments)),
             Role::Skip => return Ok(0),
             Role::Refuse(why) => {
                 fs_err::write(self.settings.work.join(REFUSAL), &why)?;
@@ -120,6 +121,10 @@ impl<'a> Wrapper<'a> {
             return Err(Error::new(format!(
                 "cannot find -l{name}: the host's libraries are hidden from this build"
             )));
+        }
+        if self.settings.hide_library_folders && invocation.line.has(&["--print-search-dirs"]) {
+            let folders = std::env::join_paths(&self.settings.flags.lib_dirs).unwrap_or_default();
+            return self.reporter.data(format!("libraries: ={}", folders.display())).map(|()| 0);
         }
         let (line, mut hardened) = (&invocation.line, invocation.hardened());
         let plain = |arguments: &[OsString]| {
@@ -184,4 +189,19 @@ impl<'a> Wrapper<'a> {
         }
         Ok(status.code().map_or(1, |code| code as u8))
     }
+}
+
+/// The arguments of `install`, but for those that only root may give.
+fn without_owner(arguments: &[OsString]) -> Vec<OsString> {
+    let (mut words, mut kept) = (arguments.iter(), Vec::new());
+    while let Some(word) = words.next() {
+        let text = word.to_string_lossy();
+        match ["--owner", "--group", "-o", "-g"].iter().find_map(|option| text.strip_prefix(option))
+        {
+            Some("") => _ = words.next(),
+            Some(_) => {}
+            None => kept.push(word.clone()),
+        }
+    }
+    kept
 }

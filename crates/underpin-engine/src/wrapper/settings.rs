@@ -32,7 +32,9 @@ pub enum Role {
     Strip(PathBuf),
     /// Tells this time in the place of the present one.
     Date(PathBuf, u64),
-    /// Does nothing, because the real program would change this machine.
+    /// Copies files, and leaves their owner as it is.
+    Install(PathBuf),
+    /// Does nothing, because the real program needs root or would change this machine.
     Skip,
     /// Fails the build, with the reason why a needed dependency's program cannot run.
     Refuse(String),
@@ -70,6 +72,8 @@ pub struct WrapperSettings {
     pub name_libraries: bool,
     /// The host's libraries that probes may find, as for `-l`. `None` hides no library.
     pub host_libraries: Option<BTreeSet<String>>,
+    /// Whether the compiler names only the needed libraries' folders as its own. Meson searches them itself.
+    pub hide_library_folders: bool,
 }
 
 impl WrapperSettings {

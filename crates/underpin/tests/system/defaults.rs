@@ -54,6 +54,25 @@ fn a_required_host_library_is_an_error_that_names_the_keys() {
 }
 
 #[test]
+fn a_default_feature_whose_library_is_hidden_is_turned_off_and_said() {
+    let meson = optional_zlib()
+        .without("CMakeLists.txt")
+        .file("meson_options.txt", "option('zlib', type: 'feature', value: 'enabled')\n")
+        .file("meson.build", "project('demo', 'c')\ndependency('zlib', required: get_option('zlib'))\nlibrary('demo', 'demo.c', include_directories: 'include', install: true)\n");
+    for (library, option) in [
+        (
+            cmake("option(WITH_ZLIB \"\" ON)\nif(WITH_ZLIB)\nfind_package(ZLIB REQUIRED)\nendif()"),
+            "cmake.defines.WITH_ZLIB",
+        ),
+        (meson, "meson.options.zlib"),
+    ] {
+        let project = schema_2(&library, "");
+        project.run("deps").ok().says(&format!("as with `{option} = false`; to use"));
+        project.append(&format!("{option} = true\n")).run("deps").fails().says("`system-libs`");
+    }
+}
+
+#[test]
 fn meson_options_of_each_type_take_the_manifests_values_and_the_defaults() {
     let options = "option('trace', type: 'feature', value: 'auto')\noption('tests', type: 'feature', value: 'enabled')\n\
                    option('mode', type: 'combo', choices: ['no', 'yes'])\n";

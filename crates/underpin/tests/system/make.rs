@@ -85,3 +85,21 @@ fn a_protection_that_the_makefile_turns_off_is_refused_with_the_file() {
     project.run("deps").fails().error("?");
     project.append("cflags = [\"-fstack-protector-all\"]\n").run("deps").ok();
 }
+
+#[test]
+fn an_install_that_expects_root_or_the_other_kind_of_library_succeeds() {
+    let install = "install:\n\tinstall -o no-such-user -gnogroup -D libdemo.so.1 -t $(DESTDIR)$(PREFIX)/lib\n\
+        \tchown no-such-user $(DESTDIR)$(PREFIX)/lib\ninstall-lib:\n\tcp libdemo.a $(DESTDIR)$(PREFIX)/lib\n";
+    let project = Project::with(&with_makefile(&format!("default: all\n{LIBRARY}{install}")), "");
+    project.run("deps").ok();
+    assert_eq!(names_in(&project, "lib"), "libdemo.so libdemo.so.1");
+}
+
+#[test]
+fn a_makefile_that_configures_itself_does_so_with_the_wanted_switches() {
+    let makefile = "SHARED = no\n-include config.mk\nall: $(NAME)\nconfig.mk:\n\techo NAME=libdemo-$(SHARED).so >$@\n\
+        $(NAME):\n\t$(CC) -shared -Iinclude demo.c -o $@\n";
+    let project = Project::with(&with_makefile(makefile), "");
+    project.run("deps").ok();
+    assert_eq!(names_in(&project, "lib"), "libdemo-yes.so");
+}
