@@ -11,7 +11,7 @@ use crate::builder::INSTALL_PREFIX;
 use crate::manifest::{GlibcVersion, Rule};
 use crate::store::Compiled;
 
-const OVERWRITTEN: &str = "linked without the compiler wrapper";
+const OVERWRITTEN: &str = "without underpin's flags";
 
 fn require(holds: bool, cause: impl FnOnce() -> String) -> Verdict {
     if holds { Verdict::Pass } else { Verdict::Fail(cause()) }

@@ -140,7 +140,7 @@ pub fn detect(tree: &Path, chosen: Option<BuilderName>, subdir: Option<&Path>) -
         (_, None) => Err(error!("{place} has no CMake, Meson or Autotools build, and no Makefile")
             .hint("name its folder with `subdir`, give its commands as `script.steps`, or set `builder = \"none\"` to take only its headers")),
         (_, Some(chosen)) => {
-            let other = detect(tree, None, None).ok().map(|layout| format!("it {layout}: leave out `builder` and `subdir`, and another builder's table"));
+            let other = detect(tree, None, None).ok().map(|layout| format!("it {layout}, which underpin chooses if the entry has no `builder`, `subdir` or settings for a builder"));
             Err(other.into_iter().fold(error!("{place} has no build files for {}", chosen.name()), Error::hint))
         }
     }

@@ -96,7 +96,7 @@ pub fn declare(manifest: &Manifest, selection: &Selection) -> Result<Vec<Declare
                     .unwrap_or(written);
                 return manifest.refuse(
                     line,
-                    format!("`needs` form a cycle: {} -> {name}", cycle.join(" -> ")),
+                    format!("the dependencies form a cycle: {} -> {name}", cycle.join(" -> ")),
                 );
             }
             _ => {}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 
 use super::harden::Invocation;
 use super::protections::rule_of;
@@ -27,9 +28,14 @@ pub(super) fn cause(
     };
     // The result must not land where the build would use it.
     let scratch = tempfile::tempdir_in(invocation.settings.work.join("tmp")).ok()?;
+    let mut elsewhere = hardened.to_vec();
+    if let Some(place) = elsewhere.iter().position(|word| word.as_bytes().starts_with(b"-o")) {
+        let length = if elsewhere[place] == "-o" { 2 } else { 1 };
+        elsewhere.drain(place..elsewhere.len().min(place + length));
+    }
     let passes_without = |rules: &[Rule], more: &[&str]| {
         let kept =
-            hardened.iter().filter(|word| !rule(word).is_some_and(|rule| rules.contains(&rule)));
+            elsewhere.iter().filter(|word| !rule(word).is_some_and(|rule| rules.contains(&rule)));
         let more = more
             .iter()
             .chain(&["-o"])

@@ -1,6 +1,6 @@
 //! The audit, with deliberately weak libraries. readelf confirms that each one is weak in that way.
 
-use crate::fixtures::audit::{LIBRARY, copying, linked_with, weak};
+use crate::fixtures::audit::{LIBRARY, copying, linked_with, relinking, weak};
 use crate::harness::{Library, Project, readelf};
 
 #[test]
@@ -13,17 +13,7 @@ fn an_executable_stack() {
 }
 
 #[test]
-fn a_project_that_overwrites_the_flags_is_caught_also_in_one_file_or_an_archive() {
-    let run = Project::with(&Library::new("demo").cmake("set(CMAKE_C_FLAGS -O2)"), "")
-        .run("deps")
-        .fails();
-    run.error(r#"
-        error: demo 1.2.3: the audit failed
-          lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled without -fstack-protector-all: the project overwrites or undoes the default flags
-          lib/libdemo.so.1.2.3: fortify: demo.c was compiled without -D_FORTIFY_SOURCE: the project overwrites or undoes the default flags
-          lib/libdemo.so.1.2.3: stack-clash: demo.c was compiled without -fstack-clash-protection: the project overwrites or undoes the default flags
-        hint: fix the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
-
+fn a_protection_that_is_off_is_caught_also_in_one_file_or_an_archive() {
     let library = copying()
         .file("fast.c", "int fast(void) { return 2; }\n")
         .cmake("add_library(fast STATIC fast.c)\ntarget_compile_options(fast PRIVATE -fno-stack-protector)\ninstall(TARGETS fast)")
@@ -31,9 +21,9 @@ fn a_project_that_overwrites_the_flags_is_caught_also_in_one_file_or_an_archive(
     let run = Project::with(&library, "").run("deps").fails();
     run.error(r#"
         error: demo 1.2.3: the audit failed
-          lib/libdemo.so.1.2.3: stack-protector: fast.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
-          lib/libfast.a: stack-protector: fast.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
-        hint: fix the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
+          lib/libdemo.so.1.2.3: stack-protector: fast.c was compiled with -fno-stack-protector: the project turns the protection off
+          lib/libfast.a: stack-protector: fast.c was compiled with -fno-stack-protector: the project turns the protection off
+        hint: fix the cause, force it with `cflags = ["-fstack-protector-all"]`, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
 }
 
 #[test]
@@ -51,8 +41,7 @@ fn an_honest_project_is_not_accused() {
 
 #[test]
 fn an_absolute_runpath() {
-    let library =
-        copying().cmake("set(CMAKE_SHARED_LINKER_FLAGS \"-Wl,-z,relro,-z,now,-rpath,/opt/lib\")");
+    let library = copying().cmake(&relinking("demo", "-Wl,-soname,libdemo.so.1,-rpath,/opt/lib"));
     let cause =
         "its RUNPATH entry /opt/lib is not relative to $ORIGIN: the link passes its own -rpath";
     let (_project, file) = weak(&library, LIBRARY, "runpath", cause);

@@ -22,14 +22,28 @@ fn the_builder_and_its_folder_are_read_from_the_source() {
 
 #[test]
 fn a_source_that_leaves_the_choice_open_is_refused() {
-    source(&[("a/meson.build", ""), ("b/meson.build", "")], "").run("deps").fails().error("?");
-    source(&[("demo.h", ""), ("demo.c", "")], "").run("deps").fails().error("?");
+    source(&[("a/meson.build", ""), ("b/meson.build", "")], "").run("deps").fails().error(
+        "
+        error: demo: the source has several builds
+          a
+          b
+        hint: choose one with `subdir` in the manifest, or `--subdir` for `add`",
+    );
+    source(&[("demo.h", ""), ("demo.c", "")], "").run("deps").fails().error(
+        r#"
+        error: demo: the source has no CMake, Meson or Autotools build, and no Makefile
+        hint: name its folder with `subdir`, give its commands as `script.steps`, or set `builder = "none"` to take only its headers"#,
+    );
 }
 
 #[test]
 fn the_wrong_builder_is_answered_with_the_right_one() {
     let project = source(&[("sub/meson.build", "")], "builder = \"cmake\"\n");
-    project.run("deps").fails().error("?");
+    project.run("deps").fails().error(
+        "
+        error: demo: the source has no build files for cmake
+        hint: it builds with Meson in sub, which underpin chooses if the entry has no `builder`, `subdir` or settings for a builder",
+    );
     source(&[], "autotools.args = [\"CFLAGS=-O0\"]\n").run("deps").fails().error(
         r#"
         error: third_party.toml:3: underpin sets CFLAGS itself
@@ -68,5 +82,9 @@ fn a_script_gets_the_wrapper_a_copy_of_the_source_and_its_words_as_they_are() {
     assert!(dynamic.contains("BIND_NOW") && dynamic.contains("__stack_chk_fail"), "{dynamic}");
     assert!(!project.path("native/libdemo.so.1").exists());
     project.replace("third_party.toml", "[\"sh\", \"install.sh\"]", "[]");
-    project.run("deps").fails().error("?");
+    project.run("deps").fails().error(
+        r#"
+        error: third_party.toml:3: `script.steps` lists commands, each a program with its arguments: [["sh", "build.sh"]]
+          3 | script.steps = [["sh", "build.sh", "2 * (1 | 2)"], []]"#,
+    );
 }

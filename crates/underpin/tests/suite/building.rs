@@ -80,11 +80,7 @@ fn subdir_names_a_project_below_the_root() {
     let project = Project::new();
     Library::new("demo").write(&project, "source/build/cmake");
     project.manifest("[deps.demo]\npath = \"source\"\n");
-    project.run("deps").fails().error(
-        r#"
-        error: demo: the source has no CMakeLists.txt
-        hint: it has build/cmake/CMakeLists.txt: set `subdir = "build/cmake"`"#,
-    );
+    Library::new("other").write(&project, "source");
     project.append("subdir = \"build/cmake\"\n").run("deps").ok();
     assert_eq!(project.evaluate("demo", "demo_value()"), "1");
 }

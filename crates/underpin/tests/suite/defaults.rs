@@ -65,7 +65,15 @@ fn a_build_that_downloads_fails_and_says_how_to_pin() {
         server.local_addr().unwrap()
     ));
     let project = schema_2(&library, "");
-    project.run("deps").fails().error("?");
+    project.run("deps").fails().error(
+        "
+        error: demo 1.2.3: the configure step failed (exit status: 1)
+          ...
+          it tried to download http://127.0.0.1:[..]/extra.tar.gz
+          log: [CACHE]/v1/logs/demo-[..].log
+        hint: builds must not download: add what it wanted as a dependency, with `url` and `sha256`, and list that in `needs`; or turn the feature off in `cmake.defines`
+        hint: `underpin shell demo` opens the build folder with this step's environment",
+    );
     assert!(server.accept().is_err(), "the build has connected");
 }
 

@@ -57,7 +57,13 @@ fn dependencies_may_install_the_same_file_or_each_its_own_index() {
     project.run("deps").ok();
     assert_eq!(names_in(&project, "include"), "base common.h demo");
     assert_eq!(project.deps("").0, "fresh");
-    with_base(&with("demo", "one"), &with("base", "another")).run("deps").fails().error("?");
+    let project = with_base(&with("demo", "one"), &with("base", "another"));
+    project.run("deps").fails().error(
+        "
+        error: base and demo both install include/common.h, with different content
+        hint: leave it out of one of them, by naming its files in `[deps.NAME.install]`",
+    );
+    assert!(!project.prefix().exists());
 }
 
 #[test]
@@ -129,5 +135,14 @@ fn programs_that_start_only_with_the_users_variables_get_them() {
 #[test]
 fn a_failed_configure_names_the_keys_that_would_help() {
     let library = Library::new("demo").cmake("find_package(Absent CONFIG REQUIRED)");
-    schema_2(&library, "").run("deps").fails().error("?");
+    schema_2(&library, "").run("deps").fails().error(
+        r#"
+        error: demo 1.2.3: the configure step failed (exit status: 1)
+          CMake Error at CMakeLists.txt:8 (find_package):
+            Could not find a package configuration file provided by "Absent" [..]
+            ...
+          log: [CACHE]/v1/logs/demo-[..].log
+        hint: if it lacks a library, list one that is built here in `needs`, allow the host's in `system-libs`, or turn the feature off in `cmake.defines`
+        hint: `underpin shell demo` opens the build folder with this step's environment"#,
+    );
 }

@@ -172,7 +172,7 @@ fn locked_needs_a_record_that_matches() {
         .fails()
         .error(
             "
-            error: third_party.lock:2: schema 9 is not supported: this underpin reads schema 1
+            error: third_party.lock:2: schema 9 is not supported: this underpin reads up to schema 1
               2 | schema = 9
             hint: a newer schema needs a newer underpin",
         );

@@ -18,7 +18,7 @@ fn an_error_shows_the_line_and_suggests_the_name() {
         "
         error: third_party.toml:5: unknown key `pacthes`
           5 | pacthes = []
-          valid: version, license, version-file, license-files, purl, url, sha256, token-env, git, rev, path, subdir, patches, needs, cflags, cxxflags, ldflags, cc, cxx, env, build-type, options-header, builder, cmake, meson, autotools, test, prebuilt, optional, install, runpath, incremental, system-libs, waive, overrides, when
+          valid: version, license, version-file, license-files, purl, url, sha256, token-env, git, rev, path, subdir, patches, needs, tools, cflags, cxxflags, ldflags, cc, cxx, env, build-type, options-header, builder, cmake, meson, autotools, make, script, linkage, test, prebuilt, optional, install, runpath, incremental, system-libs, waive, overrides, when
         hint: did you mean `patches`?",
     );
     project.manifest(&demo("needs = [\n  \"dmeo\",\n]\n")).run("deps").fails().error(
@@ -72,9 +72,9 @@ fn each_mistake_is_named_at_its_line() {
               4 | rev = "main"
             hint: `git ls-remote URL NAME` prints the id"#,
         ),
-        ("schema = 2\n[future]\n".into(), "
-            error: third_party.toml:1: schema 2 is not supported: this underpin reads schema 1
-              1 | schema = 2
+        ("schema = 3\n[future]\n".into(), "
+            error: third_party.toml:1: schema 3 is not supported: this underpin reads up to schema 2
+              1 | schema = 3
             hint: a newer schema needs a newer underpin"),
         ("[deps.demo\n".into(), "
             error: third_party.toml:1: unclosed table, expected `]`
@@ -137,7 +137,7 @@ fn each_mistake_is_named_at_its_line() {
         (
             demo("needs = [\"b\"]\n[deps.b]\npath = \".\"\nneeds = [\"demo\"]"),
             r#"
-            error: third_party.toml:8: `needs` form a cycle: b -> demo -> b
+            error: third_party.toml:8: the dependencies form a cycle: b -> demo -> b
               8 | needs = ["demo"]"#,
         ),
     ];

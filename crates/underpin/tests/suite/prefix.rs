@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 
+use crate::fixtures::audit::relinking;
 use crate::harness::{Library, Project, fingerprint, readelf, tool};
 
 fn listing(project: &Project) -> String {
@@ -243,20 +244,6 @@ fn a_folder_of_the_users_is_never_replaced() {
 }
 
 #[test]
-fn two_dependencies_cannot_install_one_file() {
-    let shared =
-        |name: &str| Library::new(name).cmake("install(FILES LICENSE DESTINATION share/doc)");
-    let project = Project::with(&shared("demo"), "");
-    project.append(&shared("other").pinned(&project));
-    project.run("deps").fails().error(
-        "
-        error: demo and other both install share/doc/LICENSE
-        hint: leave it out of one of them, by naming its files in `[deps.NAME.install]`",
-    );
-    assert!(!project.prefix().exists());
-}
-
-#[test]
 fn libraries_in_a_multiarch_folder_can_be_linked_and_the_newest_major_gets_the_name() {
     let install = "install(TARGETS demo DESTINATION lib/${CMAKE_LIBRARY_ARCHITECTURE})\n\
         foreach(major 9 10)\n  add_library(v${major} demo.c)\n  target_include_directories(v${major} PRIVATE include)\n  \
@@ -273,12 +260,13 @@ fn libraries_in_a_multiarch_folder_can_be_linked_and_the_newest_major_gets_the_n
 
 #[test]
 fn a_library_that_cannot_reach_its_sibling_is_refused() {
-    let library = with_program().cmake("set(CMAKE_MODULE_LINKER_FLAGS -Wl,-z,relro,-z,now)");
+    let library =
+        with_program().cmake(&relinking("demo-v34", "-Wl,--no-as-needed $<TARGET_FILE:demo>"));
     Project::with(&library, "")
         .run("deps")
         .fails()
         .error(r#"
             error: demo 1.2.3: lib/demo/plugins/libdemo-v34.so has no RUNPATH that leads to the vendored libdemo.so.1
-              the project overwrites the link flags, which underpin's RUNPATH is among
-            hint: patch it to add to them, or accept it with `waive.runpath = "the reason"`"#);
+              it was linked without the compiler wrapper, which adds the RUNPATH
+            hint: patch it to link with `$(CC)`, or accept it with `waive.runpath = "the reason"`"#);
 }

@@ -27,12 +27,20 @@ fn a_needed_program_that_cannot_run_is_not_replaced_by_the_hosts() {
     project.append(&broken.pinned(&project));
     let namesake = project.script("../host/gen", "echo '#define VALUE 0'");
     let path = format!("{}:{}", namesake.parent().unwrap().display(), crate::search_path());
-    project.finish(project.command("deps").env("PATH", path)).fails().error("?");
+    project.finish(project.command("deps").env("PATH", path)).fails().error(
+        "
+        error: demo 1.2.3: the program `gen` of gen cannot run here: its interpreter /nowhere/sh is not installed
+        hint: `underpin shell demo` opens the build folder with this step's environment",
+    );
 }
 
 #[test]
 fn tools_must_not_need_each_other_in_a_ring() {
     let project = Project::demo("tools = [\"gen\"]\n");
     project.append(&(generator().pinned(&project) + "tools = [\"demo\"]\n"));
-    project.run("deps").fails().error("?");
+    project.run("deps").fails().error(
+        r#"
+        error: third_party.toml:5: the dependencies form a cycle: demo -> gen -> demo
+          5 | tools = ["gen"]"#,
+    );
 }

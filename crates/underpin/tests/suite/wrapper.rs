@@ -55,7 +55,15 @@ fn a_failure_that_the_default_flags_cause_names_the_waiver() {
     let library = Library::new("demo")
         .returning("#include <stdio.h>\nchar *volatile text = \"\";", "printf(text) + 1");
     let project = Project::with(&library, "");
-    project.run("deps").fails().error("?");
+    project.run("deps").fails().error(
+        r#"
+        error: demo 1.2.3: the compile step failed (exit status: [..])
+          demo.c:6:[..]: error: format [..]format-security]
+          ...
+          log: [CACHE]/v1/logs/demo-[..].log
+        hint: this passes without underpin's flags: patch it, or drop them with `waive.format-security = "the reason"`
+        hint: `underpin shell demo` opens the build folder with this step's environment"#,
+    );
     project.append("waive.format-security = \"the text is constant\"\n").run("deps").ok();
 }
 
@@ -75,7 +83,12 @@ fn code_for_this_very_processor_is_a_warning_under_schema_1_and_an_error_under_2
         .ok()
         .says("native-cpu: demo.c was compiled with -march=native");
     let project = schema_2(&library, "");
-    project.run("deps").fails().error("?");
+    project.run("deps").fails().error(
+        r#"
+        error: demo 1.2.3: the audit failed
+          lib/libdemo.so.1.2.3: native-cpu: demo.c was compiled with -march=native, so it differs from machine to machine: turn the project's option off, or name a processor in `cflags`
+        hint: fix the cause, or accept it in `[deps.demo]` with `waive.native-cpu = "the reason"`"#,
+    );
     let baseline = if cfg!(target_arch = "x86_64") { "x86-64" } else { "armv8-a" };
     project.append(&format!("cflags = [\"-march={baseline}\"]\n"));
     project.run("deps").ok().never_says("native");
@@ -96,5 +109,10 @@ fn assembly_in_an_archive_gets_no_executable_stack() {
 fn an_archive_that_would_weaken_what_links_it_is_refused() {
     let library =
         Library::new("demo").cmake("target_compile_options(demo PRIVATE -Wa,--execstack)");
-    schema_2(&library, "linkage = \"static\"\n").run("deps").fails().error("?");
+    schema_2(&library, "linkage = \"static\"\n").run("deps").fails().error(
+        r#"
+        error: demo 1.2.3: the audit failed
+          lib/libdemo.a: noexecstack: a member asks for an executable stack, or has no .note.GNU-stack section
+        hint: fix the cause, or accept it in `[deps.demo]` with `waive.noexecstack = "the reason"`"#,
+    );
 }

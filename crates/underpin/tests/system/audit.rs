@@ -36,14 +36,14 @@ fn the_judges_agree_that_a_default_build_is_hardened() {
 
 #[test]
 fn no_relro() {
-    let cause = "it has no RELRO segment: linked with -z norelro, or the project probably overwrites the link flags";
+    let cause = "it has no RELRO segment: linked with -z norelro, or without underpin's flags";
     let (_project, file) = weak(&linked_with("-Wl,-z,norelro"), LIBRARY, "relro", cause);
     assert!(hardening_check(&file).contains("Read-only relocations: no"));
 }
 
 #[test]
 fn lazy_binding() {
-    let cause = "it binds lazily, so RELRO is only partial: linked with -z lazy, or the project probably overwrites the link flags";
+    let cause = "it binds lazily, so RELRO is only partial: linked with -z lazy, or without underpin's flags";
     let (_project, file) = weak(&linked_with("-Wl,-z,lazy"), LIBRARY, "bind-now", cause);
     assert!(hardening_check(&file).contains("Immediate binding: no"));
 }
@@ -61,7 +61,8 @@ fn a_program_at_a_fixed_address() {
     let library = copying().file("tool.c", "int main(void) { return 0; }\n").cmake(
         "add_executable(tool tool.c)\ntarget_link_libraries(tool -no-pie)\ninstall(TARGETS tool)",
     );
-    let cause = "it loads at a fixed address: linked with -no-pie or -static, or the project probably overwrites the link flags";
+    let cause =
+        "it loads at a fixed address: linked with -no-pie or -static, or without underpin's flags";
     let (_project, file) = weak(&library, "bin/tool", "pie", cause);
     assert!(hardening_check(&file).contains("Position Independent Executable: no"));
 }
@@ -69,7 +70,8 @@ fn a_program_at_a_fixed_address() {
 #[test]
 fn no_stack_protector() {
     let library = copying().cmake("target_compile_options(demo PRIVATE -fno-stack-protector)");
-    let cause = "demo.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags";
+    let cause =
+        "demo.c was compiled with -fno-stack-protector: the project turns the protection off";
     let (_project, file) = weak(&library, LIBRARY, "stack-protector", cause);
     assert!(hardening_check(&file).contains("Stack protected: no"));
 }
@@ -80,9 +82,8 @@ fn no_fortification() {
         [("-U_FORTIFY_SOURCE", "-U_FORTIFY_SOURCE"), ("-O0", "-O0, which turns fortification off")]
     {
         let library = copying().cmake(&format!("target_compile_options(demo PRIVATE {option})"));
-        let cause = format!(
-            "demo.c was compiled with {named}: the project overwrites or undoes the default flags"
-        );
+        let cause =
+            format!("demo.c was compiled with {named}: the project turns the protection off");
         let (_project, file) = weak(&library, LIBRARY, "fortify", &cause);
         assert!(hardening_check(&file).contains("Fortify Source functions: no"));
     }
@@ -179,8 +180,8 @@ fn link_time_optimisation_and_early_stripping_hide_nothing() {
         copying().cmake(lto).cmake("target_compile_options(demo PRIVATE -fno-stack-protector)");
     Project::with(&library, "").run("deps").fails().error(r#"
         error: demo 1.2.3: the audit failed
-          lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
-        hint: fix the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
+          lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled with -fno-stack-protector: the project turns the protection off
+        hint: fix the cause, force it with `cflags = ["-fstack-protector-all"]`, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
     let archived =
         Project::with(&copying().cmake(lto), "cmake.defines.BUILD_SHARED_LIBS = false\n");
     archived.run("deps").fails().error("
@@ -192,6 +193,6 @@ fn link_time_optimisation_and_early_stripping_hide_nothing() {
     );
     Project::with(&library, "").run("deps").fails().error(r#"
         error: demo 1.2.3: the audit failed
-          bin/tool: fortify: tool.c was compiled with -O0, which turns fortification off: the project overwrites or undoes the default flags
-        hint: fix the cause, or accept it in `[deps.demo]` with `waive.fortify = "the reason"`"#);
+          bin/tool: fortify: tool.c was compiled with -O0, which turns fortification off: the project turns the protection off
+        hint: fix the cause, force it with `cflags = ["-O2", "-D_FORTIFY_SOURCE=2"]`, or accept it in `[deps.demo]` with `waive.fortify = "the reason"`"#);
 }

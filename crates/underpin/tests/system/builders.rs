@@ -64,8 +64,8 @@ fn meson_gets_the_same_hardening_and_reproducibility() {
         .fails()
         .error(r#"
             error: demo 1.2.3: the audit failed
-              lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
-            hint: fix the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
+              lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled with -fno-stack-protector: the project turns the protection off
+            hint: fix the cause, force it with `cflags = ["-fstack-protector-all"]`, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
 }
 
 #[test]
@@ -76,8 +76,8 @@ fn autotools_gets_the_same_hardening_and_reproducibility() {
         .fails()
         .error(r#"
             error: demo 1.2.3: the audit failed
-              lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled with -fno-stack-protector: the project overwrites or undoes the default flags
-            hint: fix the cause, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
+              lib/libdemo.so.1.2.3: stack-protector: demo.c was compiled with -fno-stack-protector: the project turns the protection off
+            hint: fix the cause, force it with `cflags = ["-fstack-protector-all"]`, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#);
 }
 
 #[test]

@@ -50,7 +50,16 @@ fn a_host_library_is_found_only_when_the_manifest_allows_it() {
 
 #[test]
 fn a_required_host_library_is_an_error_that_names_the_keys() {
-    schema_2(&cmake("find_package(ZLIB REQUIRED)"), "").run("deps").fails().error("?");
+    schema_2(&cmake("find_package(ZLIB REQUIRED)"), "").run("deps").fails().error(
+        "
+        error: demo 1.2.3: the configure step failed (exit status: 1)
+          CMake Error at [..]
+            Could NOT find ZLIB [..]
+          ...
+          log: [CACHE]/v1/logs/demo-[..].log
+        hint: if it lacks a library, list one that is built here in `needs`, allow the host's in `system-libs`, or turn the feature off in `cmake.defines`
+        hint: `underpin shell demo` opens the build folder with this step's environment",
+    );
 }
 
 #[test]
@@ -99,5 +108,12 @@ fn a_git_clone_in_a_build_fails_at_once() {
     project.write("native/empty.h", "").manifest(
         "schema = 2\n[deps.demo]\npath = \"native\"\nscript.steps = [[\"git\", \"clone\", \"git://127.0.0.1:1/extra\"]]\n",
     );
-    project.run("deps").fails().error("?");
+    project.run("deps").fails().error(
+        "
+        error: demo: the script step failed (exit status: 128)
+          ...
+          log: [CACHE]/v1/logs/demo-[..].log
+        hint: builds must not download: add what it wanted as a dependency, with `url` and `sha256`, and list that in `needs`; or turn the feature off in `script.steps`
+        hint: `underpin shell demo` opens the build folder with this step's environment",
+    );
 }

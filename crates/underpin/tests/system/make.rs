@@ -82,7 +82,12 @@ fn add_reads_the_source_as_deps_does() {
 fn a_protection_that_the_makefile_turns_off_is_refused_with_the_file() {
     let library = with_makefile(&LIBRARY.replace("-O1", "-fno-stack-protector"));
     let project = Project::with(&library, "");
-    project.run("deps").fails().error("?");
+    project.run("deps").fails().error(
+        r#"
+        error: demo 1.2.3: the audit failed
+          lib/libdemo.so.1: stack-protector: demo.c was compiled with -fno-stack-protector: the project turns the protection off
+        hint: fix the cause, force it with `cflags = ["-fstack-protector-all"]`, or accept it in `[deps.demo]` with `waive.stack-protector = "the reason"`"#,
+    );
     project.append("cflags = [\"-fstack-protector-all\"]\n").run("deps").ok();
 }
 

@@ -9,7 +9,9 @@ const CROSS: &str = "deps --target aarch64-unknown-linux-gnu --prefix arm";
 fn a_tool_is_built_once_for_this_machine() {
     let project = Project::with(&generated(), "needs = [\"gen\"]\n");
     project.append(&generator().pinned(&project));
-    project.run(CROSS).fails().error("?");
+    project.run(CROSS).fails().error("
+        error: demo 1.2.3: the program `gen` of gen cannot run here: it is built for aarch64; list gen in `tools` to build it for this machine too
+        hint: `underpin shell demo` opens the build folder with this step's environment",);
 
     project.replace(
         "third_party.toml",

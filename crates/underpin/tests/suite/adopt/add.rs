@@ -28,7 +28,8 @@ fn a_url_is_pinned_and_builds_without_a_second_download() {
 fn the_build_system_and_its_folder_are_found() {
     for (files, expected) in [
         ("meson.build configure tests/CMakeLists.txt", "builder = \"meson\"\n"),
-        ("configure", "builder = \"autotools\"\n"),
+        ("configure", "builder = \"make\"\n"),
+        ("src/Makefile", "builder = \"make\"\nsubdir = \"src\"\n"),
         ("configure.ac", "builder = \"autotools\"\nautotools.autoreconf = true\n"),
         (
             "build/meson/meson.build build/cmake/CMakeLists.txt contrib/meson.build",
@@ -37,16 +38,16 @@ fn the_build_system_and_its_folder_are_found() {
         (
             "a/CMakeLists.txt b/CMakeLists.txt",
             "
-            error: x 1.0: the archive has several CMake builds
+            error: x 1.0: the source has several builds
               a
               b
-            hint: choose one with --subdir",
+            hint: choose one with `subdir` in the manifest, or `--subdir` for `add`",
         ),
         (
-            "Makefile",
-            "
-            error: x 1.0: found no CMake, Meson or Autotools build in the archive
-            hint: name the folder of the build file with --subdir",
+            "main.c",
+            r#"
+            error: x 1.0: the source has no CMake, Meson or Autotools build, and no Makefile
+            hint: name its folder with `subdir`, give its commands as `script.steps`, or set `builder = "none"` to take only its headers"#,
         ),
     ] {
         let project = Project::new();
@@ -121,9 +122,7 @@ fn a_failure_leaves_every_file_as_it_was() {
         (format!("{local} --name taken"), 1, "
             error: [ROOT]/taken-sys is not empty
             hint: move it away: a new crate goes there"),
-        (format!("{local} --name x --subdir ../.."), 1, "
-            error: x 1.2.3: found no CMake, Meson or Autotools build in ../..
-            hint: name the folder of the build file with --subdir"),
+        (format!("{local} --name x --subdir ../.."), 2, "error: x 1.2.3: --subdir must be a folder inside the archive"),
         (format!("{local} --name x --sha256 {:064}", 0), 1, "
             error: x 1.2.3: no copy of demo-1.2.3.tar.gz has the pinned SHA-256
               expected SHA-256 0000000000000000000000000000000000000000000000000000000000000000

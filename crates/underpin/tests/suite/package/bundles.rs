@@ -212,7 +212,7 @@ fn a_binary_from_the_repository_is_audited_too() {
         .fails()
         .error(r#"
             error: the audit failed
-              b/blob: bind-now: it binds lazily, so RELRO is only partial: linked with -z lazy, or the project probably overwrites the link flags
+              b/blob: bind-now: it binds lazily, so RELRO is only partial: linked with -z lazy, or without underpin's flags
             hint: fix the cause, or accept it in `[audit]` with `waive.bind-now = "the reason"`"#)
         .says("warning: bundle b: the rule for `*.bak` applies to no file");
     project.append("[audit]\nwaive.bind-now = \"a vendor's file\"\n");
