@@ -21,6 +21,9 @@ pub fn file(tree: &Path, path: &Path, work: &Work) -> Result<()> {
         (work.needs().display().to_string(), root.as_str()),
         (work.installed().display().to_string(), &root),
         (INSTALL_PREFIX.to_owned(), &root),
+        // The public headers of the source and of the build tree are installed together.
+        (format!("{}/include", work.source().display()), &format!("{root}/include")),
+        (format!("{}/include", work.build().display()), &format!("{root}/include")),
         // Staging moves lib64 into lib.
         (format!("{root}/lib64"), &format!("{root}/lib")),
         ("prefix}/lib64".to_owned(), "prefix}/lib"),

@@ -22,6 +22,20 @@ fn a_project_may_export_the_include_folder_of_a_need() {
 }
 
 #[test]
+fn a_package_file_that_names_the_sources_headers_gets_the_installed_ones() {
+    let library = Library::new("demo").cmake(
+        "file(WRITE ${CMAKE_BINARY_DIR}/own.cmake ${CMAKE_SOURCE_DIR}/include)\n\
+         install(FILES ${CMAKE_BINARY_DIR}/own.cmake DESTINATION lib)",
+    );
+    let project = Project::with(&library, "");
+    project.run("deps").ok();
+    assert_eq!(
+        project.read(project.prefix().join("lib/own.cmake")),
+        "${CMAKE_CURRENT_LIST_DIR}/../include"
+    );
+}
+
+#[test]
 fn a_config_script_names_the_prefix_that_it_lies_in() {
     let base = Library::new("base")
         .file("config.in", "#!/bin/sh\nprefix=@CMAKE_INSTALL_PREFIX@\necho \"-I$prefix/include/base\" '-L@CMAKE_INSTALL_PREFIX@/lib'\n")
