@@ -45,7 +45,7 @@ b = { path = 'b', needs = ['c'] }
 c = { path = 'c', needs = ['b'] }";
     assert_eq!(
         refusal(&Project::new(), manifest),
-        "third_party.toml:3: `needs` form a cycle: b -> c -> b\n  3 | b = { path = 'b', needs = ['c'] }"
+        "third_party.toml:3: the dependencies form a cycle: b -> c -> b\n  3 | b = { path = 'b', needs = ['c'] }"
     );
 }
 

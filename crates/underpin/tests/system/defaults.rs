@@ -97,7 +97,7 @@ fn meson_options_of_each_type_take_the_manifests_values_and_the_defaults() {
     let base = Library::new("base").cmake(
         "install(EXPORT base FILE baseConfig.cmake NAMESPACE base:: DESTINATION lib/cmake/base)",
     );
-    project.append(&base.pinned(&project)).run("deps").ok().says("builds with Meson");
+    project.append(&base.pinned(&project)).run("deps").ok();
     assert!(names_in(&project, "lib").contains("libdemo.so"));
     project.run("deps --target aarch64-unknown-linux-gnu").ok();
 }

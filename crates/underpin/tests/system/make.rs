@@ -48,7 +48,7 @@ fn a_makefile_that_names_gcc_and_ar_is_reproducible_and_crosses() {
 
 #[test]
 fn a_hand_written_configure_gets_only_what_it_knows_and_the_manifests_settings() {
-    let configure = "#!/bin/sh\nfor word; do case $word in\n--help) echo '  --prefix=DIR'; echo '  --disable-tests'; exit;;\n\
+    let configure = "#!/bin/sh\nfor word; do case $word in\n--help) echo '  --prefix=DIR' >&2; echo '  --disable-tests' >&2; exit;;\n\
         --prefix=*) echo prefix=${word#*=};;\n--disable-tests) echo TESTS=;;\n--base=*) echo BASE=${word#*=};;\n*) exit 1;;\nesac >>config.mk; done\n";
     let makefile = "TESTS = false\ninclude config.mk\nbroken:\n\tfalse\n\
         mine:\n\t$(TESTS)\n\t$(CC) -Iinclude '-DVALUE=$(BASE)+$(MORE)' -shared demo.c -o libdemo.so\n\

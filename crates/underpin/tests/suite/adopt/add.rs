@@ -57,7 +57,7 @@ fn the_build_system_and_its_folder_are_found() {
         }
         tool(Command::new("tar").args(["-cf", "x-1.0.tar", "x"]).current_dir(&project.root));
         let run = project.run("add x-1.0.tar");
-        if expected.contains(" = ") {
+        if !expected.contains("error: ") {
             run.ok();
             project.run("fetch").ok();
             let manifest = project.read("third_party.toml");

@@ -108,7 +108,9 @@ fn installed_from_its_packages_it_builds_and_links_a_library() {
     let project = Project::new();
     let clone = clone(&project, "adopt-packaged");
     let mut package = online(&project, "cargo", &target());
+    let inner = ["underpin-base", "underpin-source", "underpin-engine"];
     package.args("package --no-verify -p underpin -p underpin-link".split(' '));
+    package.args(inner.map(|name| format!("--package={name}")));
     project.finish(package.current_dir(&clone)).ok();
     let unpacked = |name: &str| {
         let folder = format!("{name}-{}", env!("CARGO_PKG_VERSION"));
@@ -118,6 +120,9 @@ fn installed_from_its_packages_it_builds_and_links_a_library() {
         project.top.join(folder).display().to_string()
     };
     let (link, source) = (unpacked("underpin-link"), unpacked("underpin"));
+    // The packages of the inner crates stand in for published ones.
+    let patches = inner.map(|name| format!("patch.crates-io.{name}.path = {:?}\n", unpacked(name)));
+    project.write("../.cargo/config.toml", patches.concat());
     let underpin = install(&project, &["--path", &source]);
 
     Library::new("demo").archive(&project);
