@@ -14,10 +14,13 @@ from libraries.steps import NO_NETWORK
 
 from . import flags
 from .places import MIRROR, ROOT, emptied
-from .process import JOBS, PATH, Command, Failure, seconds
+from .process import JOBS, PATH, Command, Failure
 from .underpin import Checkout
 
 _COMPILERS = ("cc", "gcc", "c++", "g++")
+# One project's tests take longer to compile than all the rest together. Stopping a step early favours the rival.
+_MOST_SECONDS = 90
+_STOPPED = 124
 
 
 def prepare() -> None:
@@ -87,9 +90,21 @@ class DefaultBuilds:
             "LDFLAGS": flags.linking(),
             "DESTDIR": stage,
         }
-        system = ["--unshare-net", "--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/tmp"]
+        alone = ["--unshare-net", "--unshare-pid", "--die-with-parent"]
+        system = [*alone, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
         writable: list[str | Path] = ["--bind", folder, folder, "--bind", stage / "usr/local", "/usr/local"]
-        return Command(words, source, variables).under("bwrap", *system, *writable)
+        return Command(words, source, variables).under("timeout", str(_MOST_SECONDS), "bwrap", *system, *writable)
+
+    def _seconds(self, steps: Sequence[Sequence[str]], source: Path) -> float:
+        took = 0.0
+        for step in steps:
+            try:
+                took += self._confined(step, source).run().seconds
+            except Failure as failure:
+                if failure.status != _STOPPED:
+                    raise
+                return took + _MOST_SECONDS
+        return took
 
     def cold(self) -> float:
         emptied(self.folder)
@@ -105,8 +120,7 @@ class DefaultBuilds:
             recipe = Recipe(**recipes.get(entry.name, {}).get(builder, {}))
             source = top / recipe.folder
             steps = recipe.steps(builder, source, self.folder / "stage")
-            took = seconds(*(self._confined(step, source) for step in steps))
-            # One project's tests can outweigh all the rest, which the sum alone would hide.
+            took = self._seconds(steps, source)
             print(f"    {entry.name}, {builder}: {took:.1f} s", file=sys.stderr)
             total += took
         return total

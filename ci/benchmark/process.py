@@ -23,6 +23,10 @@ PATH = f"{Path(shutil.which('cargo') or '/usr/bin/cargo').parent}:/usr/bin:/bin"
 class Failure(Exception):
     """The run cannot give an honest figure."""
 
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
 
 @dataclass(frozen=True)
 class Result:
@@ -47,7 +51,7 @@ class Command:
 
     def failure(self, status: int, output: str) -> Failure:
         tail = "\n".join(output.splitlines()[-30:])
-        return Failure(f"`{shlex.join(map(str, self.words))}` exited with {status}\n{tail}")
+        return Failure(f"`{shlex.join(map(str, self.words))}` exited with {status}\n{tail}", status)
 
     def run(self) -> Result:
         # Files, because reading pipes would take a core from the build.
