@@ -89,7 +89,9 @@ impl Audit<'_> {
             })),
             (Rule::Pie, require(elf.kind != Kind::Fixed, || format!("it loads at a fixed address: linked with -no-pie or -static, or {OVERWRITTEN}"))),
             // The linker drops the note when any input lacks it, as many distributions' start files do.
-            (Rule::ControlFlow, if elf.control_flow { Verdict::Pass } else {
+            (Rule::ControlFlow, if let Some(cause) = compiled.and_then(|compiled| compiled.weak.get(&Rule::ControlFlow)).filter(|_| self.policy.strict) {
+                Verdict::Fail(format!("{cause}: the project turns the protection off"))
+            } else if elf.control_flow { Verdict::Pass } else {
                 Verdict::Unknown("no IBT or BTI note; the linker drops it when one input, such as a start file, lacks it".to_owned())
             }),
             (Rule::Runpath, runpath(elf)),
@@ -210,7 +212,12 @@ pub(super) fn soname_link(path: &Path, soname: &str) -> Verdict {
 pub(super) fn install_path(bytes: &[u8]) -> Option<(Rule, Verdict)> {
     const FOLDERS: [&str; 9] =
         ["", "bin", "etc", "lib", "lib64", "libexec", "sbin", "share", "var"];
-    let mut paths = memchr::memmem::find_iter(bytes, INSTALL_PREFIX).map(|start| {
+    // What was linked as a RUNPATH after our placeholder stays in the file, and nothing reads it.
+    let is_used = |start: &usize| {
+        let text = &bytes[memchr::memrchr(0, &bytes[..*start]).unwrap_or(0)..*start];
+        memchr::memmem::find(text, b"--------:").is_none()
+    };
+    let mut paths = memchr::memmem::find_iter(bytes, INSTALL_PREFIX).filter(is_used).map(|start| {
         let path = bytes[start..]
             .iter()
             .take_while(|byte| byte.is_ascii_graphic() && !b"\"':;".contains(byte));

@@ -69,6 +69,10 @@ impl Objects {
         Ok(Self(objects))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// `linked` are the symbols of `binary` before it is stripped.
     pub fn within(&self, binary: &Path, linked: &Symbols) -> Compiled {
         let name = stem(&files::name_of(binary)).to_owned();

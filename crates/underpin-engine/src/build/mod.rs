@@ -5,6 +5,7 @@ mod excerpt;
 mod flags;
 mod folders;
 mod incremental;
+mod installed;
 mod job;
 mod runner;
 mod sandbox;

@@ -8,8 +8,9 @@ use super::folders::Given;
 use super::incremental::{Reusable, Watch};
 use super::job::Job;
 use super::sandbox::Sandbox;
-use super::shims;
+
 use super::step::StepRunner;
+use super::{installed, shims};
 use crate::builder::{Builder, Context, Phase, Step, TestFilter, Work};
 use crate::cache::{Cache, work_lock};
 use crate::fetch::{Fetched, edit_hint};
@@ -135,12 +136,16 @@ impl Runner<'_> {
             state = watch.and_then(|watch| watch.finish(settings));
         }
         drop(slot);
+        let folder = if builder.is_configurable() { work.build() } else { context.project.clone() };
         run(Phase::Compile).map_err(shell)?;
         if !testing && !context.takes_from_build {
             run(Phase::Install).map_err(|error| match builder.targets() {
                 [] => shell(error),
                 _ => error.hint("the install step may want more than the named `targets` built; `install.from = \"build\"` does without it"),
-            })?;
+})?;
+            if context.wanted.vendoring {
+                installed::complete(&builder, &context, &folder, task)?;
+            }
         }
         state.iter().for_each(|state| state.save(work));
         if recipe.instrument.coverage {
@@ -154,7 +159,7 @@ impl Runner<'_> {
             .iter()
             .filter(|input| input.kind != "generator" && !unit.inputs.contains(input));
         Ok(Built {
-            folder: if builder.is_configurable() { work.build() } else { context.project.clone() },
+            folder,
             linkage: context.wanted.linkage,
             builder: (builder.name() != recipe.builders[0].name())
                 .then(|| builder.name().name().to_owned()),
@@ -185,8 +190,7 @@ impl Runner<'_> {
                 probing: false,
             },
         };
-        let task = runner.task;
-        let mut run = |steps: Vec<Step>| {
+        let run = |runner: &mut StepRunner<'_>, steps: Vec<Step>| {
             steps.into_iter().try_for_each(|Step(name, mut command)| {
                 settings.pass_to(&mut command)?;
                 command.envs(
@@ -199,10 +203,10 @@ impl Runner<'_> {
             })
         };
         let (mut steps, mut failures) = (builder.steps(phase, context)?, Vec::new());
-        while let Err(error) = run(steps) {
-            failures.push(error.to_string());
+        while let Err(error) = run(runner, steps) {
+            failures.push(runner.last_output()?);
             let retry = builder.retry(phase, context, &failures)?.ok_or(error)?;
-            retry.note.iter().for_each(|note| task.note(note));
+            retry.note.iter().for_each(|note| runner.task.note(note));
             steps = retry.steps;
         }
         Ok(())

@@ -49,6 +49,12 @@ pub(super) struct StepRunner<'a> {
 }
 
 impl StepRunner<'_> {
+    /// All that the last step has printed.
+    pub(super) fn last_output(&self) -> Result<String> {
+        let log = String::from_utf8_lossy(&fs_err::read(self.log.path())?).into_owned();
+        Ok(log.rsplit("\n$ ").next().unwrap_or_default().to_owned())
+    }
+
     pub(super) fn run(&mut self, Step(step, command): Step) -> Result<()> {
         let Self { work, task, log, .. } = self;
         files::try_write_json(&LastStep::file(work), &LastStep::of(&command));

@@ -1,11 +1,12 @@
 //! The Autotools builder.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use underpin_base::{Result, files};
 
 use super::context::Context;
+use super::makefile_text::MakefileText;
 use super::switches::{self, Wanted};
 use super::system::{BuildSystem, Phase, Step, Variant};
 use super::work::INSTALL_PREFIX;
@@ -35,11 +36,32 @@ impl Autotools {
         Self { autoreconf: self.autoreconf || detect::needs_autoreconf(project), ..self.clone() }
     }
 
+    /// Makefiles that Automake did not write rarely work outside the source.
+    fn folder(context: &Context<'_>) -> PathBuf {
+        let is_plain = !context.project.join("Makefile.am").exists()
+            && context.project.join("Makefile.in").exists();
+        if is_plain && context.wanted.vendoring && !context.takes_from_build {
+            context.project.clone()
+        } else {
+            context.work.build()
+        }
+    }
+
+    fn step(context: &Context<'_>, step: &'static str, mut command: Command) -> Vec<Step> {
+        command.current_dir(Self::folder(context));
+        vec![Step(step, command)]
+    }
+
     fn configure(&self, context: &Context<'_>) -> Result<Command> {
         let Context { toolchain, work, flags, .. } = context;
         let mut command = context.command(Path::new("/bin/sh"));
         // A relative path keeps the work folder's name out of what the project records.
-        command.arg(files::relative(&work.build(), &context.project).join("configure"));
+        let way = files::relative(&Self::folder(context), &context.project);
+        command.arg(if way.as_os_str().is_empty() {
+            "./configure".into()
+        } else {
+            way.join("configure")
+        });
         command
             .args([format!("--prefix={INSTALL_PREFIX}"), format!("--libdir={INSTALL_PREFIX}/lib")]);
         command.arg("--disable-option-checking").args(match context.wanted.linkage {
@@ -132,20 +154,21 @@ impl BuildSystem for Autotools {
                 vec![Step("autoreconf", autoreconf)]
             }
             Phase::Prepare => Vec::new(),
-            Phase::Configure => vec![Step("configure", self.configure(context)?)],
-            Phase::Compile => vec![Step("compile", context.generate(&self.targets))],
+            Phase::Configure => Self::step(context, "configure", self.configure(context)?),
+            Phase::Compile => Self::step(context, "compile", context.generate(&self.targets)),
             Phase::Install => {
                 let mut make = context.command(context.tools.generator.program());
-                make.arg("install").arg(format!("DESTDIR={}", context.work.destdir().display()));
-                vec![Step("install", make)]
+                let name =
+                    MakefileText::read(&Self::folder(context))?.destdir().unwrap_or("DESTDIR");
+                make.arg("install").arg(format!("{name}={}", context.work.destdir().display()));
+                Self::step(context, "install", make)
             }
 
-            Phase::Test(filter) => {
-                vec![Step(
-                    "test",
-                    context.generate(&[if filter.takes_all() { "check" } else { "all" }]),
-                )]
-            }
+            Phase::Test(filter) => Self::step(
+                context,
+                "test",
+                context.generate(&[if filter.takes_all() { "check" } else { "all" }]),
+            ),
         })
     }
 }

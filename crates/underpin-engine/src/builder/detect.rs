@@ -10,9 +10,23 @@ use super::switches;
 use crate::manifest::builders::BuilderName;
 use crate::wrapper::is_c_family;
 
-/// How the names of other people's code, and of old code, start. Folders of tests and examples are left out too.
-const FOREIGN: [&str; 9] =
-    [".", "3rd", "contrib", "debian", "deprecated", "external", "subprojects", "third", "vendor"];
+/// How the names of foreign code start: other people's, old code, and that for other systems. Folders of tests and examples are left out too.
+const FOREIGN: [&str; 14] = [
+    ".",
+    "3rd",
+    "contrib",
+    "debian",
+    "deprecated",
+    "external",
+    "subprojects",
+    "third",
+    "vendor",
+    "msvc",
+    "vcnet",
+    "win32",
+    "windows",
+    "xcode",
+];
 const MAX_DEPTH: usize = 3;
 pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
@@ -136,7 +150,7 @@ pub fn detect(tree: &Path, chosen: Option<BuilderName>, subdir: Option<&Path>) -
         ([_, _, ..], _) if subdir.is_none() => Err(error!("the source has several builds")
             .details(found.iter().map(|(_, folder)| folder.display()))
             .hint("choose one with `subdir` in the manifest, or `--subdir` for `add`")),
-        (_, None) if is_header_only(&listing, start) => Ok(here(BuilderName::None, start)),
+        (_, None) if listing.iter().any(|path| path.starts_with(start) && is_header(path)) && !has_code(&tree.join(start))? => Ok(here(BuilderName::None, start)),
         (_, None) => Err(error!("{place} has no CMake, Meson or Autotools build, and no Makefile")
             .hint("name its folder with `subdir`, give its commands as `script.steps`, or set `builder = \"none\"` to take only its headers")),
         (_, Some(chosen)) => {
@@ -146,11 +160,14 @@ pub fn detect(tree: &Path, chosen: Option<BuilderName>, subdir: Option<&Path>) -
     }
 }
 
-/// A header with a source file of the same name declares code that has to be compiled.
-fn is_header_only(listing: &[PathBuf], folder: &Path) -> bool {
-    let inside = || listing.iter().filter(|path| path.starts_with(folder));
-    let headers: BTreeSet<_> =
-        inside().filter(|path| is_header(path)).map(|path| path.file_stem()).collect();
-    !headers.is_empty()
-        && !inside().any(|path| is_c_family(path) && headers.contains(&path.file_stem()))
+/// Whether a library has to be compiled. Header-only ones often come with a few source files too, such as programs.
+pub fn has_code(project: &Path) -> Result<bool> {
+    let listing = files::list(project, is_aside)?;
+    let headers =
+        Vec::from_iter(listing.iter().filter(|path| is_header(path)).map(|path| path.file_stem()));
+    let is_library =
+        |path: &&PathBuf| is_c_family(path) && !text_of(&project.join(path)).contains("main(");
+    let sources = Vec::from_iter(listing.iter().filter(is_library));
+    Ok(4 * sources.len() > headers.len()
+        || sources.iter().any(|path| headers.contains(&path.file_stem())))
 }

@@ -7,6 +7,12 @@ use underpin_base::{Result, files};
 
 use super::detect;
 
+/// Takes the libraries from `built`, and the headers.
+pub fn install(project: &Path, built: &Path, prefix: &Path) -> Result<()> {
+    libraries(built, prefix)?;
+    headers(project, prefix)
+}
+
 /// Takes the project's `include` folder, or else the headers among its sources.
 pub(super) fn headers(project: &Path, prefix: &Path) -> Result<()> {
     let declared = ["include", "single_include", "inc"]
@@ -32,8 +38,10 @@ pub(super) fn headers(project: &Path, prefix: &Path) -> Result<()> {
 }
 
 /// Takes every library that the build has made. Staging derives the links.
-pub(super) fn libraries(project: &Path, prefix: &Path) -> Result<()> {
-    for path in files::list(project, detect::is_aside)? {
+fn libraries(project: &Path, prefix: &Path) -> Result<()> {
+    for path in files::list(project, |folder| {
+        detect::is_aside(folder) || folder.ends_with("CMakeFiles") || folder.ends_with("_needs")
+    })? {
         let (file, name) = (project.join(&path), files::name_of(&path));
         if library_name(&name).is_some() && !file.is_symlink() && elf::read(&file)?.is_some() {
             files::copy(&file, &prefix.join("lib").join(name), false)?;

@@ -7,10 +7,11 @@ use underpin_base::{Error, Result, files};
 
 use super::context::Context;
 use super::makefile::Makefile;
+use super::makefile_text::MakefileText;
 use super::system::{BuildSystem, Phase, Retry, Step, Variant};
 use super::table::{self, Defines};
 use super::work::INSTALL_PREFIX;
-use super::{detect, gather, switches};
+use super::{detect, switches};
 use crate::manifest::builders::{BuilderName, LibraryKind};
 use crate::manifest::{Manifest, raw};
 use crate::store::{Input, input};
@@ -73,11 +74,9 @@ impl Make {
     fn make(&self, context: &Context<'_>, makefile: &Makefile, prefix: &Path) -> Command {
         let mut command = context.in_source(context.tools.generator.program());
         command.args(makefile.prefixes().map(|name| format!("{name}={}", prefix.display())));
-        command.args(
-            makefile
-                .fixed_folders()
-                .map(|(name, folder)| format!("{name}={}", prefix.join(folder).display())),
-        );
+        command.args(makefile.fixed_folders().map(|(name, folder)| {
+            format!("{name}={}", files::normalise(&prefix.join(folder)).display())
+        }));
         command.args(
             makefile.switches(&context.wanted).map(|(name, value)| format!("{name}={value}")),
         );
@@ -99,71 +98,60 @@ impl Make {
             .arg(context.work.root.join("database.txt"));
         command.arg(make.get_program()).args(make.get_args());
         command.args(known.is_none().then_some("--eval=%: SHELL = false"));
-        Step("read the Makefile", command)
+        Step(if known.is_some() { "read the Makefile" } else { "read the options" }, command)
     }
 
-    /// With `lenient`, only the first goal has to succeed: the others may be for a kind of library that is off.
+    /// The goals that install. Without `libraries`, those are left out that install one kind of library.
+    fn install_goals(
+        &self,
+        context: &Context<'_>,
+        makefile: &Makefile,
+        libraries: bool,
+    ) -> Vec<String> {
+        let mut goals = makefile.present(&["install", "install-dev", "install-headers"]);
+        if libraries {
+            goals.extend(makefile.present(&[
+                "install-lib",
+                "install_lib",
+                "install-shared",
+                "install-sharedlib",
+            ]));
+            goals.retain(|goal| {
+                context.wanted.linkage != Some(LibraryKind::Static) || !goal.contains("shared")
+            });
+        }
+        self.install_targets.clone().unwrap_or(goals)
+    }
+
     fn install(
         &self,
         context: &Context<'_>,
         makefile: &Makefile,
-        lenient: bool,
+        goals: &[String],
     ) -> Result<Vec<Step>> {
-        const MORE: [&str; 6] = [
-            "install-lib",
-            "install_lib",
-            "install-shared",
-            "install-sharedlib",
-            "install-dev",
-            "install-headers",
-        ];
-        let (work, project) = (context.work, &context.project);
-        let mut listing = files::list(&work.source(), detect::is_aside)?;
-        listing.retain(|path| {
-            files::name_of(path).to_lowercase().contains("make")
-                || path.extension().is_some_and(|end| end == "mk" || end == "mak")
-        });
-        let text = listing
-            .iter()
-            .map(|path| detect::text_of(&work.source().join(path)))
-            .collect::<String>();
-        let uses = |name: &str| {
-            text.contains(&format!("$({name})")) || text.contains(&format!("${{{name}}}"))
-        };
-        let (has_destdir, has_prefix) = (uses("DESTDIR"), makefile.prefixes().any(uses));
-        let mut targets = [makefile.present(&["install"]), makefile.present(&MORE)].concat();
-        targets.retain(|target| {
-            context.wanted.linkage != Some(LibraryKind::Static) || !target.contains("shared")
-        });
+        let (work, text) = (context.work, MakefileText::read(&context.work.source())?);
+        let destdir = text.destdir();
         // An install target that takes no prefix would write into this machine's own folders.
-        let targets = self.install_targets.clone().unwrap_or(if has_prefix || has_destdir {
-            targets
-        } else {
-            Vec::new()
-        });
-        if targets.is_empty() {
-            gather::libraries(project, &work.installed())?;
-            return gather::headers(project, &work.installed()).map(|()| Vec::new());
+        let is_confined = destdir.is_some() || makefile.prefixes().any(|name| text.uses(name));
+        if goals.is_empty() || !is_confined && self.install_targets.is_none() {
+            return Ok(Vec::new());
         }
         // Many install targets expect these.
         ["bin", "include", "lib"]
             .iter()
             .try_for_each(|name| fs_err::create_dir_all(work.installed().join(name)))?;
-        // Install targets are rarely safe in parallel, so that is only for one that also compiles.
-        let jobs = self.goals(context, makefile).is_none().then(|| format!("-j{}", context.jobs));
-        let step = |arguments: &[String]| {
-            let prefix = if has_destdir { INSTALL_PREFIX.into() } else { work.installed() };
-            let mut command = self.make(context, makefile, &prefix);
-            command.args(has_destdir.then(|| format!("DESTDIR={}", work.destdir().display())));
-            command.args(&jobs).args(arguments);
-            Step("install", command)
-        };
-        Ok(match targets.split_at(1) {
-            (first, more @ [_, ..]) if lenient && self.install_targets.is_none() => {
-                vec![step(first), step(&[&["--ignore-errors".to_owned()], more].concat())]
+        let prefix = if destdir.is_some() { INSTALL_PREFIX.into() } else { work.installed() };
+        let mut command = self.make(context, makefile, &prefix);
+        command.args(destdir.map(|name| format!("{name}={}", work.destdir().display())));
+        match self.goals(context, makefile) {
+            // Install targets are rarely safe in parallel, so that is only for one that also compiles.
+            None => command.arg(format!("-j{}", context.jobs)),
+            Some(_) => {
+                command.args(makefile.replaced_goal().map(|goal| format!("--old-file={goal}")))
             }
-            _ => vec![step(&targets)],
-        })
+        };
+        command.args(goals);
+        Ok(vec![Step("install", command)])
     }
 
     /// `None` leaves compiling to the install target.
@@ -255,7 +243,10 @@ impl BuildSystem for Make {
                     goals.map(|goals| self.compile(context, &makefile, &goals, context.jobs)),
                 )
             }
-            Phase::Install => self.install(context, &makefile(context), false)?,
+            Phase::Install => {
+                let makefile = makefile(context);
+                self.install(context, &makefile, &self.install_goals(context, &makefile, true))?
+            }
             Phase::Test(filter) => {
                 let makefile = makefile(context);
                 let goal = makefile.present(&["check", "test"]).into_iter().next();
@@ -275,17 +266,34 @@ impl BuildSystem for Make {
         failures: &[String],
     ) -> Result<Option<Retry>> {
         let makefile = makefile(context);
-        let steps = match (phase, self.goals(context, &makefile), failures) {
-            (Phase::Compile, Some(goals), [_]) if context.jobs > 1 => {
-                vec![self.compile(context, &makefile, &goals, 1)]
+        let [all, fewer] =
+            [true, false].map(|libraries| self.install_goals(context, &makefile, libraries));
+        let (steps, note) = match (phase, self.goals(context, &makefile), failures.len()) {
+            (Phase::Compile, Some(goals), 1) if context.jobs > 1 => (
+                vec![self.compile(context, &makefile, &goals, 1)],
+                "make has failed, and is run again with one job".to_owned(),
+            ),
+            (Phase::Install, None, 1) => {
+                let mut steps = vec![self.compile(context, &makefile, &[], context.jobs)];
+                steps.extend(self.install(context, &makefile, &all)?);
+                (
+                    steps,
+                    "installing has failed, and is tried again after the default goal".to_owned(),
+                )
             }
-            (Phase::Install, goals, [_]) => {
-                let all =
-                    goals.is_none().then(|| self.compile(context, &makefile, &[], context.jobs));
-                all.into_iter().chain(self.install(context, &makefile, true)?).collect()
+            // Those goals may be for the kind of library that is turned off.
+            (Phase::Install, Some(_), 1) | (Phase::Install, None, 2)
+                if all != fewer && !fewer.is_empty() =>
+            {
+                let note = format!(
+                    "`make {}` has failed, so only `make {}` is run",
+                    all.join(" "),
+                    fewer.join(" ")
+                );
+                (self.install(context, &makefile, &fewer)?, note)
             }
             _ => return Ok(None),
         };
-        Ok(Some(Retry { steps, note: None }))
+        Ok(Some(Retry { steps, note: Some(note) }))
     }
 }

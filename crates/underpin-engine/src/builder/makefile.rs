@@ -5,11 +5,19 @@ use std::collections::BTreeMap;
 use underpin_base::elf::library_name;
 
 use super::switches::{self, Wanted};
+use super::work::INSTALL_PREFIX;
 use crate::manifest::builders::LibraryKind;
 
 /// The usual names of the install prefix.
-pub(super) const PREFIXES: [&str; 6] =
-    ["PREFIX", "prefix", "INSTALL_TOP", "INSTALL_PREFIX", "INSTALL_DIR", "INSTALLDIR"];
+pub(super) const PREFIXES: [&str; 7] = [
+    "PREFIX",
+    "prefix",
+    "INSTALL_TOP",
+    "INSTALL_PREFIX",
+    "INSTALLPREFIX",
+    "INSTALL_DIR",
+    "INSTALLDIR",
+];
 
 /// The usual names of the folders below it, in capitals.
 const FOLDERS: [(&str, &str); 11] = [
@@ -99,18 +107,28 @@ impl Makefile {
 
     /// The names by which these Makefiles take a prefix.
     pub(super) fn prefixes(&self) -> impl Iterator<Item = &'static str> {
-        let is_folder =
-            |name: &str| self.variables.get(name).is_some_and(|value| value.starts_with('/'));
+        let is_folder = |name: &str| {
+            self.variables
+                .get(name)
+                .is_some_and(|value| value.starts_with('/') || value.starts_with("$(PREFIX)/usr"))
+        };
         PREFIXES
             .into_iter()
             .filter(move |name| name.eq_ignore_ascii_case("prefix") || is_folder(name))
     }
 
     /// Folders with an absolute path of their own, each with its place below the prefix.
-    pub(super) fn fixed_folders(&self) -> impl Iterator<Item = (&String, &'static str)> {
+    pub(super) fn fixed_folders(&self) -> impl Iterator<Item = (&String, &str)> {
         let fixed = self.variables.iter().filter(|(_, value)| value.starts_with('/'));
-        fixed.filter_map(|(name, _)| {
-            Some((name, FOLDERS.iter().find(|(known, _)| name.eq_ignore_ascii_case(known))?.1))
+        fixed.filter_map(|(name, value)| {
+            let usual = FOLDERS
+                .iter()
+                .find(|(known, _)| name.eq_ignore_ascii_case(known))
+                .map(|(_, folder)| *folder);
+            // A configure script has written the prefix into it.
+            let configured =
+                value.strip_prefix(INSTALL_PREFIX).filter(|rest| !rest.contains(['$', ' ']));
+            Some((name, usual.or(configured.map(|rest| rest.trim_start_matches('/')))?))
         })
     }
 
@@ -137,36 +155,49 @@ impl Makefile {
         })
     }
 
-    /// What to build. `None` leaves that to the install target, and an empty list means the default goal.
-    pub(super) fn goals(&self, wanted: &Wanted) -> Option<Vec<String>> {
-        let first = self.variables.get(".DEFAULT_GOAL").cloned().unwrap_or_default();
-        // The default goal may be only another name, as in `default: all`.
-        let default = match self.rules.get(&first) {
-            Some(MakeRule { prerequisites, recipe })
-                if recipe.is_empty() && prerequisites == &["all"] =>
-            {
-                "all".to_owned()
+    /// The default goal and its rule. It may be only another name, as in `default: all`.
+    fn default_rule(&self) -> Option<(&String, &MakeRule)> {
+        match self.rules.get_key_value(self.variables.get(".DEFAULT_GOAL")?)? {
+            (_, rule) if rule.recipe.is_empty() && rule.prerequisites == ["all"] => {
+                self.rules.get_key_value("all")
             }
-            _ => first.clone(),
-        };
-        let Some(rule) = self.rules.get(&default).filter(|_| !wanted.tests) else {
+            found => Some(found),
+        }
+    }
+
+    /// The default goal, if it is an extra or its recipe builds some. Other goals then take its place.
+    pub(super) fn replaced_goal(&self) -> Option<&String> {
+        let (goal, rule) = self.default_rule()?;
+        let mut words = rule.recipe.split(|c: char| c.is_whitespace() || ";&".contains(c));
+        let is_mixed =
+            rule.recipe.contains("MAKE") && words.any(|word| is_extra(word) && !word.contains('$'));
+        (is_extra(goal) || is_mixed).then_some(goal)
+    }
+
+    /// make's arguments for what to build. `None` leaves that to the install target, and an empty list means the default goal.
+    pub(super) fn goals(&self, wanted: &Wanted) -> Option<Vec<String>> {
+        let Some((default, rule)) = self.default_rule().filter(|_| !wanted.tests) else {
             return Some(Vec::new());
         };
-        let mut steps = rule.recipe.split(|c: char| c.is_whitespace() || ";&".contains(c));
-        let is_mixed = is_extra(&default)
-            || rule.recipe.contains("MAKE")
-                && steps.any(|word| is_extra(word) && !word.contains('$'));
-        let mut goals = match (is_mixed, rule.recipe.is_empty()) {
-            (true, _) => self.present(&["library", "libs", "lib"]).into_iter().take(1).collect(),
-            (false, true) => Vec::from_iter(
-                rule.prerequisites.iter().filter(|target| !is_extra(target)).cloned(),
-            ),
-            (false, false) => vec![first.clone()],
+        let (extras, parts): (Vec<&String>, Vec<&String>) =
+            rule.prerequisites.iter().partition(|target| is_extra(target));
+        let library = self.present(&["library", "libs", "lib"]).into_iter().next();
+        let mut goals: Vec<String> = match (self.replaced_goal(), library) {
+            (Some(_), Some(library)) => vec![library],
+            (Some(_), None) => parts
+                .into_iter()
+                .filter(|part| !is_extra(default) && library_name(part).is_some())
+                .cloned()
+                .collect(),
+            (None, _) if !rule.recipe.is_empty() => vec![default.clone()],
+            (None, _) if parts.is_empty() => Vec::new(),
+            // The goal itself is kept, since its prerequisites may count on its variables.
+            (None, _) => extras
+                .iter()
+                .map(|extra| format!("--old-file={extra}"))
+                .chain([default.clone()])
+                .collect(),
         };
-        // Prerequisites may count on the variables of the goal that names them.
-        if !is_mixed && goals == rule.prerequisites {
-            goals = vec![first];
-        }
         goals.extend(match wanted.linkage {
             Some(LibraryKind::Shared) => {
                 self.present(&["shared", "sharedlib", "shared-lib", "solib", "dynamic"])

@@ -42,27 +42,48 @@ pub(super) fn features(
     context: &Context<'_>,
 ) -> Vec<Feature> {
     let mut found: Vec<Feature> = Vec::new();
-    // Whether the host has a program, or a library that the manifest allows, must not decide what is built.
-    for failure in
-        failures.iter().filter(|text| !context.host_packages && !text.contains("_EXECUTABLE"))
-    {
-        let text = Vec::from_iter(failure.split_whitespace()).join(" ");
-        let Some((_, rest)) = MISSING.iter().find_map(|sign| text.split_once(sign)) else {
-            continue;
+    // Whether the host has a library that the manifest allows must not decide what is built.
+    for failure in failures.iter().filter(|_| !context.host_packages) {
+        let mut libraries = missing(failure);
+        libraries.retain(|library| !is_needed(library, context));
+        let feature = |library: &String, subjects: &[&str]| {
+            let value = |option: &str| {
+                subjects.iter().find_map(|subject| switches::without(subject, option))
+            };
+            let options =
+                options.iter().filter_map(|option| Some(((*option).to_owned(), value(option)?)));
+            Feature { library: library.clone(), options: options.collect() }
         };
-        let library = rest.split([' ', ',', ':', '"', '\'']).next().unwrap_or_default();
-        let options = options
-            .iter()
-            .filter_map(|option| Some(((*option).to_owned(), switches::without(library, option)?)));
-        let feature = Feature { library: library.to_owned(), options: options.collect() };
-        if !feature.options.is_empty()
-            && !is_needed(library, context)
-            && found.iter().all(|known| known.library != library)
-        {
-            found.push(feature);
-        }
+        let own = libraries.iter().map(|library| feature(library, &[library]));
+        // A library with no option of its own is often needed only by the project's programs.
+        let programs = libraries
+            .first()
+            .map(|library| feature(library, &["tools", "utils", "utilities", "cli"]));
+        let is_new = |new: &Feature| {
+            !new.options.is_empty() && found.iter().all(|known| known.options != new.options)
+        };
+        let new = own.chain(programs).find(is_new);
+        found.extend(new);
     }
     found
+}
+
+/// The libraries that a configure step has not found, the last one first.
+fn missing(output: &str) -> Vec<String> {
+    let text = Vec::from_iter(output.split_whitespace()).join(" ");
+    let mut starts = Vec::from_iter(
+        MISSING.iter().flat_map(|sign| text.match_indices(sign)).map(|(at, sign)| at + sign.len()),
+    );
+    starts.sort_unstable();
+    // Nor must it matter whether the host has a program.
+    let is_program =
+        |rest: &str| rest.split(')').next().is_some_and(|report| report.contains("_EXECUTABLE"));
+    let reports =
+        starts.into_iter().rev().map(|start| &text[start..]).filter(|rest| !is_program(rest));
+    reports
+        .filter_map(|rest| rest.split([' ', ',', ':', '"', '\'']).next())
+        .map(str::to_owned)
+        .collect()
 }
 
 /// A user who lists the library in `needs` wants the feature, so the failure stands.

@@ -69,7 +69,7 @@ pub trait BuildSystem {
     fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>>;
 
     /// What to try after a phase has failed, without a default that the project may not bear.
-    /// `failures` has the error of each attempt so far.
+    /// `failures` has the output of each attempt so far.
     fn retry(
         &self,
         _phase: Phase<'_>,

@@ -53,6 +53,9 @@ pub fn stage(
         &work.build().join("compile_commands.json"),
         &[&work.source(), &work.root],
     )?;
+    if objects.is_empty() && !binaries.is_empty() {
+        task.warn("no C or C++ file was compiled through the compiler wrapper, so the audit cannot tell whether the code is hardened");
+    }
     let listing = files::list(tree, |_| false)?;
     // The libraries that this dependency and its needs offer, wherever they lie.
     let mut offered = listing.clone();

@@ -64,7 +64,7 @@ fn installed(work: &Work, task: &Task<'_>) -> Result<PathBuf> {
     if inside.is_empty() {
         return Err(Error::new("the install step installed nothing")
             .details(elsewhere)
-            .hint("files go below `$DESTDIR$PREFIX`; or take them from the build tree: `install = { from = \"build\", libs = [\"NAME\"] }`"));
+            .hint("take the files from the build tree with `install = { from = \"build\", libs = [\"NAME\"] }`; a script installs below `$DESTDIR$PREFIX`"));
     }
     elsewhere.into_iter().for_each(|text| task.warn(text));
     Ok(root)

@@ -1,6 +1,6 @@
-//! Keeps probes from finding the host's libraries, so that no optional feature turns itself on.
+//! Keeps links from finding the host's libraries, so that no optional feature turns itself on.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use underpin_base::elf::library_name;
 use underpin_base::files;
@@ -9,23 +9,16 @@ use super::command_line::Action;
 use super::harden::Invocation;
 
 impl Invocation<'_> {
-    /// The first library of this probe that is neither the project's, nor needed, nor allowed.
+    /// The first library of this link that is neither the project's, nor needed, nor allowed.
     pub(super) fn hidden_library(&self) -> Option<String> {
         let (line, work) = (&self.line, &self.settings.work);
         let allowed =
             self.settings.host_libraries.as_ref().filter(|_| line.action() == Action::Link)?;
-        // A Makefile probes while it compiles, from standard input or to a file that it throws away.
-        let thrown_away =
-            |file: &str| file == "/dev/null" || Path::new(file).starts_with(work.join("tmp"));
-        if !self.probing
-            && !line.inputs.iter().any(|file| file == "-")
-            && !line.output().is_some_and(thrown_away)
-        {
-            return None;
-        }
+
         let needed = &self.settings.flags.lib_dirs;
         let own = line
             .values("-L")
+            .chain(line.for_linker().filter_map(|word| word.strip_prefix("-L")))
             .map(|folder| self.folder.join(folder))
             .filter(|folder| folder.starts_with(work));
         let folders: Vec<PathBuf> = own.chain(needed.iter().cloned()).collect();

@@ -77,6 +77,10 @@ pub fn weaknesses(line: &CommandLine) -> BTreeMap<Rule, String> {
             weak.insert(rule, cause(found, strong[0]));
         }
     }
+    let control_flow = line
+        .last(&["-fcf-protection", "-mbranch-protection"])
+        .filter(|flag| flag.ends_with("=none"));
+    weak.extend(control_flow.map(|flag| (Rule::ControlFlow, format!("with {flag}"))));
     let mut processors = PROCESSOR.iter().filter_map(|option| line.last(&[option]));
     let native = processors.find(|flag| flag.contains("=native"));
     weak.extend(native.map(|flag| (Rule::NativeCpu, format!("with {flag}"))));

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use underpin_base::{Error, Result, Sha256, files};
 
-use super::command_line::{Action, CommandLine, is_c_family};
+use super::command_line::{Action, CommandLine, is_assembly, is_c_family};
 use super::protections::weaknesses;
 use crate::manifest::Rule;
 
 const FOLDER: &str = "commands";
+const ASSEMBLY: &str = "assembly";
 
 /// One source file, as one command compiled it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -25,19 +26,36 @@ pub struct Record {
 
 impl Record {
     pub(super) fn write(work: &Path, folder: &Path, line: &CommandLine) -> Result<()> {
-        if line.action() == Action::Preprocess || line.has(&["-S"]) {
+        if line.action() == Action::Preprocess {
             return Ok(());
         }
-        for source in line.inputs.iter().map(Path::new).filter(|file| is_c_family(file)) {
+        let of_assembly =
+            |file: &Path| work.join(ASSEMBLY).join(Sha256::of(format!("{file:?}")).to_string());
+        for input in &line.inputs {
+            let source = files::normalise(&folder.join(input));
+            // Assembly that the compiler has written is as hardened as that command made it.
+            let (source, weak) = match is_c_family(&source) {
+                true => (source, weaknesses(line)),
+                false if is_assembly(input) => match files::read_json(&of_assembly(&source)) {
+                    Some(earlier) => earlier,
+                    None => continue,
+                },
+                false => continue,
+            };
+            let (implicit, input) = (if line.has(&["-S"]) { "s" } else { "o" }, Path::new(input));
             let implicit = match line.action() {
                 Action::Link => "a.out".to_owned(),
-                _ => files::name_of(&source.with_extension("o")),
+                _ => files::name_of(&input.with_extension(implicit)),
             };
             let output = files::normalise(&folder.join(line.output().unwrap_or(&implicit)));
             if !output.is_file() {
                 continue;
             }
-            let source = files::normalise(&folder.join(source));
+            if line.has(&["-S"]) {
+                let json = serde_json::to_vec(&(source, weak)).map_err(Error::new)?;
+                files::replace(&of_assembly(&output), &json[..])?;
+                continue;
+            }
             let name = Sha256::of(format!("{source:?} {output:?} {line:?}"));
             let kept = work.join(FOLDER).join(name.to_string());
             files::create_parent(&kept)?;
@@ -45,7 +63,7 @@ impl Record {
             // The output may lie on another file system.
             fs_err::hard_link(&output, &kept)
                 .or_else(|_| fs_err::copy(&output, &kept).map(drop))?;
-            let record = Self { source, output, kept, weak: weaknesses(line) };
+            let record = Self { source, output, kept, weak };
             fs_err::write(
                 record.kept.with_extension("json"),
                 serde_json::to_vec(&record).map_err(Error::new)?,

@@ -70,7 +70,7 @@ pub struct WrapperSettings {
     pub run_in_tree: bool,
     /// Whether a shared library without a SONAME gets its file's name as one.
     pub name_libraries: bool,
-    /// The host's libraries that probes may find, as for `-l`. `None` hides no library.
+    /// The host's libraries that links may find, as for `-l`. `None` hides no library.
     pub host_libraries: Option<BTreeSet<String>>,
     /// Whether the compiler names only the needed libraries' folders as its own. Meson searches them itself.
     pub hide_library_folders: bool,

@@ -29,7 +29,7 @@ fn a_source_that_leaves_the_choice_open_is_refused() {
           b
         hint: choose one with `subdir` in the manifest, or `--subdir` for `add`",
     );
-    source(&[("demo.h", ""), ("demo.c", "")], "").run("deps").fails().error(
+    source(&[("demo.h", ""), ("code.c", "")], "").run("deps").fails().error(
         r#"
         error: demo: the source has no CMake, Meson or Autotools build, and no Makefile
         hint: name its folder with `subdir`, give its commands as `script.steps`, or set `builder = "none"` to take only its headers"#,

@@ -116,3 +116,18 @@ fn an_archive_that_would_weaken_what_links_it_is_refused() {
         hint: fix the cause, or accept it in `[deps.demo]` with `waive.noexecstack = "the reason"`"#,
     );
 }
+
+#[test]
+fn control_flow_protection_that_is_turned_off_is_refused_under_schema_2() {
+    let off = if cfg!(target_arch = "x86_64") {
+        "-fcf-protection=none"
+    } else {
+        "-mbranch-protection=none"
+    };
+    let library =
+        Library::new("demo").cmake(&format!("target_compile_options(demo PRIVATE {off})"));
+    schema_2(&library, "")
+        .run("deps")
+        .fails()
+        .says(&format!("control-flow: demo.c was compiled with {off}"));
+}

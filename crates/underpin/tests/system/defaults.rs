@@ -33,7 +33,7 @@ fn a_host_library_is_found_only_when_the_manifest_allows_it() {
             .file("Makefile.am", "lib_LTLIBRARIES = libdemo.la\nlibdemo_la_SOURCES = demo.c\nAM_CPPFLAGS = -I$(srcdir)/include\n"),
         other().file(
             "Makefile",
-            "Z := $(shell echo 'int main(void) {}' | $(CC) -xc - -lz -o /dev/null && echo -DHAVE_LIBZ -lz)\n\
+            "Z := $(shell echo 'int main(void) {}' | $(CC) -xc - -lz -o probe && echo -DHAVE_LIBZ -lz)\n\
              libdemo.so:\n\t$(CC) -shared -Iinclude demo.c $(Z) -o $@\n",
         ),
     ] {
@@ -74,10 +74,20 @@ fn a_default_feature_whose_library_is_hidden_is_turned_off_and_said() {
             "cmake.defines.WITH_ZLIB",
         ),
         (meson, "meson.options.zlib"),
+        (
+            cmake(
+                "option(DEMO_TOOLS \"\" ON)\nif(DEMO_TOOLS)\nfind_package(ZLIB)\ntarget_link_libraries(demo PRIVATE ZLIB::ZLIB)\nendif()",
+            ),
+            "cmake.defines.DEMO_TOOLS",
+        ),
     ] {
         let project = schema_2(&library, "");
         project.run("deps").ok().says(&format!("as with `{option} = false`; to use"));
-        project.append(&format!("{option} = true\n")).run("deps").fails().says("`system-libs`");
+        project
+            .append(&format!("{option} = true\n"))
+            .run("deps")
+            .fails()
+            .never_says("builds without");
     }
 }
 
@@ -116,4 +126,15 @@ fn a_git_clone_in_a_build_fails_at_once() {
         hint: builds must not download: add what it wanted as a dependency, with `url` and `sha256`, and list that in `needs`; or turn the feature off in `script.steps`
         hint: `underpin shell demo` opens the build folder with this step's environment",
     );
+}
+
+#[test]
+fn autoconf_without_automake_builds_in_the_source() {
+    let library = Library::new("demo")
+        .without("CMakeLists.txt")
+        .file("configure.ac", "AC_INIT([demo], [1])\nAC_PROG_CC\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n")
+        .file("Makefile.in", "libdemo.so: demo.c\n\t@CC@ -shared -Iinclude demo.c -o $@\ninstall:\n\tinstall -D libdemo.so -t $(DSTROOT)@prefix@/lib\n");
+    let project = schema_2(&library, "");
+    project.run("deps").ok();
+    assert_eq!(names_in(&project, "lib"), "libdemo.so");
 }

@@ -23,6 +23,10 @@ fn each_usual_way_to_install_gives_the_same_hardened_library() {
         install("PREFIX", "$(DESTDIR)$(PREFIX)"),
         install("prefix", "$(prefix)"),
         install("INSTALL_TOP", "$(INSTALL_TOP)"),
+        install("PREFIX", "$(DSTROOT)$(PREFIX)"),
+        "top = /_underpin\n".to_owned()
+            + &install("PREFIX", "$(top)")
+            + "\t: $(PREFIX)\n# $(DESTDIR)\n",
         String::new(),
     ] {
         let project = Project::with(&with_makefile(&format!("{LIBRARY}{install}")), "");
@@ -96,7 +100,10 @@ fn an_install_that_expects_root_or_the_other_kind_of_library_succeeds() {
     let install = "install:\n\tinstall -o no-such-user -gnogroup -D libdemo.so.1 -t $(DESTDIR)$(PREFIX)/lib\n\
         \tchown no-such-user $(DESTDIR)$(PREFIX)/lib\ninstall-lib:\n\tcp libdemo.a $(DESTDIR)$(PREFIX)/lib\n";
     let project = Project::with(&with_makefile(&format!("default: all\n{LIBRARY}{install}")), "");
-    project.run("deps").ok();
+    project
+        .run("deps")
+        .ok()
+        .says("`make install install-lib` has failed, so only `make install` is run");
     assert_eq!(names_in(&project, "lib"), "libdemo.so libdemo.so.1");
 }
 
@@ -107,4 +114,36 @@ fn a_makefile_that_configures_itself_does_so_with_the_wanted_switches() {
     let project = Project::with(&with_makefile(makefile), "");
     project.run("deps").ok();
     assert_eq!(names_in(&project, "lib"), "libdemo-yes.so");
+}
+
+#[test]
+fn leaving_tests_out_keeps_the_variables_of_the_default_goal() {
+    let library = with_makefile(&format!("all: CFLAGS += -DMORE=2\n{LIBRARY}"));
+    let project =
+        Project::with(&library.edit("demo.c", "return copy();", "return copy() + MORE;"), "");
+    project.run("deps").ok().says("its libraries and headers are collected");
+    assert_eq!(project.evaluate("demo", "demo_value()"), "3");
+}
+
+#[test]
+fn a_makefile_that_builds_nothing_is_an_error() {
+    Project::with(&with_makefile("help:\n\t@echo run make linux\n"), "").run("deps").fails().error(
+        r#"
+        error: demo 1.2.3: make has built no library and no program, although the source has code
+        hint: name the goals in `make.targets` and `make.install-targets`, or set `builder = "none"` to take only the headers"#,
+    );
+}
+
+#[test]
+fn code_that_goes_through_assembly_or_around_the_wrapper_is_noticed() {
+    let linking = |compile: &str, file: &str| {
+        let text = format!(
+            "libdemo.so:\n\t{compile} -fPIC -Iinclude -fno-stack-protector demo.c\n\t$(CC) -shared {file} -o $@\n"
+        );
+        Project::with(&with_makefile(&text), "").run("deps")
+    };
+    linking("$(CC) -S", "demo.s").fails().says("demo.c was compiled with -fno-stack-protector");
+    linking("/usr/bin/gcc -c", "demo.o")
+        .ok()
+        .says("the audit cannot tell whether the code is hardened");
 }
