@@ -212,10 +212,11 @@ pub(super) fn soname_link(path: &Path, soname: &str) -> Verdict {
 pub(super) fn install_path(bytes: &[u8]) -> Option<(Rule, Verdict)> {
     const FOLDERS: [&str; 9] =
         ["", "bin", "etc", "lib", "lib64", "libexec", "sbin", "share", "var"];
-    // What was linked as a RUNPATH after our placeholder stays in the file, and nothing reads it.
+    // What was linked as a RUNPATH beside our placeholder stays in the file, and nothing reads it.
     let is_used = |start: &usize| {
-        let text = &bytes[memchr::memrchr(0, &bytes[..*start]).unwrap_or(0)..*start];
-        memchr::memmem::find(text, b"--------:").is_none()
+        let mut strings = bytes[memchr::memrchr(0, &bytes[..*start]).map_or(0, |end| end + 1)..]
+            .split(|byte| *byte == 0);
+        strings.next().is_none_or(|text| memchr::memmem::find(text, &[b'-'; 100]).is_none())
     };
     let mut paths = memchr::memmem::find_iter(bytes, INSTALL_PREFIX).filter(is_used).map(|start| {
         let path = bytes[start..]

@@ -94,7 +94,13 @@ impl Invocation<'_> {
     /// All of `flags`, unless the build system has passed them on already.
     fn missing(&self, flags: &[String]) -> Vec<String> {
         let wanted = CommandLine::parse(flags, self.folder);
-        let present = wanted.options.iter().all(|flag| self.line.options.contains(flag))
+        // libtool gives each word for the linker a `-Wl,` of its own.
+        let mut own = wanted
+            .options
+            .iter()
+            .filter(|flag| !flag.starts_with("-Wl,") && !flag.starts_with("-Xlinker"));
+        let present = own.all(|flag| self.line.options.contains(flag))
+            && wanted.for_linker().all(|word| self.line.for_linker().any(|given| given == word))
             && wanted.inputs.iter().all(|file| self.line.inputs.contains(file));
         if present { Vec::new() } else { flags.to_vec() }
     }
