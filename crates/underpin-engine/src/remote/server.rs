@@ -171,7 +171,9 @@ impl<'a> Server<'a> {
                 (&self.down, "going on without", error)
             }
         };
-        if !flag.swap(true, Ordering::Relaxed) {
+        // A request may still be under way when the server is given up.
+        let is_news = self.can_read();
+        if !flag.swap(true, Ordering::Relaxed) && is_news {
             self.reporter.warn(error.about(format!("{what} the remote cache {}", self.address)));
         }
         Ok(None)
