@@ -29,7 +29,9 @@ def prepare() -> None:
 
 
 def fill(checkout: Checkout) -> Checkout:
-    checkout.write(MANIFEST.read_text().replace("../../mirror/", "mirror/"))
+    # The libraries share one prefix here, and libevent has an event.h too.
+    apart = '[deps.libev.install]\nlibs = ["ev"]\nheaders = ["ev.h", "ev++.h"]\n'
+    checkout.write(MANIFEST.read_text().replace("../../mirror/", "mirror/") + apart)
     (checkout.folder / "mirror").symlink_to(MIRROR)
     return replace(checkout, wrapper=NO_NETWORK)
 
