@@ -2,7 +2,7 @@
 #
 # `--locked` needs a record for the runner's own toolchain. Run `cargo xtask lock` with that
 # toolchain and commit third_party.lock. A hosted runner's compiler changes with its image; to
-# keep it still, give both jobs a `container:` that is pinned by its digest.
+# keep it still, pin one in `[toolchain]`.
 name: native
 
 on:

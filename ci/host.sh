@@ -87,6 +87,24 @@ debian_archives() {
             '$3 == "main" && ($2 == own || $2 ~ /^((old)*stable|testing|unstable|sid)$/) && !seen[$1]++ { print $1 }'
 }
 
+# debian_root SUITE: a minimal system with no compiler, in target/tools/SUITE.
+debian_root() {
+    local folder=target/tools/$1 archive
+    [ ! -d "$folder" ] || return 0
+    say "installing a minimal Debian $1"
+    for archive in $(debian_archives); do
+        as_root rm -rf "$folder.partial"
+        # Unpacked packages are enough to run programs, and unpacking them mounts nothing.
+        if as_root debootstrap --variant=minbase --foreign "$1" "$folder.partial" "$archive" >/dev/null; then
+            as_root rm -rf "$folder.partial"/{dev,var}
+            as_root chown -R "$(id -u)" "$folder.partial"
+            mv "$folder.partial" "$folder"
+            return 0
+        fi
+    done
+    fail "debootstrap cannot get Debian $1"
+}
+
 # Fills mirror/ for the root manifest and for ci/real.
 real_sources() {
     local package
@@ -107,4 +125,12 @@ corpus_sources() {
     for file in $files; do
         debian_source trixie "${file%%_*}" "$file"
     done
+}
+
+# Puts the root manifest's pinned toolchains in mirror/. A manifest with nothing else asks only conda-forge.
+pinned_packages() {
+    mkdir -p target/pins
+    sed -n '/^\[toolchain\]/,/^$/{/^when/!p}' third_party.toml >target/pins/third_party.toml
+    cp third_party.toolchain.lock target/pins/
+    cargo xtask fetch --quiet --manifest target/pins/third_party.toml --mirror mirror --to mirror
 }

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from . import big_archive, corpus, flags, observe, projects, synthetic, table, underpin
+from . import big_archive, corpus, flags, observe, pinned, projects, synthetic, table, underpin
 from .places import KEPT, RECIPES, ROOT, SCRATCH, emptied, remove
-from .process import Command, Failure, seconds
+from .process import PATH, Command, Failure, seconds
 from .race import Timing, Trial, race
 from .rivals import Conan, ExternalProject, Floor
 from .table import MB, Row
@@ -88,6 +88,29 @@ class Cases:
         # underpin goes first, because its receipt names the builders.
         got = self._race("corpus", {BINARY: (ours.cold, self.runs.once), rival: (theirs.cold, self.runs.once)})
         return [table.at_most("cold: the corpus", got[BINARY], None, got[rival], 0.6)]
+
+    def pinned(self) -> list[Row]:
+        ours = pinned.Pinned.of_root(_checkout("pinned", BINARY))
+        entries: dict[str, tuple[Trial, int]] = {
+            BINARY: (lambda: seconds(ours.install()), self.runs.few),
+            "micromamba": (partial(pinned.micromamba, SCRATCH / "micromamba"), self.runs.few),
+        }
+        unpack = self._race("pinned: install", entries)
+        peak = observe.own_peak_bytes(ours.install())
+        (compiler,) = ours.programs.glob("*-conda-linux-gnu-gcc")
+        floor = Floor(self.project, SCRATCH / "pinned-floor", {"PATH": f"{ours.programs}:{PATH}", "CC": compiler})
+        cold = self._race("pinned: cold", {BINARY: (ours.cold, self.runs.few), FLOOR: (floor.cold, self.runs.few)})
+        self._need_built(BINARY)
+        host = "the host's toolchain"
+        checkouts = {BINARY: ours.checkout, host: self.ours[BINARY]}
+        entries = {name: (partial(one.deps, "fresh"), self.runs.many) for name, one in checkouts.items()}
+        nothing = self._race("pinned: nothing", entries)
+        return [
+            table.at_most("pinned: unpack the toolchain", unpack[BINARY], None, unpack["micromamba"], 1),
+            table.memory("pinned: peak memory while unpacking", peak, 200 * MB),
+            table.at_most("pinned: cold", cold[BINARY], None, cold[FLOOR], 1.05),
+            table.at_most("pinned: nothing to do", nothing[BINARY], None, nothing[host], 1.2),
+        ]
 
     def nothing(self) -> list[Row]:
         self._need_built(BINARY, XTASK, EXTERNAL, CONAN)
@@ -238,6 +261,7 @@ ALL: dict[str, Callable[[Cases], list[Row]]] = {
         Cases.scale,
         Cases.archive,
         Cases.compile,
+        Cases.pinned,
         Cases.corpus,
     )
 }

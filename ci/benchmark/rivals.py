@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import flags, projects
@@ -17,14 +18,16 @@ class Floor:
 
     project: Project
     folder: Path
+    variables: Mapping[str, str | Path] = field(default_factory=dict)
 
     def _ninja(self) -> Command:
-        return Command(["ninja", f"-j{JOBS}", *self.project.targets], self.folder / "build")
+        return Command(["ninja", f"-j{JOBS}", *self.project.targets], self.folder / "build", self.variables)
 
     def cold(self) -> float:
         self.project.unpack(emptied(self.folder) / "src")
         defines = flags.initial_cache(self.project, self.folder / "defines.cmake")
-        configure = Command(["cmake", "-S", "src", "-B", "build", "-G", "Ninja", "-C", defines], self.folder)
+        words: list[str | Path] = ["cmake", "-S", "src", "-B", "build", "-G", "Ninja", "-C", defines]
+        configure = Command(words, self.folder, self.variables)
         return seconds(configure, self._ninja())
 
     def after_edit(self) -> float:

@@ -207,3 +207,16 @@ pub const MATCHING: glob::MatchOptions = glob::MatchOptions {
     require_literal_separator: true,
     require_literal_leading_dot: false,
 };
+
+/// Like `str::replace`, for the content of a file in any encoding.
+pub fn replace_bytes(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
+    let mut result = Vec::with_capacity(bytes.len());
+    let mut done = 0;
+    for start in memchr::memmem::find_iter(bytes, old) {
+        result.extend_from_slice(&bytes[done..start]);
+        result.extend_from_slice(new);
+        done = start + old.len();
+    }
+    result.extend_from_slice(&bytes[done..]);
+    result
+}

@@ -11,6 +11,7 @@ pub mod cache;
 pub mod fetch;
 pub mod install;
 pub mod manifest;
+pub mod pins;
 pub mod plan;
 pub mod remote;
 pub mod sdk;

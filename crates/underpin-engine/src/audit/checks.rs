@@ -6,9 +6,9 @@ use underpin_base::elf::{Kind, below_origin};
 use underpin_base::target::Arch;
 use underpin_base::{Elf, files};
 
-use super::{Audit, Verdict};
+use super::{Audit, Verdict, ceiling};
 use crate::builder::INSTALL_PREFIX;
-use crate::manifest::{GlibcVersion, Rule};
+use crate::manifest::Rule;
 use crate::store::Compiled;
 
 const OVERWRITTEN: &str = "without underpin's flags";
@@ -98,7 +98,10 @@ impl Audit<'_> {
             (Rule::Needed, self.needed(path, elf)),
         ]);
         verdicts.extend(
-            self.policy.max_glibc.as_ref().map(|limit| (Rule::MaxGlibc, max_glibc(elf, limit))),
+            self.policy
+                .max_glibc
+                .as_ref()
+                .map(|limit| (Rule::MaxGlibc, ceiling::check(elf, limit))),
         );
         verdicts
     }
@@ -163,25 +166,6 @@ fn runpath(elf: &Elf) -> Verdict {
             "its RUNPATH entry {entry} is not relative to $ORIGIN: the link passes its own -rpath"
         )),
     }
-}
-
-fn max_glibc(elf: &Elf, limit: &GlibcVersion) -> Verdict {
-    let mut newer: Vec<String> = Vec::new();
-    for (name, version) in &elf.imports {
-        if let Some(number) = version.as_deref().and_then(|version| version.strip_prefix("GLIBC_"))
-            && GlibcVersion::try_from(number.to_owned()).is_ok_and(|needed| needed > *limit)
-        {
-            newer.push(format!("{name}@GLIBC_{number}"));
-        }
-    }
-    newer.sort();
-    require(newer.is_empty(), || {
-        format!(
-            "it needs a glibc newer than {} for {}: build on an older system",
-            String::from(limit.clone()),
-            newer.join(", ")
-        )
-    })
 }
 
 /// A link must be relative and reach a file of the tree.

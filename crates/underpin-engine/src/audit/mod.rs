@@ -1,5 +1,6 @@
 //! Checks installed files: three rules by the commands that compiled them, and the others by their content.
 
+mod ceiling;
 mod checks;
 mod compiled;
 mod report;

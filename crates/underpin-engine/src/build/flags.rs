@@ -30,6 +30,11 @@ pub(super) fn added(
     }
     prefix_maps
         .extend(unit.toolchain.setup.sysroot.iter().map(|sysroot| map(sysroot, Path::new(""))));
+    let (setup, pins) = (&unit.toolchain.setup, &unit.toolchain.pins);
+    prefix_maps.extend(
+        pins.iter().map(|pins| map(&pins.root, &Path::new(INSTALL_PREFIX).join("_toolchain"))),
+    );
+    let file = setup.toolchain_file.clone().unwrap_or_default();
     let generated =
         recipe.options_header.iter().map(|_| format!("-I{}", work.generated().display()));
     let needed = search.includes.iter().map(|folder| format!("-isystem{}", folder.display()));
@@ -39,6 +44,9 @@ pub(super) fn added(
         )
     };
     AddedFlags {
+        target_c: file.cflags,
+        target_cxx: file.cxxflags,
+        target_link: [file.ldflags, setup.sysroot_flags(unit.toolchain.target)].concat(),
         defaults: unit.flags.compile.clone(),
         link_defaults: [unit.flags.link.clone(), runpath::reserving_flags(unit.dep.runpath)]
             .concat(),

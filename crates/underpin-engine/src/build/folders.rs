@@ -1,16 +1,15 @@
 //! Prepares what a build sees of other software: its needs, its tools, and the host's libraries.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use underpin_base::target::Arch;
-use underpin_base::{Elf, Host, Name, Result, Target, files, process};
+use underpin_base::{Elf, Name, Result, Target, files};
 
 use crate::builder::Work;
 use crate::manifest::{Policy, Rule};
 use crate::store::{Artifact, output};
-use crate::toolchain::Toolchain;
 
 /// The artifacts that one build starts from.
 #[derive(Default)]
@@ -44,6 +43,19 @@ impl Given<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Links into `folder` the libraries of the SDKs that lie among the host's own. Returns whether there are any.
+    pub(super) fn link_system_sdks(&self, folder: &Path) -> Result<bool> {
+        files::remove(folder)?;
+        let sdks = self.needs.iter().filter_map(|(_, need)| need.output.sdk.as_ref());
+        for file in sdks.filter(|sdk| sdk.root.is_none()).flat_map(|sdk| &sdk.files) {
+            let link = folder.join(files::name_of(file));
+            if !link.is_symlink() {
+                files::link(Path::new("..").join(file), &link)?;
+            }
+        }
+        Ok(folder.exists())
     }
 
     /// The needed programs that cannot run on this machine, each with the reason.
@@ -103,47 +115,4 @@ fn programs(folder: &Path) -> io::Result<Vec<PathBuf>> {
 fn interpreter(script: &Path) -> Option<PathBuf> {
     let text = fs_err::read_to_string(script).ok()?;
     text.lines().next()?.strip_prefix("#!")?.split_whitespace().next().map(PathBuf::from)
-}
-
-/// Copies into `folder` those of the host's .pc files that link only `allowed` libraries.
-pub(super) fn host_pkg_config(
-    host: &Host,
-    toolchain: &Toolchain,
-    allowed: &BTreeSet<String>,
-    folder: &Path,
-) -> Result<()> {
-    let Some(program) = host.find("pkg-config") else { return Ok(()) };
-    let search = process::text(
-        toolchain.programs.command(&program).args(["--variable=pc_path", "pkg-config"]),
-    )?;
-    let mut pending = BTreeMap::new();
-    for place in search.split(':').rev().map(Path::new) {
-        for name in programs(place)? {
-            pending.extend(fs_err::read_to_string(place.join(&name)).ok().map(|text| (name, text)));
-        }
-    }
-    fs_err::create_dir_all(folder)?;
-    let is_allowed = |text: &str| {
-        let words = |field: &'static str| {
-            text.lines()
-                .filter_map(move |line| line.strip_prefix(field))
-                .flat_map(|line| line.split([' ', ',']))
-        };
-        let linked = words("Libs:")
-            .filter_map(|word| word.strip_prefix("-l"))
-            .map(|name| allowed.contains(name));
-        let required = words("Requires:").filter(|word| word.starts_with(char::is_alphabetic));
-        linked.chain(required.map(|name| folder.join(format!("{name}.pc")).exists())).min()
-            == Some(true)
-    };
-    while let Some(name) =
-        pending.iter().find(|(_, text)| is_allowed(text)).map(|(name, _)| name.clone())
-    {
-        let text = pending.remove(&name).unwrap_or_default();
-        // What a shared library needs privately stays hidden.
-        let public =
-            text.split_inclusive('\n').filter(|line| !line.starts_with("Requires.private"));
-        fs_err::write(folder.join(name), public.collect::<String>())?;
-    }
-    Ok(())
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use underpin_base::listing::Listing;
 use underpin_base::{Host, Result, Sha256, Task, error};
 
-use super::folders::{self, Given};
-use super::{flags, shims};
+use super::folders::Given;
+use super::{flags, pkg_config, shims};
 use crate::builder::detect::detect;
 use crate::builder::{BuildFlags, Builder, Search, Wanted, Work};
 use crate::manifest::builders::{BuilderName, LibraryKind};
@@ -42,7 +42,11 @@ impl Job<'_> {
             sdks,
             sandboxed,
         );
-        Sha256::of(format!("{} {:?} {places:?}", input::key(inputs), self.builders()))
+        Sha256::of(format!(
+            "{} {:?} {places:?}",
+            input::key(inputs),
+            (self.builders(), toolchain.sysroot())
+        ))
     }
 
     /// The builder and its folder. Where the manifest leaves them open, the choice is said.
@@ -84,15 +88,28 @@ impl Job<'_> {
         search
             .more_pkg_config
             .extend(Some(multiarch).filter(|folder| vendoring && folder.is_dir()));
-        let is_host = !toolchain.target.is_cross() && toolchain.setup.sysroot.is_none();
-        if let Some(allowed) =
-            allowed.filter(|_| is_host && !unit.dep.policy.system_libs.is_empty())
-        {
-            let folder = work.root.join("host-pkgconfig");
-            folders::host_pkg_config(host, toolchain, allowed, &folder)?;
+        let folder = work.root.join("system-pkgconfig");
+        // With nothing hidden, the host's own pkg-config path is in force anyway.
+        let wants_system =
+            allowed.map_or(!toolchain.is_for_host(), |_| !unit.dep.policy.system_libs.is_empty());
+        if wants_system && pkg_config::of_system(host, toolchain, allowed, &folder)? {
             search.more_pkg_config.push(folder);
         }
-        let added = flags::added(unit, recipe, work, &search, vendoring);
+        let mut system_headers = Vec::new();
+        if toolchain.pins.is_some() && given.link_system_sdks(&work.needs().join("system"))? {
+            search.libs.push(work.needs().join("system"));
+            system_headers = vec![
+                "-idirafter/usr/include".to_owned(),
+                format!("-idirafter/usr/include/{}", toolchain.target.gnu_triple()),
+            ];
+        }
+        let mut added = flags::added(unit, recipe, work, &search, vendoring);
+        // Such an SDK needs the host's glibc and other libraries, which the linker does not see.
+        added
+            .target_link
+            .extend(system_headers.first().map(|_| "-Wl,--allow-shlib-undefined".to_owned()));
+        let hide_headers = toolchain.pins.is_some() && system_headers.is_empty();
+        added.includes.extend(system_headers);
         let told = flags::told(unit, &added);
         let settings = WrapperSettings {
             work: work.root.clone(),
@@ -102,6 +119,7 @@ impl Job<'_> {
             run_in_tree: vendoring && unit.dep.runpath,
             name_libraries: !builder.is_configurable(),
             host_libraries: allowed.cloned(),
+            hide_headers,
             hide_library_folders: builder.name() == BuilderName::Meson
                 && allowed.is_some()
                 && unit.dep.policy.system_libs.is_empty(),

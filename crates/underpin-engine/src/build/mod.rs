@@ -7,6 +7,7 @@ mod folders;
 mod incremental;
 mod installed;
 mod job;
+mod pkg_config;
 mod runner;
 mod sandbox;
 mod shims;

@@ -86,9 +86,23 @@ impl Runner<'_> {
         let slot = self.slots.acquire()?;
         let next = self.unpack(&job, fetched, task)?;
         let (builder, subdir) = job.builder(&next, task)?;
-        let tools = Tools::find(builder.tools(), &unit.toolchain, self.host, self.cache)?;
-        let settings =
-            Sha256::of(format!("{} {:?}", job.settings(self.sandbox.is_some()), tools.identity));
+        let mut tools = Tools::find(builder.tools(), &unit.toolchain, self.host, self.cache)?;
+        if let Some(pins) =
+            unit.toolchain.pins.as_ref().filter(|_| !recipe.instrument.sanitizers.is_empty())
+        {
+            tools
+                .variables
+                .insert("LD_LIBRARY_PATH".into(), pins.sanitizer_runtimes().display().to_string());
+        }
+        let emulator = match goal {
+            Goal::Test(Some(_)) => unit.toolchain.emulator(self.host)?,
+            _ => Vec::new(),
+        };
+        let settings = Sha256::of(format!(
+            "{} {:?} {emulator:?}",
+            job.settings(self.sandbox.is_some()),
+            tools.identity
+        ));
         let mut state = self.lay_out(&job, &next, settings)?;
         let clean = state.is_none();
         let wanted = job.wanted(&builder);
@@ -111,6 +125,7 @@ impl Runner<'_> {
             host_packages: allowed.is_none() || !dep.policy.system_libs.is_empty(),
             forbid_downloads: wanted.vendoring || self.offline,
             takes_from_build: recipe.install.from == InstallFrom::Build,
+            emulator,
             wanted,
         };
         let log = self.cache.log(&dep.name, unit.key);

@@ -15,7 +15,7 @@ use crate::manifest::builders::BuilderName;
 use crate::manifest::forms::on_or_off;
 use crate::manifest::{Manifest, raw};
 use crate::store::Input;
-use crate::toolchain::{Compiler, ToolsWanted};
+use crate::toolchain::{Compiler, Toolchain, ToolsWanted};
 use crate::wrapper::WRAPPER;
 
 /// For a variable that a manifest must not define, what to do instead.
@@ -242,10 +242,14 @@ impl BuildSystem for CMake {
     }
 }
 
-fn compiler_list(compiler: &Compiler) -> String {
-    let program = compiler.program.display().to_string();
-    let arguments =
-        compiler.arguments.iter().filter(|argument| !argument.starts_with("--sysroot="));
+/// CMake would not quote the sysroot's flags. It has a variable for them, and the wrapper adds the rest.
+fn compiler_list(compiler: &Compiler, toolchain: &Toolchain) -> String {
+    let (program, sysroot) =
+        (compiler.program.display().to_string(), toolchain.setup.sysroot_flags(toolchain.target));
+    let arguments = compiler
+        .arguments
+        .iter()
+        .filter(|argument| !argument.starts_with("--sysroot=") && !sysroot.contains(argument));
     [&program].into_iter().chain(arguments).cloned().collect::<Vec<String>>().join(";")
 }
 
@@ -291,10 +295,9 @@ fn defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
         // The default here is -O3, which would come after our flags and the manifest's.
         defines.push((format!("CMAKE_{language}_FLAGS_RELEASE"), "-DNDEBUG".to_owned()));
 
-        defines.extend(
-            compiler
-                .map(|compiler| (format!("CMAKE_{language}_COMPILER"), compiler_list(compiler))),
-        );
+        defines.extend(compiler.map(|compiler| {
+            (format!("CMAKE_{language}_COMPILER"), compiler_list(compiler, toolchain))
+        }));
     }
     Ok(defines)
 }
@@ -343,15 +346,18 @@ fn target_defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
             ("CMAKE_SYSTEM_PROCESSOR", toolchain.target.arch.name.to_owned()),
         ]);
     }
-    let setup = &toolchain.setup;
-    if setup.sysroot.is_some() || setup.toolchain_file.is_some() {
+    if !context.emulator.is_empty() {
+        defines.push(("CMAKE_CROSSCOMPILING_EMULATOR", context.emulator.join(";")));
+    }
+    let (setup, sysroot) = (&toolchain.setup, toolchain.sysroot());
+    if sysroot.is_some() || setup.toolchain_file.is_some() {
         // A bracket argument takes any text as it is.
         let literal = |path: &std::path::Path| format!("[====[{}]====]", path.display());
         let mut script = String::new();
         if let Some(file) = &setup.toolchain_file {
-            script += &format!("include({})\n", literal(file));
+            script += &format!("include({})\n", literal(&file.path));
         }
-        if let Some(sysroot) = &setup.sysroot {
+        if let Some(sysroot) = &sysroot {
             script += &format!(
                 "set(CMAKE_SYSROOT {})\nset(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)\n",
                 literal(sysroot)

@@ -40,6 +40,8 @@ pub struct Context<'a> {
     pub forbid_downloads: bool,
     /// Whether the files are picked from the build tree, with no install step.
     pub takes_from_build: bool,
+    /// The command that runs the tests of a cross build.
+    pub emulator: Vec<String>,
 }
 
 impl Context<'_> {
@@ -47,15 +49,13 @@ impl Context<'_> {
     pub(super) fn command(&self, program: &Path) -> Command {
         let Self { toolchain, work, .. } = self;
 
-        let native = !toolchain.target.is_cross();
         let first = [work.bin(), work.tools().join("bin"), work.needs().join("bin")];
         // The host's .pc files describe the host's machine.
-        let pkg_config =
-            if native && toolchain.setup.sysroot.is_none() && self.host_libraries.is_none() {
-                "PKG_CONFIG_PATH"
-            } else {
-                "PKG_CONFIG_LIBDIR"
-            };
+        let pkg_config = if toolchain.is_for_host() && self.host_libraries.is_none() {
+            "PKG_CONFIG_PATH"
+        } else {
+            "PKG_CONFIG_LIBDIR"
+        };
         let mut command = toolchain.programs.command(program);
         command
             .current_dir(work.build())

@@ -51,6 +51,10 @@ fn machine_file(context: &Context<'_>) -> Result<String> {
                 .map(|name| format!("{language} = {}", list([name].into_iter().chain(&own)))),
         );
     }
+    lines.extend(
+        (!context.emulator.is_empty())
+            .then(|| format!("exe_wrapper = {}", list(&context.emulator))),
+    );
     lines.push(format!("ar = {}", list([toolchain.archiver().to_string_lossy()])));
     lines.extend(
         [
@@ -77,7 +81,7 @@ fn machine_file(context: &Context<'_>) -> Result<String> {
         "cmake_prefix_path = {}",
         list(search.prefixes.iter().map(|folder| folder.to_string_lossy()))
     ));
-    if !context.host_packages {
+    if !context.host_packages || toolchain.pins.is_some() {
         let root = list([work.needs().to_string_lossy()]);
         lines.push(format!("[cmake]\nCMAKE_FIND_ROOT_PATH = {root}"));
         lines.extend(

@@ -95,15 +95,6 @@ pub fn anchor(tree: &Path) -> Result<()> {
     Ok(())
 }
 
-/// On bytes, because a description or a comment may be in any encoding.
 fn replace(bytes: &[u8], old: &str, new: &str) -> Vec<u8> {
-    let mut result = Vec::with_capacity(bytes.len());
-    let mut done = 0;
-    for start in memchr::memmem::find_iter(bytes, old) {
-        result.extend_from_slice(&bytes[done..start]);
-        result.extend_from_slice(new.as_bytes());
-        done = start + old.len();
-    }
-    result.extend_from_slice(&bytes[done..]);
-    result
+    files::replace_bytes(bytes, old.as_bytes(), new.as_bytes())
 }

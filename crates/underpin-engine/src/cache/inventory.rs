@@ -8,27 +8,36 @@ use std::time::SystemTime;
 
 use underpin_base::files;
 
-use super::{Cache, RECORD, work_lock};
+use super::{Cache, RECORD, TOOLCHAIN, work_lock};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Store,
     Downloads,
     Work,
+    Toolchains,
     Logs,
     Memos,
     Debug,
 }
 
 impl Kind {
-    pub const ALL: [Self; 6] =
-        [Self::Store, Self::Downloads, Self::Work, Self::Logs, Self::Memos, Self::Debug];
+    pub const ALL: [Self; 7] = [
+        Self::Store,
+        Self::Downloads,
+        Self::Work,
+        Self::Toolchains,
+        Self::Logs,
+        Self::Memos,
+        Self::Debug,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Store => "store",
             Self::Downloads => "downloads",
             Self::Work => "work",
+            Self::Toolchains => "toolchains",
             Self::Logs => "logs",
             Self::Memos => "memos",
             Self::Debug => "debug",
@@ -38,7 +47,7 @@ impl Kind {
     pub fn folder(self, cache: &Cache) -> PathBuf {
         match self {
             Self::Store | Self::Downloads | Self::Logs => cache.folder(self.name()),
-            Self::Work => cache.work.clone(),
+            Self::Work | Self::Toolchains => cache.work.clone(),
             Self::Memos => cache.folder("memo"),
             Self::Debug => cache.debug(),
         }
@@ -64,7 +73,7 @@ impl Item {
         };
         match self.kind {
             Kind::Store | Kind::Downloads => begins_one(&self.name),
-            Kind::Work => leases.contains(&work_lock(&self.name)),
+            Kind::Work | Kind::Toolchains => leases.contains(&work_lock(&self.name)),
             // A log's name ends in the start of its key.
             Kind::Logs => self.name.rsplit('-').next().is_some_and(begins_one),
             Kind::Memos | Kind::Debug => false,
@@ -127,7 +136,14 @@ impl Cache {
 
     fn members(&self, kind: Kind) -> io::Result<Vec<PathBuf>> {
         match kind {
-            Kind::Work if !self.owns_work() => Ok(Vec::new()),
+            Kind::Work | Kind::Toolchains if !self.owns_work() => Ok(Vec::new()),
+            Kind::Work | Kind::Toolchains => {
+                let mut folders = children(&self.work)?;
+                folders.retain(|path| {
+                    files::name_of(path).starts_with(TOOLCHAIN) == (kind == Kind::Toolchains)
+                });
+                Ok(folders)
+            }
             // The links there belong to store entries, and the files to the workspace's own binaries.
             Kind::Debug => {
                 let mut files = self.debug_files()?;

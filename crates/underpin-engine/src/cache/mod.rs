@@ -20,6 +20,9 @@ pub const LAYOUT: &str = "v1";
 /// The file in which an entry of the store describes itself.
 pub const RECORD: &str = "entry.json";
 
+/// Starts the name of a pinned toolchain among the work folders. Its programs need a plain path too.
+pub const TOOLCHAIN: &str = "_toolchain-";
+
 /// The name under which a work folder is locked and leased.
 pub fn work_lock(folder: &str) -> String {
     format!("work-{folder}")

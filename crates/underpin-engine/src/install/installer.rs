@@ -10,6 +10,7 @@ use crate::build::{Runner, Sandbox};
 use crate::fetch::{Fetched, Fetcher};
 use crate::plan::{Machine, Plan, Unit};
 use crate::store::{Artifact, Store};
+use crate::toolchain::Toolchain;
 use crate::wrapper::{Launcher, Slots};
 
 pub(super) const TRANSFERS_AT_ONCE: usize = 4;
@@ -70,6 +71,11 @@ impl<'a> Installer<'a> {
     pub fn fetch(&self, unit: &Unit, task: &Task<'_>) -> Result<Fetched> {
         let source = unit.dep.source().ok_or_else(|| Error::new("a prebuilt SDK has no source"))?;
         self.fetcher.source(source, unit.hashes.folder.as_ref(), task)
+    }
+
+    /// Makes sure that the programs of a toolchain are on this machine.
+    pub fn provide(&self, toolchain: &Toolchain) -> Result<()> {
+        toolchain.pins.iter().try_for_each(|pins| pins.install(&self.fetcher))
     }
 
     pub fn runner(&self) -> Result<Runner<'a>> {

@@ -273,6 +273,7 @@ impl<'a> Run<'a> {
     ) -> Result<Artifact> {
         let (installer, unit) = (self.installer, job.unit);
         let fetched = self.source(job)?;
+        installer.provide(&unit.toolchain)?;
         let started = Instant::now();
         let tools = self.artifacts(Machine::Build, installer.plan.tool_closure(unit));
         let built = runner.build(

@@ -51,10 +51,16 @@ impl Installer<'_> {
         None
     }
 
-    /// Pushes each of these units, and those of its sources that are on this machine.
+    /// Pushes each of these units, and those of their sources and toolchains that are on this machine.
     pub(super) fn push(&self, mut done: Vec<(&Unit, Status)>) {
         let Fetcher { remote, cache, .. } = self.fetcher;
         done.retain(|(unit, _)| remote.pushes() && is_shared(unit));
+        let mut toolchains =
+            Vec::from_iter(done.iter().filter_map(|(unit, _)| unit.toolchain.pins.as_ref()));
+        toolchains.dedup_by_key(|pins| pins.id);
+        for pins in toolchains {
+            _ = pins.files(&Fetcher { offline: true, ..self.fetcher });
+        }
         Schedule::new(&vec![(0, &[][..]); done.len()], true).run(TRANSFERS_AT_ONCE, |index| {
             let (unit, status) = done[index];
             let task = self.task(unit);

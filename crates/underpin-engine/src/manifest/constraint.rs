@@ -12,7 +12,8 @@ pub fn numeric(version: &str) -> &str {
     version[..end.unwrap_or(version.len())].trim_end_matches('.')
 }
 
-fn numbers(version: &str) -> Option<Vec<u64>> {
+/// Those numbers in a form that compares.
+pub fn numbers(version: &str) -> Option<Vec<u64>> {
     numeric(version).split('.').map(|part| part.parse().ok()).collect()
 }
 

@@ -21,6 +21,7 @@ pub struct Raw {
     mirrors: OneOrMany<String>,
     cache_dir: Option<String>,
     launcher: Option<String>,
+    conda_channel: Option<String>,
     remote_cache: Option<String>,
     signing_key: Option<String>,
     trusted_keys: OneOrMany<String>,
@@ -40,6 +41,7 @@ pub struct Local {
     pub mirrors: Vec<String>,
     pub cache_dir: Option<PathBuf>,
     pub launcher: Option<String>,
+    pub conda_channel: Option<String>,
     pub remote_cache: Option<String>,
     /// A path or the key itself, after the folder that a path is relative to.
     pub signing_key: Option<(PathBuf, String)>,
@@ -91,6 +93,7 @@ impl Local {
             mirrors: raw.mirrors.0,
             cache_dir: raw.cache_dir.map(|path| folder.join(path)),
             launcher: raw.launcher,
+            conda_channel: raw.conda_channel,
             remote_cache: raw.remote_cache,
             signing_key: raw.signing_key.map(|key| (folder.to_owned(), key)),
             trusted_keys: raw.trusted_keys.0,

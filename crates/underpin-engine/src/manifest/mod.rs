@@ -21,7 +21,7 @@ use toml::Spanned;
 use underpin_base::target::Arch;
 use underpin_base::{Error, Name, Result, Target, error, files, name};
 
-pub use self::constraint::numeric;
+pub use self::constraint::{numbers, numeric};
 pub use self::document::{Document, Value};
 pub use self::patch::PatchForm;
 pub use self::policy::{GlibcVersion, Policy, Rule, Waiver};
@@ -54,6 +54,7 @@ impl Manifest {
         let raw: raw::Root = document.typed(root.clone())?;
         let manifest = Self { document, raw, root };
         manifest.check_project()?;
+        manifest.check_toolchain()?;
         manifest.check_packaging()?;
         for dep in manifest.raw.deps.values() {
             manifest.check_dep(dep)?;
@@ -64,6 +65,10 @@ impl Manifest {
     /// Whether the defaults of schema 2 apply.
     pub fn is_schema_2(&self) -> bool {
         self.raw.schema >= Some(2)
+    }
+
+    pub fn toolchain(&self) -> Option<&raw::Toolchain> {
+        self.raw.toolchain.as_ref().map(Spanned::get_ref)
     }
 
     pub fn folder(&self) -> &Path {
@@ -177,6 +182,25 @@ impl Manifest {
             }
         }
         Ok(())
+    }
+
+    fn check_toolchain(&self) -> Result<()> {
+        let Some(raw::Toolchain { gcc, tools, when, .. }) = self.toolchain() else { return Ok(()) };
+        if gcc.get_ref().0.split('.').any(|number| number.parse::<u32>().is_err()) {
+            return self.refuse(gcc, "`gcc` is a version such as \"14\" or \"14.3\"");
+        }
+        for tool in tools {
+            let is_part = |c: char| c.is_ascii_alphanumeric() || "_-.=".contains(c);
+            if !tool.get_ref().starts_with(char::is_alphanumeric)
+                || !tool.get_ref().chars().all(is_part)
+            {
+                return self.refuse(
+                    tool,
+                    "a tool is a package of conda-forge, as in \"bison\" or \"python=3.12\"",
+                );
+            }
+        }
+        when.iter().try_for_each(|when| self.at(when, self.check_when(when.get_ref())))
     }
 
     fn check_dep(&self, dep: &raw::Dep) -> Result<()> {

@@ -24,6 +24,8 @@ pub struct Root {
     pub options: BTreeMap<Name, BuildOption>,
     pub audit: Audit,
     pub cargo: Cargo,
+    #[cfg_attr(feature = "schema", schemars(with = "Option<Toolchain>"))]
+    pub toolchain: Option<Spanned<Toolchain>>,
     #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, Target>"))]
     pub target: BTreeMap<String, Spanned<Target>>,
     #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, Dep>"))]
@@ -74,6 +76,21 @@ pub struct BuildOption {
 pub struct Target {
     pub sysroot: Option<String>,
     pub toolchain_file: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Toolchain {
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    pub gcc: Spanned<Version>,
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    pub glibc: GlibcVersion,
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<String>"))]
+    pub tools: Vec<Spanned<String>>,
+    #[cfg_attr(feature = "schema", schemars(with = "Option<When>"))]
+    pub when: Option<Spanned<When>>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -47,6 +47,11 @@ impl Declared {
         self.needs.iter().chain(self.tools.iter().filter(move |_| for_build))
     }
 
+    /// Its other keys. Placeholders are still in them.
+    pub fn settings(&self, manifest: &Manifest) -> Result<raw::Dep> {
+        manifest.document.typed(self.rest.clone())
+    }
+
     pub fn version(&self) -> &str {
         self.version.as_deref().unwrap_or(NO_VERSION)
     }

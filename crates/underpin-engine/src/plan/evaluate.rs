@@ -108,7 +108,7 @@ impl Evaluator<'_> {
         let mut version = entry.version().to_owned();
         let raw: raw::Dep = manifest.document.typed(entry.rest)?;
 
-        let mut policy = manifest.raw.audit.policy();
+        let mut policy = self.selection.policy(manifest);
         policy.system_libs.extend(raw.system_libs.iter().cloned());
         policy.waivers.extend(raw.waive.clone());
         // A tool is not shipped.

@@ -15,6 +15,7 @@
 //! | `schema`, `system-libs` | under schema 2, whose defaults they change |
 //! | `SOURCE_DATE_EPOCH` | the time that builds are told |
 //! | `target`, compilers, `linker`, `binutils`, `libc`, `toolchain-file`, `cmake` or `meson`, `generator` | see the toolchain |
+//! | `toolchain` | the pins, in the place of all those programs |
 //!
 //! Paths, URLs, file names, the version label and the job count are left out.
 

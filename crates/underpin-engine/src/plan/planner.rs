@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use underpin_base::{Digests, Host, Name, Result, Target};
+use underpin_base::{Digests, Host, Name, Result, Target, error};
 
 use super::declared::{Declared, declare};
 use super::dep::{Compile, Dep};
@@ -16,6 +16,7 @@ use super::unit::{Plan, Unit};
 use crate::cache::Cache;
 use crate::manifest::Manifest;
 use crate::manifest::local::Local;
+use crate::pins::{Channel, Pins};
 use crate::sdk::SearchSettings;
 use crate::store::{Input, input};
 use crate::toolchain::{TargetSetup, Toolchain, Tools, ToolsWanted};
@@ -59,13 +60,46 @@ impl Planner<'_> {
         let (tool_deps, mut tool_units) = (self.tool_deps(&selection, &deps)?, Vec::new());
         if !tool_deps.is_empty() {
             let setup = TargetSetup::default();
-            tool_units =
-                Units::new(self, Machine::Build, Target::host()?, &setup)?.plan(tool_deps, None)?;
+            tool_units = Units::new(
+                self,
+                Machine::Build,
+                self.toolchain(&selection, Target::host()?, &setup)?,
+            )
+            .plan(tool_deps, None)?;
         }
-        let units = Units::new(self, Machine::Target, selection.target, self.setup)?;
-        let toolchain = Arc::clone(&units.toolchain);
-        let units = units.plan(deps, Some(&tool_units))?;
+        let toolchain = self.toolchain(&selection, selection.target, self.setup)?;
+        let units = Units::new(self, Machine::Target, Arc::clone(&toolchain))
+            .plan(deps, Some(&tool_units))?;
         Ok(Plan { selection, toolchain, epoch: self.epoch, units, tool_units })
+    }
+
+    pub fn pins(&self, target: Target) -> Result<Pins> {
+        Pins::read(
+            self.manifest,
+            target,
+            Channel::new(self.host, self.local),
+            self.host,
+            self.cache,
+        )
+    }
+
+    fn toolchain(
+        &self,
+        selection: &Selection,
+        target: Target,
+        setup: &TargetSetup,
+    ) -> Result<Arc<Toolchain>> {
+        if !selection.pinned {
+            return Toolchain::detect(self.host, target, setup, [None, None], self.cache)
+                .map(Arc::new);
+        }
+        if setup.sysroot.is_some() || setup.toolchain_file.is_some() {
+            return Err(error!(
+                "a pinned toolchain has its own compilers and sysroot, and {target} is given others"
+            )
+            .hint("add `--toolchain host`, or limit `[toolchain]` with `when`"));
+        }
+        Ok(Arc::new(Toolchain::pinned(self.host, Arc::new(self.pins(target)?))))
     }
 
     pub fn hashes(&self, dep: &Dep) -> Result<Hashes> {
@@ -87,15 +121,8 @@ struct Units<'a> {
 }
 
 impl<'a> Units<'a> {
-    fn new(
-        planner: &'a Planner<'a>,
-        machine: Machine,
-        target: Target,
-        setup: &TargetSetup,
-    ) -> Result<Self> {
-        let toolchain =
-            Arc::new(Toolchain::detect(planner.host, target, setup, [None, None], planner.cache)?);
-        Ok(Self { planner, machine, toolchain, found: HashMap::new() })
+    fn new(planner: &'a Planner<'a>, machine: Machine, toolchain: Arc<Toolchain>) -> Self {
+        Self { planner, machine, toolchain, found: HashMap::new() }
     }
 
     /// Without `tool_units`, the tools are among `deps`.
@@ -161,7 +188,7 @@ impl<'a> Units<'a> {
             inputs.push(Input::new("SOURCE_DATE_EPOCH", self.planner.epoch));
             identity.extend(toolchain.identity().iter().chain(&tools.identity).cloned());
             if let Some(file) = &toolchain.setup.toolchain_file {
-                identity.push(Input::new("toolchain-file", self.planner.digests.of(file)?));
+                identity.extend(file.inputs(self.planner.digests)?);
             }
         }
         let toolchain_id = input::key(&identity).short();

@@ -7,7 +7,7 @@ use underpin_base::{Error, Name, Result, Target};
 
 use super::instrument::Instrument;
 use crate::manifest::forms::on_or_off;
-use crate::manifest::{ALL, Manifest, raw};
+use crate::manifest::{ALL, Manifest, Policy, raw};
 
 /// The names as typed on the command line.
 #[derive(Debug, Default, Clone)]
@@ -17,6 +17,8 @@ pub struct Request {
     pub product: Option<String>,
     pub options: Vec<String>,
     pub instrument: Instrument,
+    /// Whether the host's compilers are used although the manifest pins some.
+    pub host_toolchain: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -30,6 +32,8 @@ pub struct Selection {
     pub target: Target,
     pub machine: Machine,
     pub instrument: Instrument,
+    /// Whether `[toolchain]` applies.
+    pub pinned: bool,
 }
 
 /// Where a dependency's files run.
@@ -61,6 +65,7 @@ impl Selection {
             target,
             machine: Machine::Target,
             instrument: request.instrument.clone(),
+            pinned: false,
         };
         for (name, option) in &manifest.raw.options {
             selection.options.insert(name.clone(), option.default);
@@ -69,6 +74,12 @@ impl Selection {
             let (name, on) = manifest.option(typed)?;
             selection.options.insert(name.clone(), on);
         }
+        selection.pinned = !request.host_toolchain
+            && manifest.toolchain().is_some_and(|table| {
+                table.when.iter().all(|when| {
+                    selection.meets(manifest, when.get_ref(), selection.platform_name())
+                })
+            });
         let typed: Vec<&str> = if !request.deps.is_empty() {
             request.deps.iter().map(String::as_str).collect()
         } else if request.platform.is_some() && !manifest.raw.platform.is_empty() {
@@ -102,6 +113,14 @@ impl Selection {
             }
         }
         Ok(())
+    }
+
+    /// What `[audit]` asks of every file. A pinned glibc is its ceiling, unless it names one.
+    pub fn policy(&self, manifest: &Manifest) -> Policy {
+        let mut policy = manifest.raw.audit.policy();
+        let pinned = manifest.toolchain().filter(|_| self.pinned);
+        policy.max_glibc = policy.max_glibc.or(pinned.map(|table| table.glibc.clone()));
+        policy
     }
 
     pub fn platform_name(&self) -> &str {

@@ -77,7 +77,7 @@ impl Plan {
 
     /// The policy for a Rust binary, which may need whatever the libraries under it need.
     pub fn policy_for_crates(&self, manifest: &Manifest) -> Policy {
-        let mut policy = manifest.raw.audit.policy();
+        let mut policy = self.selection.policy(manifest);
         policy
             .system_libs
             .extend(self.units.iter().flat_map(|unit| unit.dep.policy.system_libs.clone()));

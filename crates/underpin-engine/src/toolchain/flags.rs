@@ -69,6 +69,8 @@ impl Toolchain {
             (Rule::NoExecStack, "-Wl,-z,noexecstack"),
         ]);
         link.push("-Wl,--build-id=sha1".to_owned());
+        // A file keeps its copy of the C++ runtime to itself, whichever other copy the process has.
+        link.extend(self.pins.iter().map(|_| "-Wl,--exclude-libs,libstdc++.a".to_owned()));
         Ok(Flags { compile, link, link_executable: chosen(&[(Rule::Pie, "-pie")]) })
     }
 }

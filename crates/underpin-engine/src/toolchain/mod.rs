@@ -1,6 +1,8 @@
 //! The programs that build: which they are, what they support, and their part of every key.
 
+mod cmake_file;
 mod flags;
+mod pinned;
 mod probe;
 mod setup;
 mod tools;
@@ -8,6 +10,7 @@ mod variables;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use underpin_base::{Error, Host, Result, Sha256, Target, files, process};
@@ -18,6 +21,7 @@ pub use self::setup::TargetSetup;
 pub use self::tools::{Generator, Tools, ToolsWanted, identify};
 pub use self::variables::Variables;
 use crate::cache::Cache;
+use crate::pins::Pins;
 use crate::store::Input;
 
 /// Programs that people put before the compiler in `CC`, and that change nothing it makes.
@@ -38,7 +42,8 @@ pub struct Programs {
     pub cxx: Option<Compiler>,
 
     search_path: Vec<PathBuf>,
-    /// The user's variables without which the compiler does not start. Usually there are none.
+    sysroot: Option<PathBuf>,
+    /// A toolchain file's variables, and the user's without which the compiler does not start. Usually there are none.
     #[serde(default)]
     pub variables: Variables,
 }
@@ -50,6 +55,10 @@ pub struct Toolchain {
     pub setup: TargetSetup,
     /// The launcher that `CC` or `CXX` began with. It is no part of the compiler, nor of any key.
     pub launcher: Option<String>,
+    /// `None` for the host's compilers.
+    pub pins: Option<Arc<Pins>>,
+    /// The user's settings that have no effect.
+    pub notes: Vec<String>,
     probe: Probe,
 }
 
@@ -69,8 +78,10 @@ impl Toolchain {
         let probe = match Probe::load(&memo, host) {
             Some(probe) => probe,
             None => {
-                let run = |variables| {
-                    Probe::run(&Programs { variables, ..programs.clone() }, target, host, cache)
+                let run = |more: Variables| {
+                    let mut programs = programs.clone();
+                    programs.variables.extend(more);
+                    Probe::run(&programs, target, host, cache)
                 };
                 let (probe, needs_variables) = variables::retry(host, run)?;
                 let probe = Probe { needs_variables, ..probe };
@@ -79,18 +90,65 @@ impl Toolchain {
             }
         };
         if probe.needs_variables {
-            programs.variables = variables::of(host);
+            programs.variables.extend(variables::of(host));
         }
         Ok(Self {
             target,
             programs,
             setup: setup.clone(),
-            launcher: ["CC", "CXX"].into_iter().find_map(|variable| {
-                let (launcher, _) = split_launcher(setting(host, variable, target)?.1);
-                launcher.map(|program| process::quote(&program))
-            }),
+            launcher: Self::launcher_of(host, target),
+            pins: None,
+            notes: probe
+                .outside_sysroot
+                .iter()
+                .map(|file| {
+                    format!(
+                        "the sysroot is not used for the C library: the compiler takes {}",
+                        file.display()
+                    )
+                })
+                .collect(),
             probe,
         })
+    }
+
+    fn launcher_of(host: &Host, target: Target) -> Option<String> {
+        ["CC", "CXX"].into_iter().find_map(|variable| {
+            let (launcher, _) = split_launcher(setting(host, variable, target)?.1);
+            launcher.map(|program| process::quote(&program))
+        })
+    }
+
+    /// The folder that stands for the target's `/`, if the host's own does not.
+    pub fn sysroot(&self) -> Option<PathBuf> {
+        self.pins.as_ref().map(|pins| pins.sysroot()).or(self.setup.sysroot.clone())
+    }
+
+    /// Whether builds are for this very machine, and may use what is installed on it.
+    pub fn is_for_host(&self) -> bool {
+        !self.target.is_cross() && self.sysroot().is_none()
+    }
+
+    /// The command that runs the target's programs here. It is empty if they run by themselves.
+    pub fn emulator(&self, host: &Host) -> Result<Vec<String>> {
+        let named = self
+            .setup
+            .toolchain_file
+            .as_ref()
+            .map(|file| file.emulator.clone())
+            .unwrap_or_default();
+        if !self.target.is_cross() || !named.is_empty() {
+            return Ok(named);
+        }
+        let name = format!("qemu-{}", self.target.arch.name);
+        let qemu = host
+            .find(&format!("{name}-static"))
+            .map_or_else(|| host.require(&name, "qemu-user"), Ok)?;
+        let root = match self.sysroot() {
+            Some(sysroot) => sysroot,
+            None => files::resolve(&Path::new(&self.library("libc.so.6")?).with_file_name(".."))?,
+        };
+        Ok(vec![qemu.display().to_string(), "-L".to_owned(), root.display().to_string()])
     }
 
     pub fn identity(&self) -> &[Input] {
@@ -119,6 +177,9 @@ impl Toolchain {
 
     /// Only the gcov of the same GCC reads its counters.
     pub fn gcov(&self, host: &Host) -> Result<PathBuf> {
+        if let Some(pins) = &self.pins {
+            return Ok(pins.program("gcov"));
+        }
         let name = files::name_of(&self.programs.cc.program);
         let twin = name.contains("gcc").then(|| name.replacen("gcc", "gcov", 1));
         host.require(twin.as_deref().unwrap_or("gcov"), "gcc")
@@ -153,8 +214,8 @@ impl Programs {
                 }
                 (None, None) => Compiler::chosen(host, variable, target),
             };
-        let gnu = target.gnu_triple();
-        let mut cc = match named(own_cc, &setup.cc, "CC")? {
+        let (gnu, file) = (target.gnu_triple(), setup.toolchain_file.clone().unwrap_or_default());
+        let mut cc = match named(own_cc, &file.compilers[0], "CC")? {
             Some(compiler) => compiler,
             None if target.is_cross() => {
                 let package = format!("gcc-{}", gnu.replace('_', "-"));
@@ -165,13 +226,18 @@ impl Programs {
                 None => host.require("gcc", "gcc")?,
             }),
         };
-        let mut cxx = named(own_cxx, &setup.cxx, "CXX")?.or_else(|| cc.cxx_twin(host, target));
+        let mut cxx =
+            named(own_cxx, &file.compilers[1], "CXX")?.or_else(|| cc.cxx_twin(host, target));
         for compiler in std::iter::once(&mut cc).chain(&mut cxx) {
-            compiler.arguments.extend(
-                setup.sysroot.iter().map(|sysroot| format!("--sysroot={}", sysroot.display())),
-            );
+            compiler.arguments.extend(setup.sysroot_flags(target));
         }
-        Ok(Self { cc, cxx, search_path: host.search_path().collect(), variables: Variables::new() })
+        Ok(Self {
+            cc,
+            cxx,
+            search_path: host.search_path().collect(),
+            sysroot: setup.sysroot.clone(),
+            variables: file.variables,
+        })
     }
 
     /// A command with the cleared environment that every tool of a build starts from.

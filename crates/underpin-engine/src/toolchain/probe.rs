@@ -25,6 +25,8 @@ pub(super) struct Probe {
     pub(super) archiver: PathBuf,
     #[serde(default)]
     pub(super) needs_variables: bool,
+    /// Files of the C library that the compiler takes from elsewhere, although it has a sysroot.
+    pub(super) outside_sysroot: Vec<PathBuf>,
     /// Each file behind `identity`, by the name that the compiler gave for it:
     /// a path, or a program to look up on `PATH`.
     pub(super) stamps: BTreeMap<String, Stamp>,
@@ -69,6 +71,7 @@ impl Probe {
             strip,
             archiver,
             needs_variables: false,
+            outside_sysroot: prober.outside_sysroot()?,
             stamps,
         })
     }
@@ -138,8 +141,30 @@ impl Prober<'_> {
         Ok(support)
     }
 
+    fn outside_sysroot(&self) -> Result<Vec<PathBuf>> {
+        let Programs { cc, sysroot: Some(sysroot), .. } = self.programs else {
+            return Ok(Vec::new());
+        };
+        let text = self.ask(cc, &["-E", "probe.c"])?;
+        let header = text.split('"').find(|word| word.ends_with("/features.h")).map(str::to_owned);
+        let used = header.into_iter().chain([self.ask(cc, &["-print-file-name=libc.so"])?]);
+        let used = used.map(|file| files::normalise(file.as_ref()));
+        let is_inside = |file: &PathBuf| {
+            file.starts_with(sysroot)
+                || files::resolve(file).is_ok_and(|real| real.starts_with(sysroot))
+        };
+        Ok(used.filter(|file| !is_inside(file)).collect())
+    }
+
     fn identity(&self) -> Result<Identity> {
-        let Programs { cc, cxx, .. } = self.programs;
+        let Programs { cc, cxx, sysroot, .. } = self.programs;
+        let names_sysroot = |argument: &str| {
+            argument.starts_with("--sysroot=")
+                || argument
+                    .strip_prefix("-B")
+                    .zip(sysroot.as_ref())
+                    .is_some_and(|(folder, sysroot)| Path::new(folder).starts_with(sysroot))
+        };
         let mut stamps = BTreeMap::new();
         let mut content = |names: Vec<String>, extra: &[&str]| -> Result<Sha256> {
             let mut parts: Vec<String> = extra.iter().map(|text| (*text).to_owned()).collect();
@@ -173,7 +198,7 @@ impl Prober<'_> {
                     .arguments
                     .iter()
                     .map(String::as_str)
-                    .filter(|argument| !argument.starts_with("--sysroot=")),
+                    .filter(|argument| !names_sysroot(argument)),
             );
             let runtime = if language == "c" { "libgcc.a" } else { "libstdc++.so" };
             let names = vec![

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use underpin_base::digests::Stamp;
-use underpin_base::{Host, Result, Sha256, files, process};
+use underpin_base::{Host, Result, Sha256, error, files, process};
 
 use super::Toolchain;
 use super::variables::{self, Variables};
 use crate::cache::Cache;
+use crate::pins::Pins;
 use crate::store::Input;
 
 #[derive(Debug, Clone)]
@@ -76,6 +77,9 @@ impl Tools {
         host: &Host,
         cache: &Cache,
     ) -> Result<Self> {
+        if let Some(pins) = &toolchain.pins {
+            return Self::pinned(wanted, pins, host);
+        }
         let generator = match (wanted.ninja, wanted.make) {
             (true, true) if host.find("ninja").is_none() => {
                 Generator::Make(host.require("make", "ninja-build` or `make")?)
@@ -98,6 +102,24 @@ impl Tools {
         identity.push(Input::new("generator", generator.name()));
         let variables = if needs_variables { variables::of(host) } else { Variables::new() };
         Ok(Self { program, generator, identity, variables })
+    }
+
+    /// The pins are in the key already.
+    fn pinned(wanted: ToolsWanted, pins: &Pins, host: &Host) -> Result<Self> {
+        let path = |name: &str| pins.root.join("bin").join(name);
+        if let Some((name, package)) =
+            wanted.programs.iter().find(|(_, package)| pins.version_of(package).is_none())
+        {
+            return Err(error!("the pinned toolchain has no `{name}`")
+                .hint(format!("`{} toolchain update` adds {package} if a source needs it, or if `[toolchain]` lists it in `tools`", host.command)));
+        }
+        let generator = match (wanted.ninja, wanted.make) {
+            (true, _) => Generator::Ninja(path("ninja")),
+            (false, true) => Generator::Make(path("make")),
+            (false, false) => Generator::None,
+        };
+        let program = wanted.programs.first().map(|(name, _)| path(name));
+        Ok(Self { program, generator, identity: Vec::new(), variables: Variables::new() })
     }
 }
 

@@ -31,8 +31,10 @@ impl Invocation<'_> {
         let links = action == Action::Link && !self.line.has(&["-r"]);
         let mut manifest = (if self.is_cxx { &flags.cxx } else { &flags.c }).clone();
         let (mut before, mut after) = (self.missing(&flags.defaults), flags.includes.clone());
+        before.extend(self.missing(if self.is_cxx { &flags.target_cxx } else { &flags.target_c }));
         before.extend(flags.prefix_maps.clone());
         if links {
+            before.extend(self.missing(&flags.target_link));
             before.extend(self.missing(&flags.link_defaults));
             if !self.line.is_shared() && !self.line.has(&["-static", "-static-pie", "-no-pie"]) {
                 before.extend(self.missing(&flags.executable));

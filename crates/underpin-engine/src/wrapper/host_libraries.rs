@@ -1,6 +1,6 @@
-//! Keeps links from finding the host's libraries, so that no optional feature turns itself on.
+//! Keeps builds from finding the host's libraries and headers, so that no optional feature turns itself on.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use underpin_base::elf::library_name;
 use underpin_base::files;
@@ -9,6 +9,21 @@ use super::command_line::Action;
 use super::harden::Invocation;
 
 impl Invocation<'_> {
+    /// The first of the host's folders of headers that this command names, if those are hidden and it has any.
+    pub(super) fn hidden_headers(&self) -> Option<&str> {
+        let mut folders = ["-I", "-isystem", "-iquote", "-idirafter"]
+            .into_iter()
+            .flat_map(|option| self.line.values(option));
+        folders.find(|folder| {
+            let is_hosts = ["/usr/include", "/usr/lib", "/usr/lib64", "/usr/local/include"]
+                .iter()
+                .any(|top| Path::new(folder).starts_with(top));
+            self.settings.hide_headers
+                && is_hosts
+                && fs_err::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
+        })
+    }
+
     /// The first library of this link that is neither the project's, nor needed, nor allowed.
     pub(super) fn hidden_library(&self) -> Option<String> {
         let (line, work) = (&self.line, &self.settings.work);

@@ -122,6 +122,11 @@ impl<'a> Wrapper<'a> {
                 "cannot find -l{name}: the host's libraries are hidden from this build"
             )));
         }
+        if let Some(folder) = invocation.hidden_headers() {
+            return Err(Error::new(format!(
+                "{folder} has headers of the host, and the toolchain is pinned\n{HINT}list the library in `needs`, as a dependency or a prebuilt SDK, or turn the feature off"
+            )));
+        }
         if self.settings.hide_library_folders && invocation.line.has(&["--print-search-dirs"]) {
             let folders = std::env::join_paths(&self.settings.flags.lib_dirs).unwrap_or_default();
             return self.reporter.data(format!("libraries: ={}", folders.display())).map(|()| 0);

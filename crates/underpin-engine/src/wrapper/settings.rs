@@ -42,6 +42,10 @@ pub enum Role {
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct AddedFlags {
+    /// What a toolchain file and a sysroot ask for.
+    pub target_c: Vec<String>,
+    pub target_cxx: Vec<String>,
+    pub target_link: Vec<String>,
     /// The default flags. They go first, so that the project's own choices stay.
     pub defaults: Vec<String>,
     pub link_defaults: Vec<String>,
@@ -74,6 +78,8 @@ pub struct WrapperSettings {
     pub host_libraries: Option<BTreeSet<String>>,
     /// Whether the compiler names only the needed libraries' folders as its own. Meson searches them itself.
     pub hide_library_folders: bool,
+    /// Whether a command may not name the host's folders of headers, as a `foo-config` of the host would make it.
+    pub hide_headers: bool,
 }
 
 impl WrapperSettings {

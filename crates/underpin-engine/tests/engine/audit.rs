@@ -59,7 +59,9 @@ fn each_fault_in_a_file_fails_its_rule_and_no_other() {
         (Rule::Runpath, |elf| elf.runpath = runpath("$ORIGIN:")),
         (Rule::Runpath, |elf| elf.runpath = runpath("$ORIGINAL")),
         (Rule::Needed, |elf| elf.needed.push("libz.so.1".into())),
-        (Rule::MaxGlibc, |elf| elf.imports.push(("f".into(), Some("GLIBC_2.100".into())))),
+        (Rule::MaxGlibc, |elf| {
+            elf.needed_versions.push(("libc.so.6".into(), "GLIBC_2.100".into()))
+        }),
     ];
     let auditor = with_max_glibc("2.17");
     assert_eq!(failures(&auditor, &hardened_library(), HARDENED), []);

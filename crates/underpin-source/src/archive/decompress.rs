@@ -19,7 +19,7 @@ type Chunk = io::Result<Vec<u8>>;
 
 /// Hands the decompressed bytes to `consume`. Checksums are verified only as far as it reads.
 pub(super) fn read(
-    file: fs_err::File,
+    file: impl Read + Send,
     compression: Option<Compression>,
     consume: impl FnOnce(&mut dyn BufRead) -> Result<()>,
 ) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Unpacks a source archive into a folder, whatever its format, without letting
 //! any entry reach outside that folder.
 
+mod conda;
 mod decompress;
 mod format;
 mod limits;
@@ -22,6 +23,7 @@ use limits::Budget;
 use tree::Tree;
 use underpin_base::{Error, Result, error};
 
+pub use conda::unpack_conda;
 pub use format::{HEAD_BYTES, describe, is_tar};
 pub use limits::MAX_BYTES;
 
@@ -44,12 +46,7 @@ fn unpack_within(
     dest: &Path,
     left_out: Option<&mut Vec<PathBuf>>,
 ) -> Result<()> {
-    let mut file = fs_err::File::open(archive)?;
-    limits::check_file_size(file.metadata()?.len())?;
-    let mut head = Vec::new();
-    (&mut file).take(HEAD_BYTES).read_to_end(&mut head)?;
-    file.rewind()?;
-    let format = Format::of(&head).ok_or_else(|| format::not_an_archive(&head))?;
+    let (file, format) = open(archive)?;
 
     let scratch = tempfile::tempdir_in(dest.parent().unwrap_or(dest))?;
     let mut tree = Tree::create(scratch.path().join("tree"), budget)?;
@@ -60,6 +57,15 @@ fn unpack_within(
         Format::Zip => zipfile::unpack(archive, &mut tree)?,
     }
     Ok(fs_err::rename(tree.finish(left_out)?, dest)?)
+}
+
+fn open(archive: &Path) -> Result<(fs_err::File, Format)> {
+    let mut file = fs_err::File::open(archive)?;
+    limits::check_file_size(file.metadata()?.len())?;
+    let mut head = Vec::new();
+    (&mut file).take(HEAD_BYTES).read_to_end(&mut head)?;
+    file.rewind()?;
+    Ok((file, Format::of(&head).ok_or_else(|| format::not_an_archive(&head))?))
 }
 
 fn damaged(reason: impl Display) -> Error {

@@ -74,6 +74,12 @@ impl Tree {
         Ok(source)
     }
 
+    /// The same for an archive whose root is meant as it is.
+    pub(super) fn finish_whole(mut self) -> Result<()> {
+        self.leave_to(0)?;
+        links::check(&self.root, &self.root)
+    }
+
     fn write(&mut self, name: &[u8], modified: Timespec, content: Content) -> Result<()> {
         let steps = steps(name).ok_or_else(|| Error::new("its path leaves the tree"))?;
         match content {

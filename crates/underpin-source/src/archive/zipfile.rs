@@ -93,7 +93,7 @@ fn as_utc(time: DateTime) -> i64 {
     (hours * 60 + i64::from(time.minute())) * 60 + i64::from(time.second())
 }
 
-fn explain(error: ZipError) -> Error {
+pub(super) fn explain(error: ZipError) -> Error {
     match error {
         ZipError::Io(error) => unreadable(error),
         ZipError::InvalidArchive(reason) => damaged(reason),

@@ -9,8 +9,10 @@ pub(crate) mod graph;
 mod release;
 mod remap;
 mod testing;
+mod toolchain;
 
 pub(crate) use self::crates::Crates;
 pub(crate) use self::release::build;
 pub(crate) use self::remap::Remap;
 pub(crate) use self::testing::test;
+pub(crate) use self::toolchain::SCRIPTS;

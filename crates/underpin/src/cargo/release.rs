@@ -15,7 +15,7 @@ use underpin_engine::store::Output;
 
 use super::command::command;
 use super::crates::{CargoTarget, Crates};
-use super::{Remap, binaries};
+use super::{Remap, binaries, toolchain};
 use crate::workspace::Workspace;
 
 /// What Cargo says of one thing that it has built, or found fresh.
@@ -32,6 +32,7 @@ struct Release<'a> {
     workspace: &'a Workspace<'a>,
     crates: &'a Crates,
     remap: Remap,
+    variables: Vec<(String, PathBuf)>,
     locked: bool,
 }
 
@@ -43,8 +44,14 @@ pub(crate) fn build(
     crates: &Crates,
     locked: bool,
 ) -> Result<Vec<PathBuf>> {
-    let release =
-        Release { workspace, crates, remap: Remap::new(&workspace.cargo, workspace.host)?, locked };
+    let variables = toolchain::variables(workspace, &plan.toolchain)?;
+    let release = Release {
+        workspace,
+        crates,
+        variables,
+        remap: Remap::new(&workspace.cargo, workspace.host)?,
+        locked,
+    };
     let private_paths: Vec<PathBuf> =
         workspace.private_paths().into_iter().chain(release.remap.folders()).collect();
     let finish = |compiled: &[CargoArtifact]| {
@@ -74,7 +81,7 @@ pub(crate) fn build(
 impl Release<'_> {
     fn command(&self, subcommand: &str) -> Result<Command> {
         let mut cargo = command(self.workspace, subcommand)?;
-        cargo.arg("--release").args(self.locked.then_some("--locked"));
+        cargo.envs(self.variables.clone()).arg("--release").args(self.locked.then_some("--locked"));
         cargo.args(self.workspace.settings.target.map(|target| format!("--target={target}")));
         Ok(cargo)
     }

@@ -8,7 +8,8 @@ use underpin_engine::plan::Plan;
 
 use super::command::command;
 use super::crates::{CargoTarget, Crates};
-use crate::workspace::Workspace;
+use super::toolchain;
+use crate::workspace::{UsersSetting, Workspace};
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -30,7 +31,21 @@ pub(crate) fn test(
 ) -> Result<()> {
     let Workspace { settings, reporter, .. } = workspace;
     let mut cargo = command(workspace, "test")?;
-    cargo.args(crates.arguments()).args(no_run.then_some("--no-run"));
+    let variables = toolchain::variables(workspace, &plan.toolchain)?;
+    if !variables.is_empty() && !workspace.target.is_cross() {
+        // With another linker in the same profile, this and plain Cargo would each compile everything again.
+        cargo.args(["--config=profile.underpin-test.inherits=\"test\"", "--profile=underpin-test"]);
+    }
+    if workspace.target.is_cross() {
+        // Doctests have no RUNPATH, and Cargo gives them its search folders only on the host.
+        let own =
+            workspace.host.variable("LD_LIBRARY_PATH").into_iter().flat_map(std::env::split_paths);
+        cargo.envs(
+            std::env::join_paths(own.chain([workspace.prefix.join("lib")]))
+                .map(|path| ("LD_LIBRARY_PATH", path)),
+        );
+    }
+    cargo.envs(variables).args(crates.arguments()).args(no_run.then_some("--no-run"));
     cargo.args(settings.target.map(|target| format!("--target={target}")));
     cargo.args(settings.jobs.map(|jobs| format!("--jobs={jobs}")));
     cargo.args((reporter.verbosity == Verbosity::Quiet).then_some("--quiet"));
@@ -50,9 +65,21 @@ pub(crate) fn test(
         .iter()
         .map(|sanitizer| plan.toolchain.library(&format!("lib{}.so", sanitizer.library())));
     let runtimes: Vec<String> = runtimes.collect::<Result<_>>()?;
+    let mut runner = Vec::new();
+    let is_users = !matches!(
+        workspace.cargo.setting(workspace.host, workspace.target, "runner"),
+        UsersSetting::Nothing
+    );
+    if !no_run && !is_users {
+        runner = plan.toolchain.emulator(workspace.host)?;
+    }
     if !runtimes.is_empty() {
-        let runner =
-            toml::Value::from(vec!["env".to_owned(), format!("LD_PRELOAD={}", runtimes.join(":"))]);
+        // qemu passes the variable to the program, and not to itself.
+        let start = if runner.is_empty() { "env" } else { "-E" };
+        runner.extend([start.to_owned(), format!("LD_PRELOAD={}", runtimes.join(":"))]);
+    }
+    if !runner.is_empty() {
+        let runner = toml::Value::from(runner);
         cargo.arg(format!("--config=target.{}.runner={runner}", workspace.target));
     }
     let status = process::run(cargo.arg("--").args(&filter.name))?;

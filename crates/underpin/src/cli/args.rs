@@ -113,6 +113,9 @@ pub(crate) enum Command {
     /// Look at the cache, shrink it, or make a signing key
     #[command(subcommand)]
     Cache(super::cache::Cache),
+    /// Pin the compilers and build tools, or install them
+    #[command(subcommand)]
+    Toolchain(Toolchain),
     /// Write and maintain a dependency's patches
     #[command(subcommand)]
     Patch(Patch),
@@ -166,6 +169,14 @@ pub(crate) enum Patch {
     },
 }
 
+#[derive(Debug, Subcommand)]
+pub(crate) enum Toolchain {
+    /// Resolve `[toolchain]` with micromamba, and write third_party.toolchain.lock
+    Update,
+    /// Download and unpack the pinned toolchain, which a build also does when it needs it
+    Install,
+}
+
 /// The flags of every command.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Shared options")]
@@ -182,9 +193,12 @@ pub(crate) struct Shared {
     /// Turn an option of the manifest on or off; can be repeated
     #[arg(long = "option", global = true, value_name = "NAME[=on|off]")]
     pub(crate) options: Vec<String>,
-    /// The Rust triple to build for [default: this machine's]
+    /// The Rust triple to build for [default: Cargo's `build.target`, or this machine's]
     #[arg(long, global = true, value_name = "TRIPLE", value_parser = target)]
     pub(crate) target: Option<Target>,
+    /// Use this machine's compilers, although the manifest pins some
+    #[arg(long, global = true, value_name = "host", value_parser = ["host"], hide_possible_values = true)]
+    pub(crate) toolchain: Option<String>,
     /// The target's root folder, for headers, libraries and SDKs
     #[arg(long, global = true, value_name = "DIR")]
     pub(crate) sysroot: Option<PathBuf>,

@@ -22,6 +22,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Print the settings for the default prefix", "env"),
     ("Start again in this checkout", "clean"),
     ("See what the cache holds", "cache info"),
+    ("Pin the versions that `[toolchain]` asks for", "toolchain update"),
     ("Open a tree to edit", "patch edit zlib"),
     ("Turn the edits into patches/zlib/fix-overflow.patch", "patch save zlib fix-overflow"),
     ("Set up this folder or workspace", "init"),

@@ -19,7 +19,7 @@ use underpin_engine::builder::TestFilter;
 use underpin_engine::plan::{Instrument, Request};
 use underpin_engine::wrapper::{Wrapper, outer_jobserver};
 
-use self::args::{Cli, Command, Patch, Shared};
+use self::args::{Cli, Command, Patch, Shared, Toolchain};
 use self::flags::{building, install};
 use crate::cargo::Remap;
 use crate::commands;
@@ -114,6 +114,7 @@ fn settings(host: &Host, shared: Shared, command: &Command) -> Settings {
             product: shared.product,
             options: shared.options,
             instrument,
+            host_toolchain: shared.toolchain.is_some(),
         },
         target: shared.target,
         sysroot: shared.sysroot,
@@ -162,6 +163,8 @@ fn dispatch(host: &Host, reporter: &Reporter, settings: &Settings, command: Comm
         Command::Env(flags) => flags.run(&open()?),
         Command::Clean(flags) => flags.run(&open()?),
         Command::Cache(command) => command.run(host, reporter, settings),
+        Command::Toolchain(Toolchain::Update) => commands::toolchain::update(&open()?),
+        Command::Toolchain(Toolchain::Install) => commands::toolchain::install(&open()?),
         Command::Patch(Patch::Edit { dep }) => commands::patch::edit(&open()?, &dep),
         Command::Patch(Patch::Save { dep, name }) => commands::patch::save(&open()?, &dep, &name),
         Command::Patch(Patch::Discard { dep }) => commands::patch::discard(&open()?, &dep),

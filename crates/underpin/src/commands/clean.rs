@@ -41,9 +41,12 @@ pub(crate) fn everything(workspace: &Workspace<'_>) -> Result<()> {
     }
     packages(workspace)?;
     let own = workspace.cargo.target_dir.join("third_party");
-    for made in
-        [own.join("timings.json"), own.join("coverage"), workspace.cargo.root.join(ENV_FILE)]
-    {
+    for made in [
+        own.join("timings.json"),
+        own.join("coverage"),
+        workspace.cargo.target_dir.join(crate::cargo::SCRIPTS),
+        workspace.cargo.root.join(ENV_FILE),
+    ] {
         files::remove(&made)?;
     }
     // Another target's prefix may be in it.

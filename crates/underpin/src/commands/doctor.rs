@@ -117,6 +117,13 @@ impl Doctor<'_> {
         for input in tools.filter(|input| seen.insert(input.name())) {
             self.note(&input.name().to_string(), Ok(input.shown().to_string()));
         }
+        if let Some(pins) = &plan.toolchain.pins {
+            let state = match pins.root.is_dir() {
+                true => format!("installed in {}", pins.root.display()),
+                false => "not installed yet; the first build installs it".to_owned(),
+            };
+            self.note("pinned toolchain", Ok(state));
+        }
         let mut recipes = plan.all_deps().filter_map(Dep::compile);
         if let Some(recipe) = recipes.find(|recipe| recipe.stated().is_none()) {
             // The plan does without CMake for a source that it has not seen, and most sources need it.

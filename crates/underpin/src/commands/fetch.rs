@@ -7,19 +7,24 @@ use underpin_base::report::count;
 use underpin_base::{Error, Result, Sha256, Target, files};
 use underpin_engine::fetch::Source;
 use underpin_engine::manifest::ALL;
+use underpin_engine::pins::ToolchainLock;
 use underpin_engine::plan::{self, Declared, Request, declare_with_tools};
 
 use crate::workspace::Workspace;
 
 pub(crate) fn run(workspace: &Workspace<'_>, to: Option<&Path>) -> Result<()> {
     let mut fetch = Fetch { workspace, seen: BTreeSet::new(), files: BTreeMap::new() };
-    let mut errors = Vec::new();
+    let (mut errors, mut pinned) = (Vec::new(), false);
     for (request, target) in variants(workspace) {
         let selection = plan::Selection::new(&workspace.manifest, &request, target)?;
+        pinned |= selection.pinned;
         for dep in declare_with_tools(&workspace.manifest, &selection)? {
             // One source out of reach is no reason to leave the others.
             errors.extend(fetch.dep(&dep).err().map(|error| error.about(dep.title())));
         }
+    }
+    for target in Target::all().filter(|_| pinned) {
+        errors.extend(fetch.toolchain(target).err());
     }
     let total = count(fetch.files.len(), "file", "files");
     match to {
@@ -34,7 +39,7 @@ pub(crate) fn run(workspace: &Workspace<'_>, to: Option<&Path>) -> Result<()> {
 
 /// Every choice that the command line leaves open: each product, platform and
 /// architecture, with the default options and with each set that an override asks for.
-fn variants(workspace: &Workspace<'_>) -> Vec<(Request, Target)> {
+pub(super) fn variants(workspace: &Workspace<'_>) -> Vec<(Request, Target)> {
     let (raw, asked) = (&workspace.manifest.raw, &workspace.settings.request);
     let open = |chosen: &Option<String>, all: Vec<String>| -> Vec<Option<String>> {
         std::iter::once(chosen.clone())
@@ -50,8 +55,10 @@ fn variants(workspace: &Workspace<'_>) -> Vec<(Request, Target)> {
         raw.platform.keys().map(ToString::to_string).chain([ALL.to_owned()]).collect(),
     );
     let overrides = raw.deps.values().flat_map(|dep| &dep.overrides);
-    let conditions: Vec<_> =
-        overrides.filter_map(|entry| Some(entry.get_ref().when.as_ref()?.get_ref())).collect();
+    let conditions = overrides
+        .map(|entry| &entry.get_ref().when)
+        .chain(workspace.manifest.toolchain().map(|table| &table.when));
+    let conditions: Vec<_> = conditions.flatten().map(toml::Spanned::get_ref).collect();
     let mut options: BTreeSet<Vec<String>> =
         conditions.iter().map(|when| when.option.0.clone()).collect();
     options.insert(Vec::new());
@@ -70,6 +77,7 @@ fn variants(workspace: &Workspace<'_>) -> Vec<(Request, Target)> {
                     platform: platform.clone(),
                     product: product.clone(),
                     options: [&set[..], &asked.options].concat(),
+                    host_toolchain: asked.host_toolchain,
                     ..Request::default()
                 };
                 variants.extend(targets.iter().map(|target| (request.clone(), *target)));
@@ -100,6 +108,24 @@ impl Fetch<'_> {
             if self.seen.insert(file.sha256.to_string()) {
                 self.files.insert(fetcher.file(file, &task)?.path().to_owned(), file.file_name());
             }
+        }
+        Ok(())
+    }
+
+    /// Without `--target`, it takes each toolchain that is pinned. Tools are built with that of the host.
+    fn toolchain(&mut self, target: Target) -> Result<()> {
+        let Workspace { manifest, settings, .. } = self.workspace;
+        let is_pinned = ToolchainLock::read(manifest)?
+            .is_some_and(|lock| matches!(lock.record(target), Ok(Some(_))));
+        let has_tools =
+            !target.is_cross() && manifest.raw.deps.values().any(|dep| !dep.tools.is_empty());
+        if target == self.workspace.target || has_tools || is_pinned && settings.target.is_none() {
+            let files = self.workspace.planner()?.pins(target)?.files(&self.workspace.fetcher())?;
+            self.files.extend(
+                files
+                    .into_iter()
+                    .map(|(pinned, file)| (file.path().to_owned(), pinned.file_name())),
+            );
         }
         Ok(())
     }

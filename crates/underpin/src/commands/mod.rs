@@ -21,4 +21,5 @@ pub(crate) mod sbom;
 pub(crate) mod shell;
 pub(crate) mod test;
 mod timings;
+pub(crate) mod toolchain;
 pub(crate) mod update;

@@ -11,7 +11,7 @@ mod trial;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use underpin_base::{Result, Task, files};
+use underpin_base::{Result, Target, Task, files};
 use underpin_engine::fetch::{Fetcher, PatchedSource, Source};
 use underpin_engine::plan::Selection;
 
@@ -51,6 +51,14 @@ impl<'a> Experiment<'a> {
             let task = workspace.reporter.task(dep.title());
             gather(&workspace.fetcher(), source, &mirror, &task)
                 .map_err(|error| error.about(dep.title()))?;
+        }
+        let has_tools = deps.iter().any(|dep| !dep.tools.is_empty());
+        let targets = Target::all()
+            .filter(|target| *target == selection.target || has_tools && !target.is_cross());
+        for target in targets.filter(|_| selection.pinned) {
+            for (pinned, file) in planner.pins(target)?.files(&workspace.fetcher())? {
+                add(&mirror, file.path(), pinned.sha256.to_string())?;
+            }
         }
         let mut builds = Conditions::pair(workspace, scratch.path());
         let mut not_varied = Vec::new();
@@ -111,17 +119,18 @@ fn gather(
     mirror: &Path,
     task: &Task<'_>,
 ) -> Result<()> {
-    let add = |file: &Path, name: String| {
-        let link = mirror.join(name);
-        files::remove(&link).and_then(|()| files::link(file, &link))
-    };
     for file in source.pinned_files() {
-        add(fetcher.file(file, task)?.path(), file.sha256.to_string())?;
+        add(mirror, fetcher.file(file, task)?.path(), file.sha256.to_string())?;
     }
     if let Source::Git(commit) = &source.source {
         for pack in fetcher.checkout(commit, task)?.packs {
-            add(&pack, files::name_of(&pack))?;
+            add(mirror, &pack, files::name_of(&pack))?;
         }
     }
     Ok(())
+}
+
+fn add(mirror: &Path, file: &Path, name: String) -> std::io::Result<()> {
+    let link = mirror.join(name);
+    files::remove(&link).and_then(|()| files::link(file, &link))
 }

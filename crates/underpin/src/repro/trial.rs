@@ -90,6 +90,7 @@ fn command(workspace: &Workspace<'_>, conditions: &Conditions) -> Command {
         .args(request.product.iter().map(|name| format!("--product={name}")))
         .args(request.options.iter().map(|name| format!("--option={name}")))
         .args(settings.target.map(|target| format!("--target={target}")))
+        .args(request.host_toolchain.then_some("--toolchain=host"))
         .args(settings.sysroot.iter().map(|path| absolute("--sysroot", path)))
         .args(settings.toolchain_file.iter().map(|path| absolute("--toolchain-file", path)))
         .args(match workspace.reporter.verbosity {

@@ -7,8 +7,8 @@ use underpin_base::{Result, error, files};
 use underpin_engine::manifest::rewrite::push;
 
 /// An xtask runs in the dev profile, where these would hash and unpack many times slower.
-const HOT_CRATES: [(&str, i64); 4] =
-    [("sha2", 3), ("zlib-rs", 2), ("crc32fast", 2), ("libbz2-rs-sys", 2)];
+const HOT_CRATES: [(&str, i64); 5] =
+    [("sha2", 3), ("zlib-rs", 2), ("crc32fast", 2), ("libbz2-rs-sys", 2), ("ruzstd", 2)];
 
 /// Cargo reads only the name without an extension where that exists.
 pub(crate) fn config_file(root: &Path) -> PathBuf {

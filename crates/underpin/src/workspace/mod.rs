@@ -1,11 +1,12 @@
 //! Everything that a command starts from: the manifest, this machine's settings, and the places to write.
 
 mod cargo_layout;
+mod cfg;
 mod settings;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
 use underpin_base::{Digests, Error, Host, Name, Reporter, Result, Sha256, Target, error, files};
 use underpin_engine::cache::Cache;
@@ -13,12 +14,15 @@ use underpin_engine::fetch::Fetcher;
 use underpin_engine::install::{BuildOptions, Installer, lock_file, prefix};
 use underpin_engine::manifest::local::Local;
 use underpin_engine::manifest::{self, Manifest};
+use underpin_engine::pins;
 use underpin_engine::plan::{Dep, Plan, Planner, Request, Selection, edit};
 use underpin_engine::remote::Remote;
 use underpin_engine::toolchain::TargetSetup;
 use underpin_source::{Place, http};
 
-pub(crate) use self::cargo_layout::{CargoLayout, ENV_FILE, read_toml};
+pub(crate) use self::cargo_layout::{
+    CargoLayout, ENV_FILE, UsersSetting, read_toml, target_variable,
+};
 pub(crate) use self::settings::Settings;
 
 /// The start of 1980, the earliest time that every archive format can hold.
@@ -40,6 +44,8 @@ pub(crate) struct Workspace<'a> {
     setup: OnceLock<Result<TargetSetup>>,
     /// The overrides that this run has named.
     announced: Mutex<BTreeSet<Name>>,
+    /// Whether this run has said which of the toolchain's settings have no effect.
+    noted: Once,
     pub(crate) remote: Remote<'a>,
 }
 
@@ -57,8 +63,14 @@ impl<'a> Workspace<'a> {
             files::resolve(files::folder_of(&path))?.join(path.file_name().unwrap_or_default());
         let manifest = Manifest::read(&path)?;
         let local = Local::read(&manifest, host)?;
-        let target = settings.target()?;
         let cargo = CargoLayout::find(manifest.folder(), host)?;
+        let target = match cargo.target.as_deref().filter(|triple| settings.target.is_none() && *triple != "host-tuple") {
+            Some(triple) => Target::parse(triple).or_else(|_| {
+                reporter.warn(format!("Cargo's `build.target` is {triple}, which underpin cannot build for; it builds for this machine"));
+                Target::host()
+            })?,
+            None => settings.target()?,
+        };
         let default_prefix = || cargo.target_dir.join("third_party").join(target.to_string());
         let prefix = files::resolve(&settings.prefix.clone().unwrap_or_else(default_prefix))?;
         let cache = Cache::find(host, local.cache_dir.as_deref())?;
@@ -101,6 +113,7 @@ impl<'a> Workspace<'a> {
             mirrors,
             setup: OnceLock::new(),
             announced: Mutex::default(),
+            noted: Once::new(),
         })
     }
 
@@ -123,7 +136,15 @@ impl<'a> Workspace<'a> {
                 &self.settings.toolchain_file,
                 written.and_then(|target| target.toolchain_file.as_ref()),
             );
-            TargetSetup::new(sysroot.as_deref(), file.as_deref(), self.host, &self.cache)
+            // The file is read once for all dependencies, so it sees the `env` of each.
+            let declared = self.manifest.raw.deps.values().flat_map(|dep| &dep.env);
+            let declared = declared.filter(|(name, value)| {
+                !value.get_ref().contains('{')
+                    && !["PATH", "LD_LIBRARY_PATH"].contains(&name.as_str())
+            });
+            let declared =
+                declared.map(|(name, value)| (name.clone(), value.get_ref().clone())).collect();
+            TargetSetup::new(sysroot.as_deref(), file.as_deref(), &declared, self.host, &self.cache)
         };
         self.setup.get_or_init(detect).as_ref().map_err(Error::clone)
     }
@@ -137,6 +158,8 @@ impl<'a> Workspace<'a> {
     pub(crate) fn plan(&self, selection: Selection) -> Result<Plan> {
         let plan = self.planner()?.plan(selection)?;
         self.announce_overrides(plan.all_deps());
+        self.noted
+            .call_once(|| plan.toolchain.notes.iter().for_each(|note| self.reporter.warn(note)));
         Ok(plan)
     }
 
@@ -179,8 +202,13 @@ impl<'a> Workspace<'a> {
 
     /// What underpin writes, or reads for itself. A `path` source may contain these, and they are no part of it.
     pub(crate) fn outputs(&self) -> Vec<PathBuf> {
-        let own =
-            [manifest::FILE_NAME, manifest::local::FILE_NAME, lock_file::FILE_NAME, edit::FOLDER];
+        let own = [
+            manifest::FILE_NAME,
+            manifest::local::FILE_NAME,
+            lock_file::FILE_NAME,
+            pins::FILE_NAME,
+            edit::FOLDER,
+        ];
         let mut outputs = own.map(|name| self.manifest.folder().join(name)).to_vec();
         outputs.push(self.cargo.root.join(ENV_FILE));
         outputs.extend(prefix::own_paths(&self.prefix));

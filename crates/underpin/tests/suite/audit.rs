@@ -78,10 +78,13 @@ fn max_glibc_names_the_symbols_that_exceed_it() {
         readelf("--dyn-syms", &project.prefix().join(LIBRARY)).contains("getentropy@GLIBC_2.25")
     );
     project.replace("third_party.toml", "2.25", "2.17");
-    project.run("audit").fails().prints("newer than 2.17 for getentropy@GLIBC_2.25:");
+    project
+        .run("audit")
+        .fails()
+        .prints("newer than one with glibc 2.17 for getentropy@GLIBC_2.25:");
     project.run("deps").fails().error(r#"
         error: demo 1.2.3: the audit failed
-          lib/libdemo.so.1.2.3: max-glibc: it needs a glibc newer than 2.17 for getentropy@GLIBC_2.25: build on an older system
+          lib/libdemo.so.1.2.3: max-glibc: it needs a system newer than one with glibc 2.17 for getentropy@GLIBC_2.25: pin that glibc in `[toolchain]`, or build on an older system
         hint: fix the cause, or accept it in `[deps.demo]` with `waive.max-glibc = "the reason"`"#);
 }
 

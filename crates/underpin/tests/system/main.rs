@@ -22,14 +22,18 @@ mod key;
 mod make;
 mod manifest;
 mod package;
+mod pins;
+mod portable;
 mod prefix;
 mod real;
+mod registry;
 mod repro;
 mod sandbox;
 mod sbom;
 mod scheduling;
 mod sdks;
 mod sources;
+mod targets;
 mod tools;
 
 /// Where the commands of a test find their programs: among Debian's, whatever else the developer has installed.

@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::harness::{Project, fingerprint, readelf, repository, tool};
+use crate::caches::servers::{await_port, free_ports};
+use crate::fixtures::caches::forget;
+use crate::harness::{Project, Running, fingerprint, readelf, repository, tool};
 
 fn manifest(path: &str) -> String {
     format!("--offline --manifest {}", repository().join(path).join("third_party.toml").display())
@@ -202,4 +204,38 @@ fn an_in_house_cxx_library_builds_on_rdma_core_ucx_open_mpi_and_rocm() {
     );
     project.run(&format!("deps -g static {flags}")).ok().says("1 built");
     assert!(project.read("out/.underpin/link/shmem").contains("needed-lib dylib=stdc++"));
+}
+
+#[test]
+fn clang_builds_json_c_and_sccache_changes_none_of_its_bytes() {
+    let (project, [port]) = (Project::new(), free_ports());
+    let variables = [("SCCACHE_SERVER_PORT", port.to_string()), ("SCCACHE_NO_DAEMON", "1".into())];
+    let sccache = || {
+        let mut command = project.program("sccache");
+        command.envs(variables.clone());
+        command
+    };
+    let mut server = Running::start(sccache().env("SCCACHE_START_SERVER", "1"), &project);
+    await_port(&mut server, port);
+    let build = |compiler: &str, flags: &str| {
+        forget(&project);
+        let mut deps = project.command(&format!(
+            "deps json-c --prefix {} {flags} {}",
+            project.prefix().display(),
+            manifest("ci/real")
+        ));
+        project.finish(deps.envs(variables.clone()).env("CC", compiler)).ok().says("1 built");
+        fingerprint(&project.prefix())
+    };
+    let plain = build("gcc", "");
+    assert_eq!(build("gcc", "--launcher sccache"), plain);
+    let statistics: serde_json::Value =
+        serde_json::from_str(&tool(sccache().args(["--show-stats", "--stats-format=json"])))
+            .unwrap();
+    assert!(statistics["stats"]["requests_executed"].as_u64() > Some(10), "{statistics}");
+    build("clang", "");
+    assert!(
+        readelf("--string-dump=.comment", &project.prefix().join("lib/libjson-c.so"))
+            .contains("clang")
+    );
 }

@@ -84,6 +84,7 @@ fn native(
         needs.iter().map(|(name, artifact)| (*name, artifact)).collect();
     let task = workspace.reporter.task(format!("{} tests", unit.dep.name));
     let installer = workspace.installer(plan, &options.building);
+    installer.provide(&unit.toolchain)?;
     let fetched = installer.fetch(unit, &task)?;
     let tools = installer.tools_of(unit)?;
     let given =

@@ -50,9 +50,11 @@ fn every_part_is_counted_and_emptied_even_outside_the_cache_folder() {
     project.write(project.cache.join("debug/.build-id/zz/app.debug"), "x");
     project.write(project.cache.join("v1/store/left.doomed/tree/file"), "x");
     project.write(project.cache.join("v2/store/newer"), "x");
+    let toolchains = info(&project)["parts"]["toolchains"]["folder"].as_str().unwrap().to_owned();
+    project.write(toolchains + "/_toolchain-0/bin/gcc", "x");
     let before = info(&project);
     let parts = before["parts"].as_object().unwrap();
-    assert_eq!(parts.len(), 6);
+    assert_eq!(parts.len(), 7);
     assert!(parts.values().all(|part| part["bytes"].as_u64() > Some(0)), "{before}");
     let folder = |part: &str| std::path::PathBuf::from(parts[part]["folder"].as_str().unwrap());
     assert!(!folder("work").starts_with(&project.cache));

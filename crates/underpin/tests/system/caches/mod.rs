@@ -4,6 +4,6 @@ mod bad_entries;
 mod bad_servers;
 mod launchers;
 mod s3;
-mod servers;
+pub mod servers;
 mod signing;
 mod webdav;

@@ -1,0 +1,189 @@
+//! One pinned toolchain: what is known of it without its files, and how they get into the cache.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::SystemTime;
+
+use underpin_base::{Error, Host, Result, Sha256, Target, error, files};
+use underpin_source::{Pinned, archive};
+
+use super::channel::{self, Channel};
+use super::lock::{FILE_NAME, Package, ToolchainLock};
+use super::{adapt, package};
+use crate::cache::{Cache, TOOLCHAIN, work_lock};
+use crate::fetch::{Fetcher, Verified};
+use crate::manifest::{GlibcVersion, Manifest};
+
+/// Raise this with any change to what is made of the packages.
+const ADAPTED: u32 = 1;
+const AT_ONCE: usize = 4;
+
+#[derive(Debug)]
+pub struct Pins {
+    pub target: Target,
+    pub glibc: GlibcVersion,
+    /// A hash of the packages. It is all that a key knows of the toolchain.
+    pub id: Sha256,
+    /// Where the toolchain is, once it is installed.
+    pub root: PathBuf,
+    packages: Vec<Package>,
+    channel: Channel,
+    installed: OnceLock<Result<()>>,
+}
+
+impl Pins {
+    pub fn read(
+        manifest: &Manifest,
+        target: Target,
+        channel: Channel,
+        host: &Host,
+        cache: &Cache,
+    ) -> Result<Self> {
+        let update = |error: Error| {
+            error.hint(format!("run `{} toolchain update`, and commit {FILE_NAME}", host.command))
+        };
+        let lock = ToolchainLock::read(manifest)
+            .map_err(
+                |error| if ToolchainLock::has_conflict(manifest) { update(error) } else { error },
+            )?
+            .ok_or_else(|| {
+                update(error!("the manifest has `[toolchain]`, and there is no {FILE_NAME}"))
+            })?;
+        if !manifest.toolchain().is_some_and(|table| lock.fits(table)) {
+            return Err(update(error!("`[toolchain]` has changed since {FILE_NAME} was written")));
+        }
+        let record = lock.record(target)?.ok_or_else(|| {
+            update(error!(
+                "{FILE_NAME} has no toolchain that builds for {target} on this kind of machine"
+            ))
+        })?;
+        let hashes = record.packages.iter().map(|package| package.sha256.to_string());
+        let id = Sha256::of_parts(hashes.chain([ADAPTED.to_string()]));
+        Ok(Self {
+            target,
+            glibc: lock.glibc.clone(),
+            id,
+            root: cache.work.join(format!("{TOOLCHAIN}{}", id.short())),
+            packages: record.packages.clone(),
+            channel,
+            installed: OnceLock::new(),
+        })
+    }
+
+    pub fn version_of(&self, name: &str) -> Option<&str> {
+        self.packages
+            .iter()
+            .find(|package| package.name == name)
+            .map(|package| package.version.as_str())
+    }
+
+    pub fn gcc_version(&self) -> &str {
+        self.version_of(&format!("gcc_impl_{}", channel::platform(self.target.arch.name)))
+            .unwrap_or_default()
+    }
+
+    pub fn title(&self) -> String {
+        format!(
+            "GCC {} with glibc {} for {}",
+            self.gcc_version(),
+            String::from(self.glibc.clone()),
+            self.target.arch.name
+        )
+    }
+
+    /// The target's `gcc`, `ar` or the like.
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.root.join("bin").join(format!("{}-{name}", adapt::triple(self.target)))
+    }
+
+    pub fn sysroot(&self) -> PathBuf {
+        self.root.join(adapt::triple(self.target)).join("sysroot")
+    }
+
+    pub fn sanitizer_runtimes(&self) -> PathBuf {
+        self.root.join(adapt::SANITIZERS)
+    }
+
+    /// The packages, on this machine and checked.
+    pub fn files(&self, fetcher: &Fetcher<'_>) -> Result<Vec<(Pinned, Verified)>> {
+        let files = Mutex::new(Vec::new());
+        self.fetch(fetcher, |_, pinned, file| {
+            files.lock().unwrap_or_else(PoisonError::into_inner).push((pinned.clone(), file));
+            Ok(())
+        })?;
+        Ok(files.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Gets each package and hands it to `take`, with its position. The largest go first.
+    fn fetch(
+        &self,
+        fetcher: &Fetcher<'_>,
+        take: impl Fn(usize, &Pinned, Verified) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let place = self.channel.place(fetcher.host)?;
+        let mut pending = Vec::from_iter(self.packages.iter().enumerate());
+        pending.sort_by_key(|(_, package)| Reverse(package.size));
+        let pending = Mutex::new(pending.into_iter());
+        let next = || pending.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let one = |(index, package): (usize, &Package)| {
+            let title = format!("{} {}", package.name, package.version);
+            let pinned = Pinned::new(vec![place.join(&package.file)], package.sha256, None)?;
+            let file = fetcher.file(&pinned, &fetcher.reporter.task(title.clone()));
+            file.and_then(|file| take(index, &pinned, file)).map_err(|error| error.about(title))
+        };
+        std::thread::scope(|scope| {
+            let workers = [(); AT_ONCE].map(|()| {
+                // After a failure, the others stop too.
+                scope.spawn(|| {
+                    std::iter::from_fn(&next)
+                        .try_for_each(&one)
+                        .inspect_err(|_| while next().is_some() {})
+                })
+            });
+            let results = workers.map(|worker| {
+                worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
+            results.into_iter().collect()
+        })
+    }
+
+    /// Unpacks the toolchain, unless the cache has it. It stays there until this run ends.
+    pub fn install(&self, fetcher: &Fetcher<'_>) -> Result<()> {
+        let install = || {
+            let (Fetcher { cache, reporter, .. }, name) = (fetcher, files::name_of(&self.root));
+            cache.create_work()?;
+            let _lock = cache.lock(&work_lock(&name), &self.title(), reporter)?;
+            if !self.root.is_dir() {
+                let task = reporter.task(self.title());
+                let megabytes =
+                    self.packages.iter().map(|package| package.size).sum::<u64>() / 1_000_000;
+                task.step(&format!("install {} packages, {megabytes} MB", self.packages.len()));
+                let partial = self.root.with_extension("partial");
+                cache.lease(&work_lock(&files::name_of(&partial)));
+                files::remove(&partial)?;
+                fs_err::create_dir(&partial)?;
+                let unpacked = self.unpack(fetcher, &partial);
+                files::remove(&partial)?;
+                unpacked?;
+            }
+            // For `cache gc`, which removes what was used least recently.
+            _ = std::fs::File::open(&self.root)
+                .and_then(|folder| folder.set_modified(SystemTime::now()));
+            Ok(())
+        };
+        self.installed.get_or_init(install).clone()
+    }
+
+    fn unpack(&self, fetcher: &Fetcher<'_>, scratch: &Path) -> Result<()> {
+        let (folder, tree) = (|index: usize| scratch.join(index.to_string()), scratch.join("tree"));
+        self.fetch(fetcher, |index, _, file| {
+            archive::unpack_conda(file.path(), &folder(index))?;
+            package::prepare(&folder(index), &self.root, self.version_of("python"))
+        })?;
+        // In the lock file's order, so that it is always the same one that wins if two have one file.
+        (0..self.packages.len()).try_for_each(|index| package::merge(&folder(index), &tree))?;
+        adapt::adapt(&tree, self.target)?;
+        Ok(fs_err::rename(tree, &self.root)?)
+    }
+}

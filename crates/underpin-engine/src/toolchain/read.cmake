@@ -1,0 +1,15 @@
+# A project that builds nothing, and writes down what its toolchain file has set.
+cmake_minimum_required(VERSION 3.15)
+project(read NONE)
+
+get_cmake_property(names VARIABLES)
+list(FILTER names INCLUDE REGEX "^CMAKE_(C_|CXX_|CROSS|EXE_|SHARED_LINKER|SYSROOT|ROOT)")
+foreach(name IN LISTS names)
+  string(APPEND settings "${name}=${${name}}\n")
+endforeach()
+foreach(name COMPILE_OPTIONS COMPILE_DEFINITIONS INCLUDE_DIRECTORIES LINK_OPTIONS LINK_DIRECTORIES)
+  get_directory_property(value ${name})
+  string(APPEND settings "${name}=${value}\n")
+endforeach()
+file(WRITE settings "${settings}")
+execute_process(COMMAND "${CMAKE_COMMAND}" -E environment OUTPUT_FILE environment)
