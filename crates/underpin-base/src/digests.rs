@@ -17,20 +17,53 @@ use crate::hash::Sha256;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp(u64, u64, i64, i64);
 
+impl From<&std::fs::Metadata> for Stamp {
+    fn from(file: &std::fs::Metadata) -> Self {
+        Self(file.ino(), file.len(), file.ctime(), file.ctime_nsec())
+    }
+}
+
 impl Stamp {
     pub fn of(path: &Path) -> io::Result<Self> {
-        let file = fs_err::metadata(path)?;
-        Ok(Self(file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+        Ok(Self::from(&fs_err::metadata(path)?))
+    }
+
+    fn time(self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::new(self.2.unsigned_abs(), self.3.unsigned_abs() as u32)
+    }
+
+    /// Whether the file has changed since `start`. A time in the future is another machine's clock, and says nothing.
+    pub fn is_after(self, start: SystemTime) -> bool {
+        (start..SystemTime::now()).contains(&self.time())
+    }
+
+    /// The stamp as bytes, for a hash of many.
+    pub fn to_bytes(self) -> Vec<u8> {
+        let Self(inode, size, seconds, nanoseconds) = self;
+        [inode.to_le_bytes(), size.to_le_bytes(), seconds.to_le_bytes(), nanoseconds.to_le_bytes()]
+            .concat()
+    }
+
+    /// Fails unless the file is as it was when this stamp was taken.
+    pub fn check(self, path: &Path) -> crate::Result<()> {
+        if Self::of(path).ok() == Some(self) {
+            Ok(())
+        } else {
+            Err(changed_during_run(path.display()))
+        }
     }
 
     /// A file written within one tick of the file system's clock could change
     /// again without changing its stamp.
-    fn is_old_enough(self) -> bool {
-        let Self(_, _, seconds, nanoseconds) = self;
-        let tick = Duration::from_millis(if nanoseconds == 0 { 2000 } else { 50 });
-        let changed = Duration::new(seconds.unsigned_abs(), nanoseconds.unsigned_abs() as u32);
-        SystemTime::UNIX_EPOCH.elapsed().is_ok_and(|now| now > changed + tick)
+    pub fn is_old_enough(self) -> bool {
+        let tick = Duration::from_millis(if self.3 == 0 { 2000 } else { 50 });
+        SystemTime::now() > self.time() + tick
     }
+}
+
+/// The error for an input that is no longer what the plan has hashed.
+pub fn changed_during_run(input: impl std::fmt::Display) -> crate::Error {
+    crate::error!("{input} changed during the run").hint("run the command again")
 }
 
 #[derive(Debug, Default)]

@@ -1,13 +1,18 @@
 //! File operations that hold up under a crash, any umask and read-only folders.
 
 use std::fs::Permissions;
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Read};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
+use fs_err::os::unix::fs::OpenOptionsExt;
+use rustix::fs::OFlags;
 use walkdir::WalkDir;
 
-use crate::{Result, bail, error};
+use crate::{Result, Sha256, bail, error};
+
+/// The limit for a manifest, a lock file and each of Cargo's files.
+pub const MAX_TEXT_BYTES: u64 = 16 << 20;
 
 /// Refuses at once a file that is larger than `limit`, and a device or pipe, which has no size.
 pub fn check_size(path: &Path, limit: u64) -> Result<()> {
@@ -28,7 +33,11 @@ pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
 
 /// Reads a text file that a person wrote, without its byte order mark.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
-    let text = String::from_utf8(read_limited(path, limit)?).map_err(|error| {
+    decode(path, read_limited(path, limit)?)
+}
+
+pub(crate) fn decode(path: &Path, bytes: Vec<u8>) -> Result<String> {
+    let text = String::from_utf8(bytes).map_err(|error| {
         error!("{} is not UTF-8 text", path.display())
             .detail(error)
             .hint("save it with the UTF-8 encoding")
@@ -38,22 +47,51 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
 
 /// The same, but a file that does not exist is empty.
 pub fn read_text_if_any(path: &Path) -> Result<String> {
-    if path.exists() { read_text(path, 16 << 20) } else { Ok(String::new()) }
+    if path.exists() { read_text(path, MAX_TEXT_BYTES) } else { Ok(String::new()) }
+}
+
+/// Where [`replace`] writes before it renames. The name is fixed, so the next write takes over what a killed one left.
+pub fn unfinished(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".underpin-{}.new", Sha256::of(name_of(path)).short()))
 }
 
 /// Writes beside `path` and renames, so a reader sees the old file or the new one.
 pub fn replace(path: &Path, mut content: impl Read) -> io::Result<()> {
     let path = &resolve(path)?;
-    let folder = create_parent(path)?;
-    let mut file =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    if let Ok(old) = fs_err::metadata(path) {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    io::copy(&mut content, &mut file)?;
-    file.flush()?;
-    file.persist(path)?;
-    Ok(())
+    let new = unfinished(path);
+    let mut file = loop {
+        let file = open_lock(&new)?;
+        file.lock()?;
+        if is_at(&file, &new)? {
+            break file;
+        }
+    };
+    let mut write = || {
+        file.set_len(0)?;
+        if let Ok(old) = fs_err::metadata(path) {
+            file.set_permissions(old.permissions())?;
+        }
+        io::copy(&mut content, &mut file)?;
+        fs_err::rename(&new, path)
+    };
+    write().inspect_err(|_| _ = fs_err::remove_file(&new))
+}
+
+/// Opens or creates a file that is to be locked. Another run may remove its empty folder meanwhile.
+pub(crate) fn open_lock(path: &Path) -> io::Result<std::fs::File> {
+    let open = || {
+        create_parent(path)?;
+        let mut options = fs_err::OpenOptions::new();
+        options.create(true).append(true).custom_flags(OFlags::NOFOLLOW.bits().cast_signed());
+        options.open(path)
+    };
+    Ok(open().or_else(|_| open())?.into_file())
+}
+
+/// Whether `path` still names this open file.
+pub(crate) fn is_at(file: &std::fs::File, path: &Path) -> io::Result<bool> {
+    let ours = file.metadata()?.ino();
+    Ok(fs_err::metadata(path).is_ok_and(|current| current.ino() == ours))
 }
 
 pub fn create_parent(path: &Path) -> io::Result<&Path> {
@@ -169,6 +207,11 @@ pub fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// Where [`swap_in`] may put the old folder on its way out.
+pub fn displaced(new: &Path) -> PathBuf {
+    new.with_file_name(name_of(new) + "-old")
+}
+
 /// Puts the folder `new` at `place` in one step, and removes what was there.
 pub fn swap_in(new: &Path, place: &Path) -> io::Result<()> {
     use rustix::fs::{CWD, RenameFlags, renameat_with};
@@ -178,7 +221,7 @@ pub fn swap_in(new: &Path, place: &Path) -> io::Result<()> {
         Err(Errno::NOENT) => fs_err::rename(new, place),
         // NFS cannot exchange, so there the place is empty for a moment.
         Err(_) => {
-            let old = new.with_extension("old");
+            let old = displaced(new);
             remove(&old)?;
             if place.exists() {
                 fs_err::rename(place, &old)?;

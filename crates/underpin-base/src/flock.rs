@@ -2,7 +2,7 @@
 
 use std::fs::TryLockError;
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 
 use crate::error::Result;
@@ -20,7 +20,7 @@ impl Flock {
     pub fn acquire(path: &Path, subject: &str, reporter: &Reporter) -> Result<Self> {
         let mut told = false;
         loop {
-            let file = Self::open(path)?;
+            let file = files::open_lock(path)?;
             match file.try_lock() {
                 Ok(()) => {}
                 Err(TryLockError::Error(error)) => return Err(error.into()),
@@ -43,7 +43,7 @@ impl Flock {
 
     /// Takes the lock only if nobody holds it.
     pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
-        let file = Self::open(path)?;
+        let file = files::open_lock(path)?;
         match file.try_lock() {
             Ok(()) => Self::claim(path, file),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -51,15 +51,9 @@ impl Flock {
         }
     }
 
-    fn open(path: &Path) -> Result<std::fs::File> {
-        files::create_parent(path)?;
-        Ok(fs_err::OpenOptions::new().create(true).append(true).open(path)?.into_file())
-    }
-
     /// The last holder removed its file on release, so the one we locked may no longer be the lock.
     fn claim(path: &Path, mut file: std::fs::File) -> Result<Option<Self>> {
-        let ours = file.metadata()?.ino();
-        if !fs_err::metadata(path).is_ok_and(|current| current.ino() == ours) {
+        if !files::is_at(&file, path)? {
             return Ok(None);
         }
         let folder = fs_err::read_link("/proc/self/cwd").unwrap_or_default();

@@ -7,12 +7,14 @@
 #[cfg(not(target_os = "linux"))]
 compile_error!("underpin builds ELF libraries, and runs on Linux only");
 
+pub mod changes;
 pub mod clock;
 pub mod digests;
 pub mod elf;
 pub mod error;
 pub mod files;
 pub mod flock;
+pub mod guardian;
 pub mod hash;
 pub mod host;
 pub mod listing;
@@ -21,8 +23,10 @@ pub mod process;
 pub mod report;
 pub mod runpath;
 pub mod schedule;
+pub mod scratch;
 pub mod target;
 
+pub use self::changes::Changes;
 pub use self::clock::Clock;
 pub use self::digests::Digests;
 pub use self::elf::Elf;

@@ -1,61 +1,96 @@
 //! The one place that starts child processes.
 //!
-//! Build tools join the process group of a guardian: this program again, which
-//! waits for its standard input to close and then ends the group. So however a
-//! run dies, by Ctrl-C or by SIGKILL, its compilers stop with it.
+//! Each child is reported to the [`guardian`]. So however a run dies, by Ctrl-C or by SIGKILL,
+//! its children stop with it.
 
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use rustix::process::{Signal, kill_current_process_group};
+use crate::{Error, Result, error, files, guardian};
 
-use crate::{Error, Result, error, files};
+/// A longer line of output is handed over in pieces of this size.
+const MAX_LINE_BYTES: u64 = 1 << 20;
 
-/// The first argument that makes this program a guardian.
-pub const GUARDIAN: &str = "__guardian";
+static GUARDED: AtomicBool = AtomicBool::new(false);
 
-pub fn guard() -> io::Result<()> {
-    io::copy(&mut io::stdin(), &mut io::sink())?;
-    Ok(kill_current_process_group(Signal::TERM)?)
+/// From now on children stop with this process. A compiler wrapper, which is such a child, does not need that.
+pub fn guard_children() {
+    GUARDED.store(true, Ordering::Relaxed);
 }
 
-fn guardian_group() -> Result<i32> {
-    static GUARDIAN_PROCESS: Mutex<Option<Child>> = Mutex::new(None);
-    let mut slot = GUARDIAN_PROCESS.lock().unwrap_or_else(PoisonError::into_inner);
+/// Starts the guardian on first use, and returns its id. `None` means that children are not guarded.
+fn tell_guardian(message: &str) -> Result<Option<i32>> {
+    static GUARDIAN: Mutex<Option<Child>> = Mutex::new(None);
+    if !GUARDED.load(Ordering::Relaxed) {
+        return Ok(None);
+    }
+    let mut slot = GUARDIAN.lock().unwrap_or_else(PoisonError::into_inner);
     let guardian = match &mut *slot {
         Some(guardian) => guardian,
         None => {
             let mut command = Command::new("/proc/self/exe");
-            command.arg0("underpin").arg(GUARDIAN).process_group(0);
+            command.arg0("underpin").arg(guardian::ARGUMENT).process_group(0);
             command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-            slot.insert(spawn(&mut command)?)
+            slot.insert(start(&mut command)?)
         }
     };
-    Ok(guardian.id().cast_signed())
+    // A run whose guardian somebody has killed can still do its work.
+    _ = guardian.stdin.as_mut().map(|input| input.write_all(message.as_bytes()));
+    Ok(Some(guardian.id().cast_signed()))
 }
 
 fn program_of(command: &Command) -> String {
     files::name_of(Path::new(command.get_program()))
 }
 
-fn spawn(command: &mut Command) -> Result<Child> {
+fn start(command: &mut Command) -> Result<Child> {
     let program = Path::new(command.get_program()).display().to_string();
     command.spawn().map_err(|error| error!("cannot start {program}: {error}"))
 }
 
+fn spawn(command: &mut Command) -> Result<Child> {
+    tell_guardian("")?;
+    let child = start(command)?;
+    tell_guardian(&format!("+{}\n", child.id())).map(|_| child)
+}
+
+fn wait(mut child: Child) -> Result<ExitStatus> {
+    let status = child.wait()?;
+    tell_guardian(&format!("-{}\n", child.id())).map(|_| status)
+}
+
 /// Runs a short command and returns its standard output. A failure quotes its standard error.
 pub fn output(command: &mut Command, input: Stdio) -> Result<Vec<u8>> {
-    command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let output = spawn(command)?.wait_with_output()?;
-    if output.status.success() {
-        return Ok(output.stdout);
+    let mut child = spawn(command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let (mut bytes, mut complaint) = (Vec::new(), Vec::new());
+    let mut keep = |line: &str| {
+        if !line.is_empty() && complaint.len() < 20 {
+            complaint.push(line.chars().take(2000).collect::<String>());
+        }
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| stderr.map(|stderr| lines(stderr, &mut keep)));
+        stdout.map(|mut stdout| stdout.read_to_end(&mut bytes)).transpose()
+    })?;
+    match wait(child)? {
+        status if status.success() => Ok(bytes),
+        status => Err(error!("{} failed ({status})", program_of(command)).details(complaint)),
     }
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    Err(error!("{} failed ({})", program_of(command), output.status)
-        .details(complaint.lines().filter(|line| !line.is_empty()).take(20)))
+}
+
+/// Hands over a program's output line by line, in bounded memory.
+pub fn lines(output: impl Read, on_line: &mut dyn FnMut(&str)) -> io::Result<()> {
+    let (mut output, mut line) = (BufReader::new(output), Vec::new());
+    while output.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
+        on_line(String::from_utf8_lossy(&line).trim_end());
+        line.clear();
+    }
+    Ok(())
 }
 
 pub fn text(command: &mut Command) -> Result<String> {
@@ -66,7 +101,7 @@ pub fn text(command: &mut Command) -> Result<String> {
 /// Which of a command's streams [`stream`] reads.
 #[derive(Clone, Copy)]
 pub enum Streams {
-    /// For a build tool, which runs under the guardian.
+    /// For a build tool, which joins the guardian's process group.
     Both,
     /// For a program that shows its own progress and may ask for a passphrase.
     /// It stays in the terminal's process group, where Ctrl-C reaches it.
@@ -81,27 +116,22 @@ pub fn stream(
 ) -> Result<ExitStatus> {
     let (reader, writer) = io::pipe()?;
     if let Streams::Both = streams {
-        command.stderr(writer.try_clone()?).process_group(guardian_group()?);
+        command.stderr(writer.try_clone()?);
+        if let Some(group) = tell_guardian("")? {
+            command.process_group(group);
+        }
     }
     command.stdin(Stdio::null()).stdout(writer);
-    let mut child = spawn(&mut command)?;
+    let child = spawn(&mut command)?;
     // The command holds the writing end, which would keep the pipe open for ever.
     drop(command);
-    for line in BufReader::new(reader).split(b'\n') {
-        on_line(String::from_utf8_lossy(&line?).trim_end());
-    }
-    Ok(child.wait()?)
+    lines(reader, on_line)?;
+    wait(child)
 }
 
 /// Runs a command on this process's own streams.
 pub fn run(command: &mut Command) -> Result<ExitStatus> {
-    Ok(spawn(command)?.wait()?)
-}
-
-/// The same, but it returns the command's standard error.
-pub fn run_keeping_stderr(command: &mut Command) -> Result<(ExitStatus, String)> {
-    let output = spawn(command.stderr(Stdio::piped()))?.wait_with_output()?;
-    Ok((output.status, String::from_utf8_lossy(&output.stderr).into_owned()))
+    wait(spawn(command)?)
 }
 
 /// Becomes the command. Returns only when it cannot start.

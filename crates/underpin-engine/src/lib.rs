@@ -9,6 +9,7 @@ pub mod build;
 pub mod builder;
 pub mod cache;
 pub mod fetch;
+pub mod host_files;
 pub mod install;
 pub mod manifest;
 pub mod pins;

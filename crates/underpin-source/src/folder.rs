@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use underpin_base::digests::changed_during_run;
 use underpin_base::listing::{self, Content};
 use underpin_base::{Digests, Result, Sha256, bail, error, files};
 
@@ -99,11 +100,7 @@ impl Folder {
             content.copy(&self.root.join(path), &copy)?;
             if let Content::File { sha256, .. } = content {
                 if Sha256::of_file(&copy)? != *sha256 {
-                    return Err(error!(
-                        "{} changed during the run",
-                        self.root.join(path).display()
-                    )
-                    .hint("run the command again"));
+                    return Err(changed_during_run(self.root.join(path).display()));
                 }
                 fs_err::File::open(&copy)?
                     .file()

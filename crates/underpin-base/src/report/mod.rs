@@ -112,6 +112,12 @@ impl Reporter {
         }
     }
 
+    /// The number of columns, if stdout is a terminal.
+    pub fn width(&self) -> Option<usize> {
+        let size = rustix::termios::tcgetwinsize(io::stdout()).ok()?;
+        Some(usize::from(size.ws_col)).filter(|columns| *columns > 0)
+    }
+
     pub fn json(&self, value: &impl serde::Serialize) -> Result<()> {
         self.data(serde_json::to_string_pretty(value).map_err(Error::new)?)
     }

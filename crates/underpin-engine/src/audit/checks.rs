@@ -6,7 +6,7 @@ use underpin_base::elf::{Kind, below_origin};
 use underpin_base::target::Arch;
 use underpin_base::{Elf, files};
 
-use super::{Audit, Verdict, ceiling};
+use super::{Audit, Evidence, Verdict, ceiling};
 use crate::builder::INSTALL_PREFIX;
 use crate::manifest::Rule;
 use crate::store::Compiled;
@@ -56,6 +56,10 @@ impl Audit<'_> {
             let cause = format!("{cause}, so it differs from machine to machine: turn the project's option off, or name a processor in `cflags`");
             (Rule::NativeCpu, strictly(cause))
         }));
+        verdicts.extend(compiled.filter(|compiled| !compiled.archives.is_empty()).map(|compiled| {
+ let names = Vec::from_iter(compiled.archives.keys().map(String::as_str)).join(", ");
+ (Rule::HostArchive, Verdict::Warned(format!("it holds code of the host's {names}, which underpin has neither pinned nor hardened: make that library a dependency")))
+ }));
         if !elf.is_linked() {
             // What an archive's members lack, every file that links them lacks too.
             let member = |holds: bool, cause: &str| {
@@ -127,8 +131,8 @@ impl Audit<'_> {
     pub(super) fn paths(&self, bytes: &[u8]) -> Verdict {
         // A path of one part, like /src, turns up in honest files too.
         let telling = self.private_paths.iter().filter(|path| path.components().count() > 2);
-        let mut found = telling
-            .filter_map(|path| memchr::memmem::find(bytes, path.as_os_str().as_encoded_bytes()));
+        let mut found =
+            telling.filter_map(|path| whole_path(bytes, path.as_os_str().as_encoded_bytes()));
         let Some(start) = found.next() else {
             return Verdict::Pass;
         };
@@ -142,6 +146,46 @@ impl Audit<'_> {
             "it holds the path {}: the project writes a folder's name into its output",
             String::from_utf8_lossy(&shown)
         ))
+    }
+}
+
+/// Where `path` stands in `bytes` as itself or as the start of a path below it, and not as a part of another name.
+fn whole_path(bytes: &[u8], path: &[u8]) -> Option<usize> {
+    let in_name =
+        |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.+~@".contains(byte) || !byte.is_ascii();
+    memchr::memmem::find_iter(bytes, path).find(|&start| {
+        let after = &bytes[start + path.len()..];
+        let goes_on = after.strip_prefix(b".").unwrap_or(after).first().is_some_and(in_name);
+        // Letters before it may be an option such as -I, or the end of another string.
+        let lead = bytes[..start]
+            .rsplit(|byte| !in_name(byte) && *byte != b'/')
+            .next()
+            .unwrap_or_default();
+        let is_tail =
+            lead.starts_with(b"/") && lead.last().is_some_and(in_name) && !lead.ends_with(b"..");
+        !goes_on && !is_tail
+    })
+}
+
+/// What a verdict rests on.
+pub(super) fn evidence(rule: Rule, verdict: &Verdict, compiled: Option<&Compiled>) -> Evidence {
+    let was_seen =
+        compiled.is_some_and(|compiled| compiled.units > 0 || compiled.weak.contains_key(&rule));
+    match (rule, verdict) {
+        (_, Verdict::Unknown(_) | Verdict::Waived(_)) => Evidence::None,
+        (Rule::StackProtector | Rule::Fortify | Rule::StackClash, _) if !was_seen => {
+            Evidence::Import
+        }
+        (
+            Rule::StackProtector
+            | Rule::Fortify
+            | Rule::StackClash
+            | Rule::NativeCpu
+            | Rule::HostArchive,
+            _,
+        )
+        | (Rule::ControlFlow, Verdict::Fail(_) | Verdict::Reported(_)) => Evidence::Command,
+        _ => Evidence::File,
     }
 }
 

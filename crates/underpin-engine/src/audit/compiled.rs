@@ -18,10 +18,23 @@ use crate::wrapper::{CommandLine, Record, is_c_family, weaknesses};
 
 /// One entry of `compile_commands.json`.
 #[derive(Deserialize)]
-struct CompileCommand {
+pub struct CompileCommand {
     directory: PathBuf,
     file: PathBuf,
     command: String,
+}
+
+impl CompileCommand {
+    pub fn read_all(database: &Path) -> Vec<Self> {
+        files::read_json(database).unwrap_or_default()
+    }
+
+    /// Its arguments, and the object file.
+    pub fn parse(&self) -> (CommandLine, PathBuf) {
+        let line = CommandLine::parse(shlex::Shlex::new(&self.command), &self.directory);
+        let output = files::normalise(&self.directory.join(line.output().unwrap_or_default()));
+        (line, output)
+    }
 }
 
 struct Object {
@@ -42,10 +55,10 @@ impl Objects {
     pub fn read(mut records: Vec<Record>, database: &Path, roots: &[&Path]) -> Result<Self> {
         let recorded: BTreeSet<PathBuf> =
             records.iter().map(|record| record.output.clone()).collect();
-        let listed: Vec<CompileCommand> = files::read_json(database).unwrap_or_default();
-        for entry in listed.into_iter().filter(|entry| is_c_family(&entry.file)) {
-            let line = CommandLine::parse(shlex::Shlex::new(&entry.command), &entry.directory);
-            let output = files::normalise(&entry.directory.join(line.output().unwrap_or_default()));
+        for entry in
+            CompileCommand::read_all(database).into_iter().filter(|entry| is_c_family(&entry.file))
+        {
+            let (line, output) = entry.parse();
             if output.is_file() && !recorded.contains(&output) {
                 records.push(Record {
                     source: entry.file,
@@ -82,7 +95,7 @@ impl Objects {
             if no_names { object.target.as_ref() == Some(&name) } else { object.is_in(linked) }
         };
         let inside: Vec<&Object> = self.0.iter().filter(is_inside).collect();
-        let mut compiled = Compiled { units: inside.len(), weak: BTreeMap::new() };
+        let mut compiled = Compiled { units: inside.len(), ..Compiled::default() };
         for object in &inside {
             for (rule, cause) in &object.weak {
                 // The same source, compiled with the protection, fits the binary just as well.

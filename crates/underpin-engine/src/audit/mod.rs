@@ -6,13 +6,13 @@ mod compiled;
 mod report;
 pub mod table;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use underpin_base::{Elf, Result, Target, files};
 
-pub use self::compiled::Objects;
-pub use self::report::{FileReport, Verdict, enforce};
+pub use self::compiled::{CompileCommand, Objects};
+pub use self::report::{Evidence, FileReport, Verdict, enforce};
 use crate::manifest::{Policy, Rule};
 use crate::store::{Artifact, Compiled, Output};
 
@@ -49,7 +49,7 @@ impl Audit<'_> {
         compiled: Option<&Compiled>,
     ) -> Result<FileReport> {
         let (elf, verdicts) = self.read(path, compiled)?;
-        Ok(self.report(shown, elf.is_some(), verdicts))
+        Ok(self.report(shown, elf.is_some(), verdicts, compiled))
     }
 
     fn read(&self, path: &Path, compiled: Option<&Compiled>) -> Result<(Option<Elf>, Verdicts)> {
@@ -77,12 +77,12 @@ impl Audit<'_> {
             let verdict = checks::link(root, path, &target, |name| {
                 self.provided.contains(name) && path.starts_with("lib")
             });
-            return Ok(self.report(path, false, vec![(Rule::Links, verdict)]));
+            return Ok(self.report(path, false, vec![(Rule::Links, verdict)], None));
         }
         let (elf, mut verdicts) = self.read(&full, compiled)?;
         let soname = elf.as_ref().and_then(|elf| elf.soname.as_ref());
         verdicts.extend(soname.map(|soname| (Rule::Links, checks::soname_link(&full, soname))));
-        Ok(self.report(path, elf.is_some(), verdicts))
+        Ok(self.report(path, elf.is_some(), verdicts, compiled))
     }
 
     pub fn artifact(&self, artifact: &Artifact) -> Result<Vec<FileReport>> {
@@ -90,7 +90,13 @@ impl Audit<'_> {
         files.keys().map(|path| self.member(&artifact.root, path, compiled.get(path))).collect()
     }
 
-    fn report(&self, path: &Path, binary: bool, verdicts: Verdicts) -> FileReport {
+    fn report(
+        &self,
+        path: &Path,
+        binary: bool,
+        verdicts: Verdicts,
+        compiled: Option<&Compiled>,
+    ) -> FileReport {
         let checks =
             verdicts.into_iter().map(|(rule, verdict)| match self.policy.waivers.get(&rule) {
                 Some(reason) if binary || verdict != Verdict::Pass => {
@@ -103,6 +109,11 @@ impl Audit<'_> {
                     verdict => (rule, verdict),
                 },
             });
-        FileReport { path: path.display().to_string(), binary, checks: checks.collect() }
+        let checks: BTreeMap<Rule, Verdict> = checks.collect();
+        let evidence = checks
+            .iter()
+            .map(|(rule, verdict)| (*rule, checks::evidence(*rule, verdict, compiled)))
+            .collect();
+        FileReport { path: path.display().to_string(), binary, checks, evidence }
     }
 }

@@ -1,6 +1,6 @@
 //! What the audit has found.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use underpin_base::{Error, Result};
@@ -23,12 +23,25 @@ pub enum Verdict {
     Warned(String),
 }
 
+/// How the audit knows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Evidence {
+    File,
+    /// The commands that compiled or linked the file.
+    Command,
+    /// The file imports a function of the protection, which one hardened object is enough for.
+    Import,
+    None,
+}
+
 #[derive(Debug, Clone, Serialize)]
 pub struct FileReport {
     pub path: String,
     /// False for links, headers and the like, which the table shows only when they fail.
     pub binary: bool,
     pub checks: BTreeMap<Rule, Verdict>,
+    pub evidence: BTreeMap<Rule, Evidence>,
 }
 
 impl FileReport {
@@ -62,7 +75,11 @@ pub fn enforce(reports: &[FileReport], table: &str) -> Result<()> {
     let lines =
         failures.iter().take(SHOWN).map(|(path, rule, cause)| format!("{path}: {rule}: {cause}"));
     let more = (failures.len() > SHOWN).then(|| format!("and {} more", failures.len() - SHOWN));
-    Err(Error::new("the audit failed").details(lines.chain(more)).hint(format!(
-        "fix the cause, {forcing}or accept it in `[{table}]` with `waive.{first} = \"the reason\"`"
-    )))
+    let rules = BTreeSet::from_iter(failures.iter().map(|(_, rule, _)| rule));
+    let waivers =
+        Vec::from_iter(rules.iter().map(|rule| format!("`waive.{rule} = \"the reason\"`")))
+            .join(" and ");
+    Err(Error::new("the audit failed")
+        .details(lines.chain(more))
+        .hint(format!("fix the cause, {forcing}or accept it in `[{table}]` with {waivers}")))
 }

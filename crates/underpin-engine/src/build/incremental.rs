@@ -1,7 +1,8 @@
 //! Reuses a build tree when only the text of C and C++ files has changed.
 //!
-//! A configure step may read such a file, for a version number or a test. The
-//! files' access times show which it read, and a change to one starts clean.
+//! A configure step, a generator or a nested project may read such a file too, and would not
+//! run again. The files' access times and the compilers' reports show which, and a change to
+//! one of those starts clean.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
@@ -14,6 +15,7 @@ use underpin_base::listing::Content;
 use underpin_base::{Result, Sha256, files};
 
 use crate::builder::Work;
+use crate::store::Reads;
 
 const EXTENSIONS: [&str; 13] =
     ["c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inc", "inl", "ipp", "tcc"];
@@ -26,7 +28,9 @@ pub(super) struct Reusable {
     settings: Sha256,
     /// A hash of the source files' stamps, which shows a build that wrote among them.
     stamps: Sha256,
-    read_by_configure: BTreeSet<PathBuf>,
+    /// The code files that something reads which the build system would not run again.
+    unfollowed: BTreeSet<PathBuf>,
+    pub(super) reads: Reads,
 }
 
 fn is_code(path: &Path) -> bool {
@@ -39,13 +43,15 @@ fn stamps(source: &Path, listing: &[PathBuf]) -> Sha256 {
     )
 }
 
-/// Watches which source files a configure step reads.
+/// Watches which source files a clean build reads.
 pub(super) struct Watch {
     source: PathBuf,
     listing: Vec<PathBuf>,
     /// A file that every configure step reads. If its time does not move, access times are off.
     project_file: PathBuf,
     stamps: Sha256,
+    /// `None` until the configure step is over, and where access times are off.
+    read_by_configure: Option<BTreeSet<PathBuf>>,
 }
 
 impl Watch {
@@ -60,23 +66,36 @@ impl Watch {
             utimensat(CWD, source.join(path), &unread, AtFlags::SYMLINK_NOFOLLOW)
                 .map_err(std::io::Error::from)?;
         }
-        Ok(Self { stamps: stamps(&source, &listing), source, listing, project_file })
+        Ok(Self {
+            stamps: stamps(&source, &listing),
+            source,
+            listing,
+            project_file,
+            read_by_configure: None,
+        })
     }
 
-    pub(super) fn finish(self, settings: Sha256) -> Option<Reusable> {
-        let was_read = |path: &PathBuf| {
-            !fs_err::symlink_metadata(self.source.join(path)).is_ok_and(|file| file.atime() == 0)
-        };
-        was_read(&self.project_file).then(|| Reusable {
-            settings,
-            stamps: self.stamps,
-            read_by_configure: self
-                .listing
-                .iter()
-                .filter(|path| is_code(path) && was_read(path))
-                .cloned()
-                .collect(),
-        })
+    fn was_read(&self, path: &Path) -> bool {
+        !fs_err::symlink_metadata(self.source.join(path)).is_ok_and(|file| file.atime() == 0)
+    }
+
+    fn read_so_far(&self) -> BTreeSet<PathBuf> {
+        self.listing.iter().filter(|path| is_code(path) && self.was_read(path)).cloned().collect()
+    }
+
+    pub(super) fn configured(&mut self) {
+        self.read_by_configure = self.was_read(&self.project_file).then(|| self.read_so_far());
+    }
+
+    /// Call it before the install step, which always runs again. The sets are those of [`followed`](super::reads::followed).
+    pub(super) fn finish(
+        mut self,
+        settings: Sha256,
+        [followed, hidden]: [BTreeSet<PathBuf>; 2],
+    ) -> Option<Reusable> {
+        let mut unfollowed = self.read_by_configure.take()?;
+        unfollowed.extend(self.read_so_far().difference(&followed).cloned().chain(hidden));
+        Some(Reusable { settings, stamps: self.stamps, unfollowed, reads: Reads::default() })
     }
 }
 
@@ -116,16 +135,21 @@ impl Reusable {
                 (
                     Some(Content::File { executable: old, .. }),
                     Some(Content::File { executable, .. }),
-                ) if old == executable
-                    && is_code(path)
-                    && !self.read_by_configure.contains(path) =>
-                {
+                ) if old == executable && is_code(path) && !self.unfollowed.contains(path) => {
                     changed.push((path, executable));
                 }
                 _ => return Ok(None),
             }
         }
-        if changed.is_empty() && !reuse_unchanged {
+        // That macro is the time of a file, which here is that of the edit.
+        let tells_time = |path: &PathBuf| {
+            is_code(path)
+                && fs_err::read(next.join(path))
+                    .is_ok_and(|code| memchr::memmem::find(&code, b"__TIMESTAMP__").is_some())
+        };
+        let is_safe =
+            if changed.is_empty() { reuse_unchanged } else { !listing.iter().any(tells_time) };
+        if !is_safe {
             return Ok(None);
         }
         for (path, executable) in changed {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use underpin_base::listing::Listing;
 use underpin_base::{Host, Result, Sha256, Task, error};
@@ -21,6 +22,7 @@ pub(super) struct Job<'a> {
     pub(super) work: Work,
     pub(super) given: &'a Given<'a>,
     pub(super) testing: bool,
+    pub(super) started: SystemTime,
 }
 
 impl Job<'_> {
@@ -34,7 +36,10 @@ impl Job<'_> {
         let inputs = inputs.iter().filter(|input| input.kind != "source" && input.kind != "patch");
         let sdks = self.given.needs.iter().filter(|(_, need)| need.output.sdk.is_some());
         let sdks: Vec<&Listing> = sdks.map(|(_, need)| &need.output.files).collect();
+        let given = self.given.needs.iter().chain(&self.given.tools);
+        let given = Vec::from_iter(given.map(|(_, artifact)| artifact.output.digest()));
         let places = (
+            given,
             &toolchain.programs.cc,
             &toolchain.programs.cxx,
             tools,

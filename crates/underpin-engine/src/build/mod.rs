@@ -8,6 +8,7 @@ mod incremental;
 mod installed;
 mod job;
 mod pkg_config;
+mod reads;
 mod runner;
 mod sandbox;
 mod shims;
@@ -15,6 +16,7 @@ mod shims;
 mod step;
 
 pub use self::folders::Given;
+pub use self::reads::LinkedArchives;
 pub use self::runner::{Built, Goal, Runner, lock_work};
 pub use self::sandbox::Sandbox;
 

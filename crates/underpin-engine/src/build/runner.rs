@@ -1,12 +1,14 @@
 //! The one runner of every builder: it lays out a work folder and runs the phases in it.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use underpin_base::{Error, Flock, Host, Reporter, Result, Sha256, Task, files};
 
 use super::folders::Given;
 use super::incremental::{Reusable, Watch};
 use super::job::Job;
+use super::reads::{self, Gathered, LinkedArchives};
 use super::sandbox::Sandbox;
 
 use super::step::StepRunner;
@@ -14,12 +16,13 @@ use super::{installed, shims};
 use crate::builder::{Builder, Context, Phase, Step, TestFilter, Work};
 use crate::cache::{Cache, work_lock};
 use crate::fetch::{Fetched, edit_hint};
+use crate::host_files::HostFiles;
 use crate::manifest::builders::LibraryKind;
 use crate::manifest::raw::InstallFrom;
 use crate::plan::{Dep, Unit};
-use crate::store::Input;
+use crate::store::{Input, Reads};
 use crate::toolchain::Tools;
-use crate::wrapper::{Launcher, Slots, StepSettings};
+use crate::wrapper::{Launcher, Slots, StepSettings, Traced};
 
 pub struct Runner<'a> {
     pub host: &'a Host,
@@ -29,8 +32,7 @@ pub struct Runner<'a> {
     pub slots: Slots,
     pub launcher: Option<Launcher>,
     pub sandbox: Option<Sandbox>,
-    /// Whether an earlier build tree may be reused.
-    pub incremental: bool,
+    pub host_files: &'a HostFiles<'a>,
     pub offline: bool,
 }
 
@@ -38,6 +40,8 @@ pub struct Runner<'a> {
 #[derive(Debug, Clone, Copy)]
 pub enum Goal<'a> {
     Install,
+    /// The same, but in no earlier build tree.
+    CleanInstall,
     /// Without a filter, the tests are only built.
     Test(Option<&'a TestFilter>),
 }
@@ -59,6 +63,10 @@ pub struct Built {
     pub programs: Vec<Input>,
     /// False when an earlier build tree was reused, or the result works only with this one.
     pub clean: bool,
+    pub reads: Reads,
+    pub archives: LinkedArchives,
+    /// A host file that changed while the build ran.
+    pub unsettled: Option<PathBuf>,
     _lock: Flock,
 }
 
@@ -80,7 +88,7 @@ impl Runner<'_> {
         let recipe = dep.compile().ok_or_else(|| Error::new("a prebuilt SDK cannot be built"))?;
         let work = recipe.work(&dep.name, unit.toolchain.target, testing, self.cache);
         let lock = lock_work(&work, dep, self.cache, self.reporter)?;
-        let job = Job { unit, recipe, work, given, testing };
+        let job = Job { unit, recipe, work, given, testing, started: SystemTime::now() };
         let work = &job.work;
 
         let slot = self.slots.acquire()?;
@@ -103,7 +111,8 @@ impl Runner<'_> {
             job.settings(self.sandbox.is_some()),
             tools.identity
         ));
-        let mut state = self.lay_out(&job, &next, settings)?;
+        let may_reuse = recipe.incremental && !matches!(goal, Goal::CleanInstall);
+        let mut state = self.lay_out(&job, &next, may_reuse.then_some(settings))?;
         let clean = state.is_none();
         let wanted = job.wanted(&builder);
         // The key has `system-libs` only under schema 2.
@@ -142,17 +151,21 @@ impl Runner<'_> {
             )),
         };
 
+        let mut watch = None;
         if clean {
-            let watch = builder
+            watch = builder
                 .project_file()
                 .map(|file| Watch::start(work, subdir.join(file)))
                 .transpose()?;
             run(Phase::Prepare).and_then(|()| run(Phase::Configure)).map_err(shell)?;
-            state = watch.and_then(|watch| watch.finish(settings));
+            watch.iter_mut().for_each(Watch::configured);
         }
         drop(slot);
         let folder = if builder.is_configurable() { work.build() } else { context.project.clone() };
         run(Phase::Compile).map_err(shell)?;
+        if let Some(watch) = watch {
+            state = watch.finish(settings, reads::followed(work, &Traced::read_all(&work.root)?));
+        }
         if !testing && !context.takes_from_build {
             run(Phase::Install).map_err(|error| match builder.targets() {
                 [] => shell(error),
@@ -162,7 +175,17 @@ impl Runner<'_> {
                 installed::complete(&builder, &context, &folder, task)?;
             }
         }
-        state.iter().for_each(|state| state.save(work));
+        unit.toolchain.check_unchanged(self.host, self.cache)?;
+        let Gathered { reads, archives, unsettled } = reads::gather(
+            &job,
+            &Traced::read_all(&work.root)?,
+            &builder.configured_from(&context)?,
+            self.host_files,
+        )?;
+        if let Some(state) = state.as_mut().filter(|_| unsettled.is_none()) {
+            state.reads = reads.clone();
+            state.save(work);
+        }
         if recipe.instrument.coverage {
             work.reset_counters()?;
         }
@@ -182,6 +205,9 @@ impl Runner<'_> {
             work: job.work,
             subdir,
             clean: clean && dep.is_cacheable(),
+            reads,
+            archives,
+            unsettled,
             _lock: lock,
         })
     }
@@ -235,13 +261,21 @@ impl Runner<'_> {
         fetched.prepare(&next, &edit_hint(self.host, &job.unit.dep.name), task).map(|()| next)
     }
 
-    /// Brings the work folder's source up to `next`. Returns the state of a build tree that can be reused.
-    fn lay_out(&self, job: &Job<'_>, next: &Path, settings: Sha256) -> Result<Option<Reusable>> {
+    /// Brings the work folder's source up to `next`. Returns the state of a build tree that can be reused,
+    /// which takes `settings` equal to its own.
+    fn lay_out(
+        &self,
+        job: &Job<'_>,
+        next: &Path,
+        settings: Option<Sha256>,
+    ) -> Result<Option<Reusable>> {
         let (Job { unit, recipe, work, .. }, incoming) = (job, files::folder_of(next));
         // With nothing changed, a build for the store is here because an entry was lost or damaged.
         let reuse_unchanged = job.testing || !unit.dep.is_cacheable();
-        let state = match Reusable::take(work)? {
-            Some(state) if self.incremental && recipe.incremental => {
+        let state = match Reusable::take(work)?.zip(settings) {
+            Some((state, settings))
+                if self.host_files.difference(&state.reads, &unit.toolchain).is_none() =>
+            {
                 state.update(work, next, settings, reuse_unchanged)?
             }
             _ => None,

@@ -1,6 +1,6 @@
 //! Runs the steps of one build: logged, and sandboxed on request.
 
-use std::io::Write;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -49,9 +49,12 @@ pub(super) struct StepRunner<'a> {
 }
 
 impl StepRunner<'_> {
-    /// All that the last step has printed.
+    /// What the last step has printed, up to a size that any configure step stays below.
     pub(super) fn last_output(&self) -> Result<String> {
-        let log = String::from_utf8_lossy(&fs_err::read(self.log.path())?).into_owned();
+        let (mut file, mut end) = (fs_err::File::open(self.log.path())?, Vec::new());
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(4 << 20)))?;
+        file.read_to_end(&mut end)?;
+        let log = String::from_utf8_lossy(&end);
         Ok(log.rsplit("\n$ ").next().unwrap_or_default().to_owned())
     }
 

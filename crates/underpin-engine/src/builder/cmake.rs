@@ -1,5 +1,6 @@
 //! The CMake builder.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use underpin_base::{Result, files};
@@ -10,7 +11,7 @@ use super::optional::{self, Feature};
 use super::system::{BuildSystem, Phase, Retry, Step, Variant};
 use super::table::{self, Defines};
 use super::work::Work;
-use super::{INSTALL_PREFIX, flags, switches};
+use super::{INSTALL_PREFIX, cmake_reads, flags, switches};
 use crate::manifest::builders::BuilderName;
 use crate::manifest::forms::on_or_off;
 use crate::manifest::{Manifest, raw};
@@ -71,6 +72,7 @@ impl CMake {
         without: &[Feature],
     ) -> Result<Step> {
         let Context { work, wanted, .. } = context;
+        cmake_reads::ask(&work.build())?;
         let mut command = context.command(context.program());
         command.arg("-S").arg(&context.project).arg("-B").arg(work.build());
         command.args(["-G", context.tools.generator.name(), "--no-warn-unused-cli"]);
@@ -159,6 +161,14 @@ impl BuildSystem for CMake {
 
     fn project_file(&self) -> Option<&'static str> {
         Some("CMakeLists.txt")
+    }
+
+    fn configured_from(&self, context: &Context<'_>) -> Result<Vec<PathBuf>> {
+        let build = context.work.build();
+        // Pins are for sharing between unlike machines, which a program that was merely found must not prevent.
+        let found =
+            if context.toolchain.pins.is_some() { Vec::new() } else { cmake_reads::found(&build)? };
+        Ok([cmake_reads::read(&build)?, found].concat())
     }
 
     fn tools(&self) -> ToolsWanted {

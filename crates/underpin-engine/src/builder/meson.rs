@@ -1,6 +1,8 @@
 //! The Meson builder.
 
-use underpin_base::Result;
+use std::path::PathBuf;
+
+use underpin_base::{Result, files};
 
 use super::context::Context;
 use super::meson_source::{Kind, declared_options, installed_targets};
@@ -159,6 +161,11 @@ impl BuildSystem for Meson {
 
     fn project_file(&self) -> Option<&'static str> {
         Some("meson.build")
+    }
+
+    fn configured_from(&self, context: &Context<'_>) -> Result<Vec<PathBuf>> {
+        let list = context.work.build().join("meson-info/intro-buildsystem_files.json");
+        Ok(files::read_json(&list).unwrap_or_default())
     }
 
     fn tools(&self) -> ToolsWanted {

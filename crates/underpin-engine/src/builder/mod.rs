@@ -2,6 +2,7 @@
 
 mod autotools;
 mod cmake;
+mod cmake_reads;
 mod cmake_source;
 mod context;
 pub mod detect;

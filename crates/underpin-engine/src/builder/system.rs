@@ -1,5 +1,6 @@
 //! What each builder provides.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use underpin_base::Result;
@@ -83,6 +84,11 @@ pub trait BuildSystem {
     /// Only then can a build tree be used again.
     fn project_file(&self) -> Option<&'static str> {
         None
+    }
+
+    /// The files that the configure step says it has read or found.
+    fn configured_from(&self, _context: &Context<'_>) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
     }
 
     /// Whether the project configures itself for the compilers and flags that it is given.

@@ -72,7 +72,9 @@ impl Item {
             from.next().is_some_and(|lease| lease.starts_with(start))
         };
         match self.kind {
-            Kind::Store | Kind::Downloads => begins_one(&self.name),
+            // A variant's name is its key and a number.
+            Kind::Store => self.name.split('-').next().is_some_and(begins_one),
+            Kind::Downloads => begins_one(&self.name),
             Kind::Work | Kind::Toolchains => leases.contains(&work_lock(&self.name)),
             // A log's name ends in the start of its key.
             Kind::Logs => self.name.rsplit('-').next().is_some_and(begins_one),

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use underpin_base::digests::Stamp;
 use underpin_base::{Digests, Error, Host, Reporter, Result, Sha256, Task, error, files};
 use underpin_source::{Pinned, Place, archive, http};
 
@@ -11,9 +12,20 @@ use crate::remote::Remote;
 
 /// A file whose hash has matched. Only this module makes one.
 #[derive(Debug, Clone)]
-pub struct Verified(PathBuf);
+pub struct Verified(PathBuf, Option<Stamp>);
 
 impl Verified {
+    /// A file in the cache, which only ever gets the same bytes again.
+    fn cached(path: &Path) -> Self {
+        Self(path.to_owned(), None)
+    }
+
+    /// Has `read` use the file. That fails if somebody has changed the file since it was hashed.
+    pub fn read<T>(&self, read: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        let result = read(&self.0);
+        self.1.iter().try_for_each(|stamp| stamp.check(&self.0)).and(result)
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }
@@ -167,7 +179,7 @@ impl Fetcher<'_> {
         task.step(&format!("look for {} in {name}", pinned.file_name()));
         let found = self.remote.download_source(pinned.sha256, cached, self.cache, task);
         let found = match found {
-            Ok(true) => Ok(Verified(cached.to_owned())),
+            Ok(true) => Ok(Verified::cached(cached)),
             Ok(false) => Err(Miss::absent("it gave no such file")),
             Err(error) => Err(Miss::BadCopy(error.headline().to_owned())),
         };
@@ -196,10 +208,9 @@ impl Fetcher<'_> {
         let mut others = walk
             .map(|entry| entry.into_path())
             .filter(|path| files::check_size(path, archive::MAX_BYTES).is_ok());
-        let found =
-            others.find(|path| self.digests.of(path).is_ok_and(|hash| hash == pinned.sha256));
+        let found = others.find_map(|path| self.local(&path, pinned).ok());
         let why = if folder.is_dir() { "no file there has this hash" } else { "no such folder" };
-        attempts.note(folder.display(), found.map(Verified).ok_or(Miss::absent(why)))
+        attempts.note(folder.display(), found.ok_or(Miss::absent(why)))
     }
 
     fn local(&self, path: &Path, pinned: &Pinned) -> Result<Verified, Miss> {
@@ -210,7 +221,8 @@ impl Fetcher<'_> {
             ))),
             Ok(file) if file.is_file() => {
                 let hash = self.digests.of(path).map_err(Miss::absent)?;
-                check(path, hash, pinned).map(|()| Verified(path.to_owned()))
+                let stamp = (!path.starts_with(self.cache.downloads())).then(|| Stamp::from(&file));
+                check(path, hash, pinned).map(|()| Verified(path.to_owned(), stamp))
             }
             Ok(_) => Err(Miss::absent("it is not a file; a folder is a `path` source")),
             Err(error) => Err(Miss::Absent(
@@ -239,7 +251,7 @@ impl Fetcher<'_> {
             Err(_) => files::remove(&partial),
         };
         placed.map_err(Miss::absent)?;
-        checked.map(|()| Verified(cached.to_owned()))
+        checked.map(|()| Verified::cached(cached))
     }
 
     pub(super) fn download(

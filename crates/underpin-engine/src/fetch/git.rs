@@ -148,8 +148,12 @@ impl Repository<'_> {
         if self.fetcher.offline {
             command.env("GIT_ALLOW_PROTOCOL", "file");
         }
-        let settings =
-            ["http.lowSpeedLimit=1", "http.lowSpeedTime=60", "gc.auto=0", "maintenance.auto=false"];
+        let settings = [
+            "http.lowSpeedLimit=1024",
+            "http.lowSpeedTime=60",
+            "gc.auto=0",
+            "maintenance.auto=false",
+        ];
         command.args(settings.into_iter().flat_map(|setting| ["-c", setting]));
         command
     }

@@ -5,7 +5,7 @@ mod git;
 mod pin;
 mod source;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use underpin_base::{Host, Name, Result, Task, files};
@@ -56,14 +56,12 @@ impl Fetcher<'_> {
         };
         let mut patches = Vec::new();
         for patch in &dep.patches {
-            let path: PathBuf = match &patch.file {
-                PatchFile::Local(path) => path.clone(),
-                PatchFile::Remote(pinned) => self.file(pinned, task)?.path().to_owned(),
+            let read = |path: &Path| files::read_limited(path, patch::MAX_BYTES);
+            let bytes = match &patch.file {
+                PatchFile::Local(path) => read(path)?,
+                PatchFile::Remote(pinned) => self.file(pinned, task)?.read(read)?,
             };
-            patches.push(LoadedPatch {
-                patch: patch.clone(),
-                bytes: files::read_limited(&path, patch::MAX_BYTES)?,
-            });
+            patches.push(LoadedPatch { patch: patch.clone(), bytes });
         }
         Ok(Fetched { pristine, patches })
     }
@@ -74,8 +72,9 @@ impl Pristine {
     pub fn unpack(&self, tree: &Path, task: &Task<'_>) -> Result<()> {
         match self {
             Self::Archive(name, file) => {
-                let left_out =
-                    archive::unpack_source(file.path(), tree).map_err(|error| error.about(name))?;
+                let left_out = file.read(|path| {
+                    archive::unpack_source(path, tree).map_err(|error| error.about(name))
+                })?;
                 for link in left_out {
                     task.note(format!("left out {link:?}, which is a link to an absolute path"));
                 }

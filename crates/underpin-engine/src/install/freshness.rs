@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use underpin_base::{Sha256, files};
+use underpin_base::{Result, Sha256, files};
 
 use super::installer::Installer;
-use super::prefix::Prefix;
+use super::prefix::{Installed, Prefix};
 use crate::fetch::Fetcher;
-use crate::plan::Unit;
+use crate::plan::{Machine, Unit};
 use crate::store::input::{self, Change};
-use crate::store::{Artifact, Entry, Input, Lookup, Output};
+use crate::store::{Artifact, Cleanness, Entry, EntryFolder, Input, Lookup, Output};
 use crate::toolchain::identify;
 
 pub enum Freshness {
@@ -27,7 +27,27 @@ pub struct Assessment {
     pub freshness: Freshness,
     pub changes: Vec<Change>,
     pub reason: String,
+    /// Whether a result is at hand that will do if the needs that are still to be built come out as before.
+    pub(super) waits_for_needs: bool,
 }
+
+impl Assessment {
+    fn new(freshness: Freshness, reason: impl Into<String>) -> Self {
+        Self { freshness, changes: Vec::new(), reason: reason.into(), waits_for_needs: false }
+    }
+
+    /// The output, unless it has yet to be made.
+    pub(super) fn output(&self) -> Option<&Output> {
+        match &self.freshness {
+            Freshness::Installed { artifact, .. } => Some(&artifact.output),
+            Freshness::Stored(entry) => Some(&entry.output),
+            Freshness::Missing => None,
+        }
+    }
+}
+
+/// The digest of each direct need of a unit, where it is known already.
+pub(super) type Needs = [Option<Sha256>];
 
 /// What is remembered of a dependency's last build in this checkout.
 #[derive(serde::Serialize, serde::Deserialize)]
@@ -60,19 +80,85 @@ impl Installer<'_> {
         files::try_write_json(&self.last_build_file(unit), &last);
     }
 
-    /// Why an undamaged entry cannot serve this run, if it cannot.
-    pub(super) fn why_unusable(&self, unit: &Unit, entry: &Entry) -> Option<String> {
-        if !entry.clean && (self.options.only_clean || self.fetcher.remote.pushes()) {
-            return Some("the cached build was incremental".to_owned());
+    /// Whether `--rebuild` names the unit or one of its tools.
+    pub(super) fn is_rebuilt(&self, unit: &Unit) -> bool {
+        let names = &self.options.rebuild;
+        let is_named = |unit: &Unit| names.contains(&unit.dep.name);
+        !names.is_empty()
+            && (is_named(unit)
+                || self
+                    .plan
+                    .tool_closure(unit)
+                    .iter()
+                    .any(|tool| is_named(&self.plan.tool_units[*tool])))
+    }
+
+    /// The least that this run takes. A tool is always clean, since its users' records do not show how it was built.
+    pub(super) fn least_cleanness(&self, unit: &Unit) -> Cleanness {
+        match unit.dep.compile() {
+            None => Cleanness::Incremental,
+            _ if self.options.only_clean
+                || self.fetcher.remote.pushes()
+                || unit.machine == Machine::Build =>
+            {
+                Cleanness::Clean
+            }
+            Some(recipe) if !recipe.incremental => Cleanness::OwnTree,
+            _ => Cleanness::Incremental,
         }
-        if !self.fetcher.remote.trusts(entry) {
-            return Some("no trusted key signed the cached build".to_owned());
-        }
-        self.changed_program(unit, &entry.output)
+    }
+
+    /// Why an entry cannot serve this run, if it cannot.
+    pub(super) fn why_unusable(&self, unit: &Unit, entry: &Entry, needs: &Needs) -> Option<String> {
+        self.why_outdated(unit, &entry.output, needs).or_else(|| match entry.cleanness() {
+            _ if !self.fetcher.remote.trusts(entry) => {
+                Some("no trusted key signed the cached build".to_owned())
+            }
+            cleanness if cleanness >= self.least_cleanness(unit) => None,
+            Cleanness::Incremental => Some("the cached build was incremental".to_owned()),
+            _ => Some("the cached build was made on an incremental one".to_owned()),
+        })
+    }
+
+    /// Why a build here and now could give something else under the same key, if it could.
+    pub(super) fn why_outdated(
+        &self,
+        unit: &Unit,
+        output: &Output,
+        needs: &Needs,
+    ) -> Option<String> {
+        self.changed_program(unit, output).or_else(|| self.changed_read(unit, output, needs))
+    }
+
+    fn changed_read(&self, unit: &Unit, output: &Output, needs: &Needs) -> Option<String> {
+        let reads = output.reads.as_ref()?;
+        let mut known = unit
+            .dep
+            .needs
+            .iter()
+            .zip(needs)
+            .filter_map(|(name, digest)| Some((name.clone(), (*digest)?)));
+        self.host_files.difference(reads, &unit.toolchain).or_else(|| {
+            known
+                .find(|need| !reads.needs.contains(need))
+                .map(|(name, _)| format!("the files of {name} changed"))
+        })
+    }
+
+    /// Puts a new entry in the store, in the place of the variant that fits this machine. The caller holds the key's lock.
+    pub(super) fn keep(
+        &self,
+        unit: &Unit,
+        made: &EntryFolder,
+        entry: Entry,
+        needs: &Needs,
+    ) -> Result<Artifact> {
+        self.store()
+            .insert(made, entry, |old| self.why_outdated(unit, &old.output, needs).is_none())
     }
 
     /// Compares the programs that the source called for, which are not in the key. One that is not installed differs in nothing.
-    pub(super) fn changed_program(&self, unit: &Unit, output: &Output) -> Option<String> {
+    fn changed_program(&self, unit: &Unit, output: &Output) -> Option<String> {
         let Fetcher { host, cache, .. } = self.fetcher;
         // An entry may come from another machine, so it does not choose what is run here.
         let known = unit.dep.compile()?.builders.iter().flat_map(|builder| builder.all_programs());
@@ -83,39 +169,78 @@ impl Installer<'_> {
         })
     }
 
-    pub fn assess(&self, unit: &Unit, prefix: Option<&Prefix>) -> Assessment {
-        if !unit.dep.is_cacheable() {
-            let reason = "coverage needs its build folder".to_owned();
-            return Assessment { freshness: Freshness::Missing, changes: Vec::new(), reason };
+    /// Assesses the target's units, in the plan's order.
+    pub fn assess_all(&self, prefix: Option<&Prefix>) -> Vec<Assessment> {
+        let (mut all, mut digests): (Vec<Assessment>, Vec<Option<Sha256>>) = Default::default();
+        for unit in &self.plan.units {
+            let assessment = self.assess(
+                unit,
+                prefix,
+                &Vec::from_iter(unit.needs.iter().map(|need| digests[*need])),
+            );
+            digests.push(if unit.dep.in_place() {
+                Some(Output::default().digest())
+            } else {
+                assessment.output().map(Output::digest)
+            });
+            all.push(assessment);
         }
+        all
+    }
+
+    pub(super) fn assess(&self, unit: &Unit, prefix: Option<&Prefix>, needs: &Needs) -> Assessment {
+        if !unit.dep.is_cacheable() {
+            return Assessment::new(Freshness::Missing, "coverage needs its build folder");
+        }
+        if self.is_rebuilt(unit) {
+            return Assessment::new(Freshness::Missing, "--rebuild was given");
+        }
+        let assessment = self.look_for(unit, prefix, needs);
+        let unknown = unit.dep.needs.iter().zip(needs).find(|(_, digest)| digest.is_none());
+        match unknown.filter(|_| assessment.output().is_some_and(|output| output.reads.is_some())) {
+            Some((need, _)) => Assessment {
+                waits_for_needs: true,
+                ..Assessment::new(
+                    Freshness::Missing,
+                    format!("{need} is built again, and its files may change"),
+                )
+            },
+            None => assessment,
+        }
+    }
+
+    /// Whether the prefix's copy is as clean as this run wants it. A push also takes its entry from the store.
+    fn is_clean_enough(&self, unit: &Unit, installed: &Installed) -> bool {
+        let (least, remote) = (self.least_cleanness(unit), self.fetcher.remote);
+        let known =
+            if installed.from_scratch { Cleanness::OwnTree } else { Cleanness::Incremental };
+        known >= least && !remote.pushes()
+            || self
+                .store()
+                .holding(unit.key, &installed.output)
+                .is_some_and(|entry| entry.cleanness() >= least && remote.trusts(&entry))
+    }
+
+    fn look_for(&self, unit: &Unit, prefix: Option<&Prefix>, needs: &Needs) -> Assessment {
         let installed = prefix.and_then(|prefix| Some((prefix, prefix.installed(&unit.dep.name)?)));
         let mut causes: Vec<String> = Vec::new();
-        // A push comes from the store, and so must all that it was built against.
-        let will_do = |output: &Output| {
-            !self.fetcher.remote.pushes()
-                || matches!(self.store().look_up(unit.key), Lookup::Found(entry)
-                if entry.output == *output && self.why_unusable(unit, &entry).is_none())
-        };
-        if let Some((prefix, installed)) = installed.filter(|(_, installed)| {
-            installed.key == unit.key
-                && will_do(&installed.output)
-                && self.changed_program(unit, &installed.output).is_none()
-        }) {
-            match prefix.verify(installed, self.fetcher.digests) {
-                Ok(artifact) => {
-                    let freshness = Freshness::Installed {
-                        artifact,
-                        audited: installed.policy == unit.dep.policy,
-                    };
-                    return Assessment {
-                        freshness,
-                        changes: Vec::new(),
-                        reason: "up to date".to_owned(),
-                    };
-                }
-                Err(file) => {
-                    causes.push(format!("{} was damaged or missing in the prefix", file.display()))
-                }
+        if let Some((prefix, installed)) =
+            installed.filter(|(_, installed)| installed.key == unit.key)
+        {
+            match self.why_outdated(unit, &installed.output, needs) {
+                Some(why) => causes.push(why),
+                None if !self.is_clean_enough(unit, installed) => {}
+                None => match prefix.verify(installed, self.fetcher.digests) {
+                    Ok(artifact) => {
+                        let audited = installed.policy == unit.dep.policy;
+                        return Assessment::new(
+                            Freshness::Installed { artifact, audited },
+                            "up to date",
+                        );
+                    }
+                    Err(file) => causes
+                        .push(format!("{} was damaged or missing in the prefix", file.display())),
+                },
             }
         }
         let previous = match installed {
@@ -125,26 +250,24 @@ impl Installer<'_> {
         let changes =
             previous.as_ref().map(|old| input::changes(old, &unit.inputs)).unwrap_or_default();
         causes.extend(changes.iter().map(Change::to_string));
-        let (freshness, cause) = match self.store().look_up(unit.key) {
-            Lookup::Found(entry) => match self.why_unusable(unit, &entry) {
-                Some(why) => (Freshness::Missing, Some(why)),
-                None => (
+        let (freshness, cause) =
+            match self.store().look_up(unit.key, |entry| self.why_unusable(unit, entry, needs)) {
+                Lookup::Found(entry) => (
                     Freshness::Stored(entry),
                     causes.is_empty().then(|| "not in the prefix".to_owned()),
                 ),
-            },
-            Lookup::Damaged(file) => {
-                (Freshness::Missing, Some(format!("{file} was damaged in the cache")))
-            }
-            Lookup::Missing if previous.is_none() => {
-                (Freshness::Missing, Some("not built before".to_owned()))
-            }
-            Lookup::Missing => (
-                Freshness::Missing,
-                changes.is_empty().then(|| "no longer in the cache".to_owned()),
-            ),
-        };
+                Lookup::Unusable(why) => {
+                    (Freshness::Missing, Some(why).filter(|why| !causes.contains(why)))
+                }
+                Lookup::Missing if previous.is_none() => {
+                    (Freshness::Missing, Some("not built before".to_owned()))
+                }
+                Lookup::Missing => (
+                    Freshness::Missing,
+                    changes.is_empty().then(|| "no longer in the cache".to_owned()),
+                ),
+            };
         causes.extend(cause);
-        Assessment { freshness, changes, reason: causes.join("; ") }
+        Assessment { changes, ..Assessment::new(freshness, causes.join("; ")) }
     }
 }

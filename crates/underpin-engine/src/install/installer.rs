@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use underpin_base::{Error, Name, Result, Task};
+use underpin_base::digests::changed_during_run;
+use underpin_base::{Error, Name, Result, Sha256, Task};
 
 use crate::audit::{self, Audit, Verdict};
 use crate::build::{Runner, Sandbox};
 use crate::fetch::{Fetched, Fetcher};
+use crate::host_files::HostFiles;
 use crate::plan::{Machine, Plan, Unit};
-use crate::store::{Artifact, Store};
+use crate::store::{Artifact, Cleanness, Store};
 use crate::toolchain::Toolchain;
 use crate::wrapper::{Launcher, Slots};
 
@@ -21,6 +23,10 @@ pub struct BuildOptions {
     pub keep_going: bool,
     /// Reuse no build tree, and no result that came from one.
     pub only_clean: bool,
+    /// Take nothing from the remote cache, because the results must be this machine's own work.
+    pub only_own: bool,
+    /// The dependencies to build from scratch, whatever is stored.
+    pub rebuild: Vec<Name>,
     pub launcher: Option<String>,
 }
 
@@ -40,6 +46,8 @@ pub struct Outcome {
     pub artifact: Artifact,
     pub status: Status,
     pub reason: String,
+    /// `None` for what is in the prefix, which does not say how it was built.
+    pub(super) cleanness: Option<Cleanness>,
 }
 
 pub struct Installer<'a> {
@@ -53,6 +61,7 @@ pub struct Installer<'a> {
     pub manifest: &'a Path,
     /// The folders of this machine that no installed file may mention.
     pub private_paths: Vec<PathBuf>,
+    pub host_files: HostFiles<'a>,
 }
 
 impl<'a> Installer<'a> {
@@ -70,7 +79,22 @@ impl<'a> Installer<'a> {
 
     pub fn fetch(&self, unit: &Unit, task: &Task<'_>) -> Result<Fetched> {
         let source = unit.dep.source().ok_or_else(|| Error::new("a prebuilt SDK has no source"))?;
-        self.fetcher.source(source, unit.hashes.folder.as_ref(), task)
+        let fetched = self.fetcher.source(source, unit.hashes.folder.as_ref(), task)?;
+        let mut patches = fetched.patches.iter().zip(&unit.hashes.patches);
+        match patches.find(|(loaded, planned)| Sha256::of(&loaded.bytes) != **planned) {
+            Some((loaded, _)) => Err(changed_during_run(&loaded.patch.name)),
+            None => Ok(fetched),
+        }
+    }
+
+    /// Fails if the unit is an SDK whose files are no longer those that the plan has hashed.
+    pub(super) fn check_sdk(&self, unit: &Unit) -> Result<()> {
+        match unit.dep.sdk() {
+            Some(sdk) if Some(sdk.sha256(self.fetcher.digests)?) != unit.hashes.sdk => {
+                Err(changed_during_run(format!("the SDK in {}", sdk.root.display())))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Makes sure that the programs of a toolchain are on this machine.
@@ -78,9 +102,8 @@ impl<'a> Installer<'a> {
         toolchain.pins.iter().try_for_each(|pins| pins.install(&self.fetcher))
     }
 
-    pub fn runner(&self) -> Result<Runner<'a>> {
-        let (Fetcher { host, cache, reporter, remote, .. }, options) =
-            (&self.fetcher, &self.options);
+    pub fn runner(&self) -> Result<Runner<'_>> {
+        let (Fetcher { host, cache, reporter, .. }, options) = (&self.fetcher, &self.options);
         let launcher = options.launcher.as_ref().or(self.plan.toolchain.launcher.as_ref());
         if options.sandbox && launcher.is_some() {
             return Err(Error::new(
@@ -99,7 +122,7 @@ impl<'a> Installer<'a> {
             slots: Slots::new(self.jobs, self.outer_jobserver, cache)?,
             sandbox: options.sandbox.then(|| Sandbox::start(host)).transpose()?,
             offline: self.fetcher.offline,
-            incremental: !options.only_clean && !remote.pushes(),
+            host_files: &self.host_files,
         })
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use underpin_base::{Error, Name, Result, Sha256, files};
+use underpin_base::{Changes, Error, Name, Result, Sha256};
 
 use crate::manifest::{Document, Manifest};
 use crate::plan::{Plan, Unit};
@@ -109,15 +109,27 @@ impl LockFile {
         document.typed(root)
     }
 
-    pub fn write(&mut self, manifest: &Manifest) -> Result<()> {
+    /// Has `change` work on the file as it is now, since another run may have added to it.
+    pub fn edit(
+        manifest: &Manifest,
+        changes: &mut Changes,
+        change: impl FnOnce(&mut Self),
+    ) -> Result<()> {
+        changes.edit(&manifest.folder().join(FILE_NAME), |_| {
+            let mut this = Self::read(manifest.folder())?;
+            change(&mut this);
+            this.text(&Manifest::read(&manifest.document.path)?)
+        })
+    }
+
+    fn text(&mut self, manifest: &Manifest) -> Result<String> {
         self.build.retain(|record| {
             !record.selections.is_empty() && manifest.raw.deps.contains_key(&record.name)
         });
         self.build.sort_by_cached_key(|record| {
             (record.name.clone(), record.toolchain.clone(), record.selections.clone())
         });
-        let text = HEADER.to_owned() + &toml::to_string(self).map_err(Error::new)?;
-        Ok(files::replace(&manifest.folder().join(FILE_NAME), text.as_bytes())?)
+        Ok(HEADER.to_owned() + &toml::to_string(self).map_err(Error::new)?)
     }
 
     /// Replaces what this toolchain had recorded for the selection. Returns the

@@ -1,5 +1,6 @@
 //! Gets one audited artifact for each unit of a plan, by keeping, restoring or building it, and lays out the prefix.
 
+mod compile;
 mod freshness;
 mod installer;
 mod link_file;

@@ -11,7 +11,7 @@ use crate::manifest::prebuilt::Prebuilt;
 use crate::plan::{Dep, Recipe, Unit};
 use crate::sdk::{Presence, Sdk, SearchSettings};
 use crate::stage;
-use crate::store::{Artifact, EntryFolder};
+use crate::store::{Artifact, Cleanness, EntryFolder};
 
 /// What discovery has said of an SDK that stays where it is.
 pub fn sdk_status(dep: &Dep) -> Option<(Status, String)> {
@@ -48,7 +48,7 @@ impl Installer<'_> {
         }
         // A link is made from its listing, so there is no folder to copy from.
         let artifact = installed.unwrap_or(Artifact { root: PathBuf::new(), output });
-        Ok(Some(Outcome { artifact, status, reason }))
+        Ok(Some(Outcome { artifact, status, reason, cleanness: Some(Cleanness::Clean) }))
     }
 
     /// Puts a copy of the SDK in a binary archive into the store.
@@ -76,6 +76,8 @@ impl Installer<'_> {
         if !sdk.is_standard(&sdk.root) {
             stage::licences(&made.tree(), &unit.dep, &sdk.root, Path::new(""), task)?;
         }
-        self.store().insert(&made, made.record(unit.key, sdk.copy_to(&made.tree())?, true)?)
+        let output = sdk.copy_to(&made.tree())?;
+        self.check_sdk(unit)?;
+        self.keep(unit, &made, made.record(unit.key, output, Cleanness::Clean)?, &[])
     }
 }

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use underpin_base::digests::changed_during_run;
 use underpin_base::{Clock, Digests, Error, Flock, Name, Reporter, Result, Sha256, files, listing};
 
 use super::link_file;
 use crate::manifest::Policy;
-use crate::plan::Plan;
+use crate::plan::{Plan, Unit};
 use crate::store::{Artifact, Input, METADATA, Output, output};
 
 const RECEIPT: &str = ".underpin/receipt.json";
@@ -30,6 +31,22 @@ pub struct Installed {
     /// The policy under which the audit passed.
     pub policy: Policy,
     pub output: Output,
+    /// Whether the manifest had `incremental = false`. How else it was built is left out, as it changes no file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) from_scratch: bool,
+}
+
+impl Installed {
+    fn of(unit: &Unit, artifact: &Artifact) -> Self {
+        Self {
+            version: unit.dep.version.clone(),
+            key: unit.key,
+            inputs: unit.inputs.clone(),
+            policy: unit.dep.policy.clone(),
+            output: artifact.output.clone(),
+            from_scratch: unit.dep.compile().is_some_and(|recipe| !recipe.incremental),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -51,7 +68,23 @@ pub fn own_paths(path: &Path) -> [PathBuf; 3] {
 impl Prefix {
     /// The lock lies beside the prefix, so runs with different caches share it too.
     pub fn lock(path: &Path, reporter: &Reporter) -> Result<Flock> {
-        Flock::acquire(&beside(path, "lock"), &format!("the prefix {}", path.display()), reporter)
+        let lock = Flock::acquire(
+            &beside(path, "lock"),
+            &format!("the prefix {}", path.display()),
+            reporter,
+        )?;
+        // What a killed run has left.
+        for unfinished in [beside(path, "new"), files::displaced(&beside(path, "new"))] {
+            files::remove(&unfinished)?;
+        }
+        Ok(lock)
+    }
+
+    /// Removes the whole folder. No run meets half of it, even if this one is killed.
+    pub fn delete(self) -> Result<()> {
+        let aside = beside(&self.path, "new");
+        fs_err::rename(&self.path, &aside)?;
+        Ok(files::remove(&aside)?)
     }
 
     pub fn is_at(path: &Path) -> bool {
@@ -162,28 +195,21 @@ impl Prefix {
         reporter: &Reporter,
     ) -> Result<bool> {
         let pairs = || plan.units.iter().zip(artifacts);
-        let installed = pairs().map(|(unit, artifact)| {
-            let installed = Installed {
-                version: unit.dep.version.clone(),
-                key: unit.key,
-                inputs: unit.inputs.clone(),
-                policy: unit.dep.policy.clone(),
-                output: artifact.output.clone(),
-            };
-            (unit.dep.name.clone(), installed)
-        });
-        let receipt = Receipt {
-            format: FORMAT,
-            target: plan.toolchain.target.to_string(),
-            deps: installed.collect(),
-        };
+        let target = plan.toolchain.target.to_string();
+        let is_recorded = self
+            .receipt
+            .as_ref()
+            .is_some_and(|old| old.target == target && old.deps.len() == artifacts.len())
+            && pairs().all(|(unit, artifact)| {
+                self.installed(&unit.dep.name) == Some(&Installed::of(unit, artifact))
+            });
         let clock = Clock::at(plan.epoch)?;
         let link_files = link_file::all(plan, artifacts, clock);
         let is_current = |(path, text): &(PathBuf, String)| {
             fs_err::read(self.path.join(path)).is_ok_and(|old| old == text.as_bytes())
         };
         let strays = self.strays()?;
-        if self.receipt.as_ref() == Some(&receipt)
+        if is_recorded
             && artifacts.iter().all(|artifact| artifact.root == self.path)
             && strays.is_empty()
             && link_files.iter().all(is_current)
@@ -191,13 +217,23 @@ impl Prefix {
             return Ok(false);
         }
 
+        let deps =
+            pairs().map(|(unit, artifact)| (unit.dep.name.clone(), Installed::of(unit, artifact)));
+        let receipt = Receipt { format: FORMAT, target, deps: deps.collect() };
         let new = beside(&self.path, "new");
-        files::remove(&new)?;
         let write = || -> Result<()> {
             output::merge(
                 &new,
                 &pairs().map(|(unit, artifact)| (&unit.dep.name, *artifact)).collect::<Vec<_>>(),
             )?;
+            // Another run may have replaced an entry while it was copied.
+            for artifact in artifacts.iter().filter(|artifact| artifact.root != self.path) {
+                if let Some(path) =
+                    listing::first_damaged(&new, &artifact.output.files, Sha256::of_file)
+                {
+                    return Err(changed_during_run(format!("the cached {}", path.display())));
+                }
+            }
             let write_text = |path: &Path, text: &str| {
                 fs_err::write(new.join(path), text)?;
                 files::set_mode(&new.join(path), false)

@@ -1,13 +1,16 @@
 //! A run's dealings with the remote cache: it takes the entries that pass the audit, and pushes its own.
 
+use std::cell::Cell;
+
 use underpin_base::schedule::Schedule;
 use underpin_base::{Error, Name, Result, Task};
 
-use super::installer::{Installer, Status, TRANSFERS_AT_ONCE};
+use super::freshness::Needs;
+use super::installer::{Installer, Outcome, Status, TRANSFERS_AT_ONCE};
 use crate::fetch::{Fetcher, PatchedSource};
 use crate::plan::Unit;
 use crate::remote::Download;
-use crate::store::{Artifact, Lookup};
+use crate::store::{Artifact, Entry};
 
 /// A vendor's files are not ours to pass on.
 fn is_shared(unit: &Unit) -> bool {
@@ -16,15 +19,22 @@ fn is_shared(unit: &Unit) -> bool {
 
 impl Installer<'_> {
     /// The remote cache's copy of a unit.
-    pub(super) fn download(&self, unit: &Unit) -> Option<Download> {
-        // What is locked or compared must be this machine's own work.
-        if self.options.only_clean || !is_shared(unit) {
+    pub(super) fn download(&self, unit: &Unit, needs: &Needs) -> Option<Download> {
+        if self.options.only_own || self.is_rebuilt(unit) || !is_shared(unit) {
             return None;
         }
-        let task = self.task(unit);
-        let download = self.fetcher.remote.download(unit.key, self.fetcher.cache, &task);
+        let (task, passed_over) = (self.task(unit), Cell::new(None));
+        let fits = |entry: &Entry| {
+            self.why_outdated(unit, &entry.output, needs)
+                .map(|why| passed_over.set(Some(why)))
+                .is_none()
+        };
+        let download = self.fetcher.remote.download(unit.key, fits, self.fetcher.cache, &task);
         let download = download.unwrap_or_else(|error| self.reject(unit, error, &task));
-        download.filter(|download| self.changed_program(unit, &download.entry.output).is_none())
+        if let (None, Some(why)) = (&download, passed_over.take()) {
+            task.note(format!("the remote cache's entry does not fit this machine: {why}"));
+        }
+        download
     }
 
     /// Moves a download into the store, if it passes the audit. The caller holds the key's lock.
@@ -33,13 +43,14 @@ impl Installer<'_> {
         unit: &Unit,
         download: &Download,
         needs: &[(&Name, &Artifact)],
+        digests: &Needs,
         task: &Task<'_>,
     ) -> Result<Option<Artifact>> {
         let Download { folder, entry, .. } = download;
         if let Err(error) = self.audit(unit, &folder.artifact(entry.output.clone()), needs, task) {
             return Ok(self.reject(unit, error, task));
         }
-        let artifact = self.store().insert(folder, entry.clone())?;
+        let artifact = self.keep(unit, folder, entry.clone(), digests)?;
         self.note_build(unit, None);
         Ok(Some(artifact))
     }
@@ -52,7 +63,7 @@ impl Installer<'_> {
     }
 
     /// Pushes each of these units, and those of their sources and toolchains that are on this machine.
-    pub(super) fn push(&self, mut done: Vec<(&Unit, Status)>) {
+    pub(super) fn push(&self, mut done: Vec<(&Unit, &Outcome)>) {
         let Fetcher { remote, cache, .. } = self.fetcher;
         done.retain(|(unit, _)| remote.pushes() && is_shared(unit));
         let mut toolchains =
@@ -62,16 +73,18 @@ impl Installer<'_> {
             _ = pins.files(&Fetcher { offline: true, ..self.fetcher });
         }
         Schedule::new(&vec![(0, &[][..]); done.len()], true).run(TRANSFERS_AT_ONCE, |index| {
-            let (unit, status) = done[index];
+            let (unit, Outcome { artifact, status, .. }) = done[index];
             let task = self.task(unit);
-            if (remote.take_bad(unit.key) || !remote.holds(unit.key, &task))
-                && let Lookup::Found(entry) = self.store().look_up(unit.key)
+            if self.is_rebuilt(unit) {
+                remote.note_bad(unit.key);
+            }
+            if let Some(entry) = self.store().holding(unit.key, &artifact.output)
                 && let Err(error) = remote.push(&entry, cache, &task)
             {
                 task.warn(error.about("cannot push"));
             }
             // Fetching a file pushes it, and a build has done that already.
-            let source = unit.dep.source().filter(|_| status != Status::Built);
+            let source = unit.dep.source().filter(|_| *status != Status::Built);
             for pinned in source.into_iter().flat_map(PatchedSource::pinned_files) {
                 _ = Fetcher { offline: true, ..self.fetcher }.file(pinned, &task);
             }

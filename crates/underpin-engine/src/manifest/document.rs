@@ -10,8 +10,6 @@ use toml::de::{DeTable, DeValue};
 use underpin_base::{Error, Result, error, files, name};
 use underpin_source::http;
 
-const MAX_BYTES: u64 = 16 << 20;
-
 pub type Value = Spanned<DeValue<'static>>;
 
 #[derive(Debug)]
@@ -19,19 +17,18 @@ pub struct Document {
     pub path: PathBuf,
     /// With LF line endings, so that a multi-line string means the same on any checkout.
     pub text: &'static str,
-    pub(super) crlf: bool,
 }
 
 impl Document {
     /// Reads the file, refusing a `schema` newer than `schema` before any key can be misjudged.
     pub fn read(path: &Path, schema: i64) -> Result<(Self, Value)> {
-        Self::parse(path, &files::read_text(path, MAX_BYTES)?, schema)
+        Self::parse(path, &files::read_text(path, files::MAX_TEXT_BYTES)?, schema)
     }
 
-    pub(super) fn parse(path: &Path, written: &str, schema: i64) -> Result<(Self, Value)> {
+    pub fn parse(path: &Path, written: &str, schema: i64) -> Result<(Self, Value)> {
         // Parsed values borrow the text, and a run reads only a few such files.
         let text: &'static str = written.replace("\r\n", "\n").leak();
-        let document = Self { path: path.to_owned(), text, crlf: written.len() != text.len() };
+        let document = Self { path: path.to_owned(), text };
         let table = DeTable::parse(text).map_err(|error| document.explain(&error))?;
         let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
         if let Some(value) = root.get_ref().get("schema") {

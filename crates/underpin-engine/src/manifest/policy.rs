@@ -28,9 +28,10 @@ pub enum Rule {
     Needed,
     MaxGlibc,
     Paths,
-    /// These two are listed only for a file that breaks them.
+    /// These three are listed only for a file that breaks them.
     NativeCpu,
     InstallPath,
+    HostArchive,
     /// These two leave no trace to check. Waiving one only drops its flags.
     FormatSecurity,
     GlibcxxAssertions,

@@ -1,13 +1,26 @@
-//! Changes the manifest's text, keeping its comments, layout and line endings.
+//! Changes the manifest's text, keeping its comments and layout.
 
 use std::ops::Range;
 
 use toml_edit::{Array, DocumentMut, Item, Key, Table, Value};
-use underpin_base::{Error, Name, Result};
+use underpin_base::{Changes, Error, Name, Result};
 
 use super::Manifest;
 
 impl Manifest {
+    /// Gives the file the text that `change` makes of the manifest as it is now, which may no longer be this one.
+    pub fn edit(
+        &self,
+        changes: &mut Changes,
+        change: impl FnOnce(&Self) -> Result<String>,
+    ) -> Result<()> {
+        let path = &self.document.path;
+        changes.edit(path, |text| {
+            let new = change(&Self::parse(path, text)?)?;
+            Self::parse(path, &new).map(|_| new)
+        })
+    }
+
     /// The manifest with `patch` at the end of a dependency's patches. `list` is
     /// where the list in force stands, which may be in an override.
     pub fn with_patch(
@@ -45,7 +58,7 @@ impl Manifest {
             Error::new("`deps` is an inline table, which cannot be added to")
                 .hint("write each dependency as `[deps.NAME]`")
         })?;
-        Ok(self.with_own_line_endings(text))
+        Ok(text)
     }
 
     /// The manifest with `keys` set in a dependency, or in its override at `position`.
@@ -71,11 +84,7 @@ impl Manifest {
         let text = self.document.text;
         let mut document: DocumentMut = text.parse().map_err(Error::new)?;
         change(&mut document);
-        Ok(self.with_own_line_endings(document.to_string()))
-    }
-
-    fn with_own_line_endings(&self, text: String) -> String {
-        if self.document.crlf { text.replace('\n', "\r\n") } else { text }
+        Ok(document.to_string())
     }
 }
 

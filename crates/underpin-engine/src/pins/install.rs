@@ -178,7 +178,7 @@ impl Pins {
     fn unpack(&self, fetcher: &Fetcher<'_>, scratch: &Path) -> Result<()> {
         let (folder, tree) = (|index: usize| scratch.join(index.to_string()), scratch.join("tree"));
         self.fetch(fetcher, |index, _, file| {
-            archive::unpack_conda(file.path(), &folder(index))?;
+            file.read(|path| archive::unpack_conda(path, &folder(index)))?;
             package::prepare(&folder(index), &self.root, self.version_of("python"))
         })?;
         // In the lock file's order, so that it is always the same one that wins if two have one file.

@@ -107,7 +107,7 @@ impl ToolchainLock {
     }
 
     /// Each package has one line, so that a change reads well in a diff.
-    pub fn write(&self, manifest: &Manifest) -> Result<()> {
+    pub fn text(&self) -> Result<String> {
         let quoted = |text: &str| toml::Value::from(text);
         let mut text = format!(
             "# Written by `underpin toolchain update`.\nschema = {SCHEMA}\ngcc = {}\nglibc = {}\ntools = {}\n",
@@ -125,7 +125,7 @@ impl ToolchainLock {
             }
             text += "]\n";
         }
-        Ok(files::replace(&manifest.folder().join(FILE_NAME), text.as_bytes())?)
+        Ok(text)
     }
 }
 

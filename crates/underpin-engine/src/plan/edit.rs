@@ -95,8 +95,30 @@ impl Edit {
         Ok(fs_err::rename(copy, &self.tree)?)
     }
 
+    /// Removes what a run has left that was killed while it closed an edit.
+    pub fn sweep(manifest: &Manifest) {
+        for entry in
+            std::fs::read_dir(manifest.folder().join(FOLDER)).into_iter().flatten().flatten()
+        {
+            let name = files::name_of(&entry.path());
+            if let Some(Ok(name)) =
+                name.strip_prefix('.').map(|name| Name::try_from(name.to_owned()))
+            {
+                let edit = Self::of(manifest, &name);
+                if edit.own.join("closed").exists() && !edit.tree.exists() {
+                    _ = edit.close();
+                }
+            }
+        }
+    }
+
     pub fn close(&self) -> Result<()> {
-        files::remove(&self.tree)?;
+        // In one step, because half a tree would still count as an open edit.
+        if self.tree.exists() {
+            fs_err::create_dir_all(&self.own)?;
+            files::remove(&self.own.join("closed"))?;
+            fs_err::rename(&self.tree, self.own.join("closed"))?;
+        }
         files::remove(&self.own)?;
         let folder = files::folder_of(&self.tree);
         if folder.is_dir()

@@ -1,9 +1,10 @@
 //! The plan of one run, and its units.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
-use underpin_base::Sha256;
+use underpin_base::{Name, Sha256};
 
 use super::dep::Dep;
 use super::key::Hashes;
@@ -63,6 +64,14 @@ impl Plan {
     /// The dependencies of both machines.
     pub fn all_deps(&self) -> impl Iterator<Item = &Dep> {
         self.tool_units.iter().chain(&self.units).map(|unit| &unit.dep)
+    }
+
+    /// Each SDK of this machine that has a folder of its own, with that folder.
+    pub fn sdk_roots(&self) -> Vec<(&Name, &Path)> {
+        let sdks = self.all_deps().filter_map(|dep| Some((&dep.name, dep.sdk()?)));
+        sdks.filter(|(_, sdk)| !sdk.is_standard(&sdk.root))
+            .map(|(name, sdk)| (name, &*sdk.root))
+            .collect()
     }
 
     fn reach(&self, machine: Machine, mut pending: Vec<usize>) -> Vec<usize> {

@@ -9,7 +9,7 @@ use super::pointer::{self, Pointer};
 use super::server::Server;
 use super::{Remote, blob};
 use crate::cache::Cache;
-use crate::store::{Entry, EntryFolder, Origin, Store};
+use crate::store::{Entry, EntryFolder, MAX_VARIANTS, Origin, Reads, Store};
 
 /// An entry in a temporary folder, checked in every way but by the audit.
 pub struct Download {
@@ -18,20 +18,43 @@ pub struct Download {
     _scratch: tempfile::TempDir,
 }
 
+/// Where the pointer to a key's variant lies. The slots are filled in order.
+fn slot_of(key: Sha256, slot: usize) -> Object {
+    Object::Pointer(if slot == 0 { key } else { Sha256::of(format!("{key}-{slot}")) })
+}
+
 impl Remote<'_> {
-    /// An error is the reason to pass over the server's copy, and never one to stop.
+    /// The first variant that `fits`. An error is the reason to pass over the server's copy, and never one to stop.
     pub fn download(
         &self,
         key: Sha256,
+        fits: impl Fn(&Entry) -> bool,
         cache: &Cache,
         task: &Task<'_>,
     ) -> Result<Option<Download>> {
         let Some(server) = self.reader() else {
             return Ok(None);
         };
-        let Some(Pointer { blob, size, signer }) = self.pointer(server, key, task)? else {
-            return Ok(None);
-        };
+        let mut fault = None;
+        for slot in 0..MAX_VARIANTS {
+            let Some(pointer) = self.pointer(server, key, slot, task).transpose() else { break };
+            // A push fills no slot after one that it cannot use.
+            match Self::entry(server, key, pointer?, cache, task) {
+                Ok(Some(download)) if fits(&download.entry) => return Ok(Some(download)),
+                Ok(_) => {}
+                Err(error) => _ = fault.get_or_insert(error),
+            }
+        }
+        fault.map_or(Ok(None), Err)
+    }
+
+    fn entry(
+        server: &Server<'_>,
+        key: Sha256,
+        Pointer { blob, size, signer, .. }: Pointer,
+        cache: &Cache,
+        task: &Task<'_>,
+    ) -> Result<Option<Download>> {
         task.step("download from the remote cache");
         let scratch = cache.scratch()?;
         let file = scratch.path().join("blob");
@@ -51,10 +74,11 @@ impl Remote<'_> {
         &self,
         server: &Server<'_>,
         key: Sha256,
+        slot: usize,
         task: &Task<'_>,
     ) -> Result<Option<Pointer>> {
         let mut bytes = Vec::new();
-        if server.get(Object::Pointer(key), pointer::MAX_BYTES, &mut bytes, task)? != Some(true) {
+        if server.get(slot_of(key, slot), pointer::MAX_BYTES, &mut bytes, task)? != Some(true) {
             return Ok(None);
         }
         let pointer = pointer::decode(key, &bytes)?;
@@ -65,31 +89,47 @@ impl Remote<'_> {
         }
     }
 
-    /// Whether the server has an entry for the key that this run would download.
-    pub fn holds(&self, key: Sha256, task: &Task<'_>) -> bool {
-        self.reader().is_some_and(|server| {
-            let Ok(Some(Pointer { blob, size, .. })) = self.pointer(server, key, task) else {
-                return false;
-            };
-            matches!(server.has(Object::Content(blob), size), Ok(Some(true)))
-        })
+    /// The slot that the entry belongs in, or `None` if the server has it. A copy that this run would not download does not count.
+    fn slot_for(&self, server: &Server<'_>, entry: &Entry, task: &Task<'_>) -> Option<usize> {
+        let (ours, replace) =
+            (entry.output.reads.as_ref().map(Reads::variant), self.take_bad(entry.key));
+        for slot in 0..MAX_VARIANTS {
+            match self.pointer(server, entry.key, slot, task) {
+                // An entry with no record of what it read is displaced by one with a record, and displaces none.
+                Ok(Some(Pointer { variant, blob, size, .. }))
+                    if variant == ours || ours.is_none() =>
+                {
+                    let is_held = !replace
+                        && matches!(server.has(Object::Content(blob), size), Ok(Some(true)));
+                    return (!is_held).then_some(slot);
+                }
+                Ok(Some(Pointer { variant: Some(_), .. })) => {}
+                _ => return Some(slot),
+            }
+        }
+        // Each variant always displaces the same one, so that two machines do not clear the others out.
+        ours.map(|variant| variant.short().bytes().map(usize::from).sum::<usize>() % MAX_VARIANTS)
     }
 
-    /// Replaces whatever the server has for the entry's key. The blob goes first, so no pointer dangles.
+    /// Pushes an entry that the server lacks. The blob goes first, so no pointer dangles.
     pub fn push(&self, entry: &Entry, cache: &Cache, task: &Task<'_>) -> Result<()> {
         let Some(server) = self.writer().filter(|_| entry.clean && self.trusts(entry)) else {
+            return Ok(());
+        };
+        let Some(slot) = self.slot_for(server, entry, task).filter(|_| server.can_write()) else {
             return Ok(());
         };
         task.step("push");
         let scratch = cache.scratch()?;
         let file = scratch.path().join("blob");
-        blob::pack(&Store(cache).folder(entry.key), entry, &file)?;
+        blob::pack(&Store(cache).folder(entry), entry, &file)?;
         let (hash, size) = (Sha256::of_file(&file)?, fs_err::metadata(&file)?.len());
-        let pointer = pointer::encode(entry.key, (hash, size), self.signer.as_ref())?;
+        let variant = entry.output.reads.as_ref().map(Reads::variant);
+        let pointer = pointer::encode(entry.key, (hash, size), variant, self.signer.as_ref())?;
         let length = pointer.len() as u64;
         let blob = fs_err::File::open(&file)?;
         if server.put(Object::Content(hash), blob, size)?.is_some()
-            && server.put(Object::Pointer(entry.key), Cursor::new(pointer), length)?.is_some()
+            && server.put(slot_of(entry.key, slot), Cursor::new(pointer), length)?.is_some()
         {
             task.note(format!("pushed to {}", server.address));
         }

@@ -4,6 +4,7 @@
 //! | object | holds |
 //! |---|---|
 //! | `ac/<key>` | a pointer to the blob of that key's entry, and its signature |
+//! | `ac/<hash of the key and a number>` | the same for each further variant |
 //! | `cas/<sha256>` | a blob, or a source archive or patch as it is |
 
 mod address;
@@ -124,7 +125,7 @@ impl<'a> Remote<'a> {
         self.bad.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
     }
 
-    pub fn take_bad(&self, name: Sha256) -> bool {
+    fn take_bad(&self, name: Sha256) -> bool {
         self.bad.lock().unwrap_or_else(PoisonError::into_inner).remove(&name)
     }
 

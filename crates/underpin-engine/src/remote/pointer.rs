@@ -2,7 +2,8 @@
 //!
 //! bazel-remote stores only an `ActionResult` of the Remote Execution API there,
 //! so this is one, in its JSON form. The signature lies in the field for the
-//! worker's name, which that server keeps as it is given.
+//! worker's name, which that server keeps as it is given. The variant lies in the field for the
+//! standard output, since hexadecimal digits are valid Base64.
 
 use serde::{Deserialize, Serialize};
 use underpin_base::{Error, Result, Sha256, bail};
@@ -19,6 +20,8 @@ const WORKER: &str = "underpin";
 #[serde(rename_all = "camelCase")]
 struct ActionResult {
     output_files: [OutputFile; 1],
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    stdout_raw: Option<Sha256>,
     execution_metadata: Metadata,
 }
 
@@ -44,6 +47,8 @@ struct Metadata {
 pub(super) struct Pointer {
     pub(super) blob: Sha256,
     pub(super) size: u64,
+    /// It only keeps a push from displacing another variant. The entry itself says whether it fits.
+    pub(super) variant: Option<Sha256>,
     /// The key whose signature has been checked.
     pub(super) signer: Option<PublicKey>,
 }
@@ -56,6 +61,7 @@ fn statement(key: Sha256, blob: Sha256) -> String {
 pub(super) fn encode(
     key: Sha256,
     (blob, size): (Sha256, u64),
+    variant: Option<Sha256>,
     signer: Option<&SigningKey>,
 ) -> Result<Vec<u8>> {
     let worker = signer.map_or(WORKER.to_owned(), |signer| {
@@ -67,6 +73,7 @@ pub(super) fn encode(
             path: FORMAT.to_owned(),
             digest: Digest { hash: blob, size_bytes: size.to_string() },
         }],
+        stdout_raw: variant,
         execution_metadata: Metadata { worker },
     };
     serde_json::to_vec(&result).map_err(Error::new)
@@ -97,5 +104,5 @@ pub(super) fn decode(key: Sha256, bytes: &[u8]) -> Result<Pointer> {
         }
         _ => return Err(foreign()),
     };
-    Ok(Pointer { blob: digest.hash, size, signer })
+    Ok(Pointer { blob: digest.hash, size, variant: result.stdout_raw, signer })
 }

@@ -22,7 +22,7 @@ use crate::builder::relocate;
 use crate::manifest::Rule;
 use crate::manifest::builders::LibraryKind;
 use crate::plan::{Compile, Unit};
-use crate::store::{Artifact, EntryFolder, METADATA, Output};
+use crate::store::{Artifact, Compiled, EntryFolder, METADATA, Output};
 use crate::wrapper::Record;
 
 /// Makes the entry's tree, and puts the debug information beside it.
@@ -87,7 +87,8 @@ pub fn stage(
             relocate::file(tree, path, work)?;
             continue;
         };
-        compiled.insert(path.clone(), objects.within(&file, symbols));
+        let archives = built.archives.of(path, elf);
+        compiled.insert(path.clone(), Compiled { archives, ..objects.within(&file, symbols) });
         if elf.is_linked() {
             let wanted = dep.runpath.then(|| runpath_for(path, elf, &offered));
             runpath::set(&file, elf, wanted.as_deref())?;
@@ -108,7 +109,16 @@ pub fn stage(
         linkage::report(&libraries, wanted, recipe.linkage.is_some(), task);
     }
     let (builder, programs) = (built.builder.clone(), built.programs.clone());
-    Ok(entry.artifact(Output { files, libraries, runtime, sdk: None, compiled, builder, programs }))
+    Ok(entry.artifact(Output {
+        files,
+        libraries,
+        runtime,
+        sdk: None,
+        compiled,
+        builder,
+        programs,
+        reads: Some(built.reads.clone()),
+    }))
 }
 
 /// `lib/`, a library's own folder, and the folder of anything needed that lies elsewhere.

@@ -1,7 +1,8 @@
-//! The per-user store: one folder for each key, with the staged tree and its debug information.
+//! The per-user store: one folder for each variant of a key, with the staged tree and its debug information.
 
 pub mod input;
 pub mod output;
+mod reads;
 pub mod signing;
 
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use underpin_base::{Error, Result, Sha256, files};
 
 pub use self::input::Input;
 pub use self::output::{Artifact, Compiled, Library, Linkage, METADATA, Output, SdkUse};
+pub use self::reads::{MAX_VARIANTS, Reads};
 use self::signing::PublicKey;
 use crate::cache::{Cache, RECORD};
 
@@ -23,8 +25,14 @@ const FORMAT: u32 = 1;
 pub struct Entry {
     format: u32,
     pub key: Sha256,
-    /// False when it was built in a reused build tree.
+    /// False when it was built in a reused build tree, or against something that was.
     pub clean: bool,
+    /// Whether it is only for the second reason that it is not clean.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub on_incremental: bool,
+    /// Which of its key's folders holds it.
+    #[serde(skip)]
+    slot: usize,
     #[serde(default)]
     pub origin: Origin,
     pub output: Output,
@@ -40,7 +48,24 @@ pub enum Origin {
     Remote { signer: Option<PublicKey> },
 }
 
+/// How far a result is what a build from scratch gives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cleanness {
+    Incremental,
+    /// It was built from scratch, against a need that is not clean.
+    OwnTree,
+    Clean,
+}
+
 impl Entry {
+    pub fn cleanness(&self) -> Cleanness {
+        match (self.clean, self.on_incremental) {
+            (true, _) => Cleanness::Clean,
+            (_, true) => Cleanness::OwnTree,
+            _ => Cleanness::Incremental,
+        }
+    }
+
     pub fn with_origin(&self, origin: Origin) -> Self {
         Self { origin, ..self.clone() }
     }
@@ -66,10 +91,21 @@ impl EntryFolder {
     }
 
     /// `output` lists the tree, which is not hashed again.
-    pub fn record(&self, key: Sha256, output: Output, clean: bool) -> Result<Entry> {
+    pub fn record(&self, key: Sha256, output: Output, cleanness: Cleanness) -> Result<Entry> {
         fs_err::create_dir_all(self.debug())?;
         let debug = listing::scan(&self.debug())?;
-        let entry = Entry { format: FORMAT, key, clean, origin: Origin::Built, output, debug };
+        let (clean, on_incremental) =
+            (cleanness == Cleanness::Clean, cleanness == Cleanness::OwnTree);
+        let entry = Entry {
+            format: FORMAT,
+            key,
+            clean,
+            on_incremental,
+            slot: 0,
+            origin: Origin::Built,
+            output,
+            debug,
+        };
         self.write(&entry).map(|()| entry)
     }
 
@@ -87,15 +123,12 @@ impl EntryFolder {
         entry.filter(|entry| entry.format == FORMAT && entry.key == key)
     }
 
-    /// Checks every file against the record. The error says what is damaged.
-    pub fn verify(&self, key: Sha256) -> Result<Entry, String> {
-        let entry = self.read(key).ok_or(RECORD)?;
-        for (root, listing) in self.parts(&entry) {
-            if let Some(path) = listing::first_damaged(&root, listing, Sha256::of_file) {
-                return Err(path.display().to_string());
-            }
-        }
-        Ok(entry)
+    /// The first file that is not as recorded.
+    fn first_damaged(&self, entry: &Entry) -> Option<String> {
+        let mut parts = self.parts(entry).into_iter();
+        parts.find_map(|(root, listing)| {
+            Some(listing::first_damaged(&root, listing, Sha256::of_file)?.display().to_string())
+        })
     }
 
     /// Each folder of the entry, with the files that the record lists in it.
@@ -112,29 +145,66 @@ impl EntryFolder {
 pub enum Lookup {
     Found(Entry),
     Missing,
-    /// With the first file that is not as recorded.
-    Damaged(String),
+    /// With the reason why no variant of the key will do.
+    Unusable(String),
 }
 
 pub struct Store<'a>(pub &'a Cache);
 
 impl Store<'_> {
-    pub fn folder(&self, key: Sha256) -> EntryFolder {
-        EntryFolder(self.0.folder("store").join(key.to_string()))
+    fn slot(&self, key: Sha256, slot: usize) -> EntryFolder {
+        let name = if slot == 0 { key.to_string() } else { format!("{key}-{slot}") };
+        EntryFolder(self.0.folder("store").join(name))
     }
 
-    pub fn look_up(&self, key: Sha256) -> Lookup {
+    pub fn folder(&self, entry: &Entry) -> EntryFolder {
+        self.slot(entry.key, entry.slot)
+    }
+
+    /// Each slot of the key that is taken, with its record unless that is damaged.
+    fn records(&self, key: Sha256) -> impl Iterator<Item = (usize, Option<Entry>)> {
+        let folders = (0..MAX_VARIANTS).map(move |slot| (slot, self.slot(key, slot)));
+        let taken = folders.filter(|(_, folder)| folder.0.exists());
+        taken.map(move |(slot, folder)| {
+            (slot, folder.read(key).map(|entry| Entry { slot, ..entry }))
+        })
+    }
+
+    /// The first undamaged variant against which `objection` has nothing.
+    pub fn look_up(&self, key: Sha256, objection: impl Fn(&Entry) -> Option<String>) -> Lookup {
         self.0.lease(&key.to_string());
-        let folder = self.folder(key);
-        if !folder.0.exists() {
-            return Lookup::Missing;
+        let damaged = |file: &str| format!("{file} was damaged in the cache");
+        let mut reason = None;
+        for (_, record) in self.records(key) {
+            let why = match record {
+                Some(entry) => match objection(&entry)
+                    .or_else(|| Some(damaged(&self.folder(&entry).first_damaged(&entry)?)))
+                {
+                    Some(why) => why,
+                    None => return Lookup::Found(entry),
+                },
+                None => damaged(RECORD),
+            };
+            reason.get_or_insert(why);
         }
-        folder.verify(key).map_or_else(Lookup::Damaged, Lookup::Found)
+        reason.map_or(Lookup::Missing, Lookup::Unusable)
+    }
+
+    /// The variant that has exactly these files.
+    pub fn holding(&self, key: Sha256, output: &Output) -> Option<Entry> {
+        let digest = output.digest();
+        match self.look_up(key, |entry| {
+            (entry.output.digest() != digest || entry.output.reads != output.reads)
+                .then(String::new)
+        }) {
+            Lookup::Found(entry) => Some(entry),
+            _ => None,
+        }
     }
 
     /// Notes the entry as used, for `cache gc`, and shows gdb its debug information.
     pub fn take(&self, entry: Entry) -> Result<Artifact> {
-        let folder = self.folder(entry.key);
+        let folder = self.folder(&entry);
         _ = std::fs::File::open(folder.0.join(RECORD))
             .and_then(|file| file.set_modified(SystemTime::now()));
         for path in entry.debug.keys() {
@@ -148,9 +218,24 @@ impl Store<'_> {
         Ok(folder.artifact(entry.output))
     }
 
-    /// Moves a recorded entry in, in the place of any that is there. The caller holds the key's lock.
-    pub fn insert(&self, made: &EntryFolder, entry: Entry) -> Result<Artifact> {
-        let place = self.folder(entry.key).0;
+    /// Moves a recorded entry in. It takes the place of a damaged variant or of one that it `replaces`,
+    /// else a free slot, else that of the variant used longest ago. The caller holds the key's lock.
+    pub fn insert(
+        &self,
+        made: &EntryFolder,
+        entry: Entry,
+        replaces: impl Fn(&Entry) -> bool,
+    ) -> Result<Artifact> {
+        let key = entry.key;
+        let replaced = self.records(key).find(|(_, old)| old.as_ref().is_none_or(&replaces));
+        let used = |slot: &usize| {
+            fs_err::metadata(self.slot(key, *slot).0.join(RECORD))
+                .and_then(|file| file.modified())
+                .ok()
+        };
+        let slot = replaced.map(|(slot, _)| slot).or_else(|| (0..MAX_VARIANTS).min_by_key(used));
+        let entry = Entry { slot: slot.unwrap_or(0), ..entry };
+        let place = self.folder(&entry).0;
         files::create_parent(&place)?;
         files::swap_in(&made.0, &place)?;
         self.take(entry)

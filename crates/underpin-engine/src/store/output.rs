@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use underpin_base::listing::Listing;
-use underpin_base::{Name, Result, error};
+use underpin_base::{Name, Result, Sha256, error};
 
 use super::input::Input;
+use super::reads::Reads;
 use crate::manifest::Rule;
 
 /// The folder in a prefix that is underpin's own. No dependency installs into it.
@@ -20,6 +21,9 @@ pub struct Compiled {
     pub units: usize,
     /// For each protection that was off, the first source file and the cause.
     pub weak: BTreeMap<Rule, String>,
+    /// The host's static libraries whose code the linker has put in, by their path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub archives: BTreeMap<String, Sha256>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +66,20 @@ pub struct Output {
     /// The programs that it ran and the key lacks, because only the source could tell.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub programs: Vec<Input>,
+    /// `None` for what is prebuilt, and for what a release has built that did not record this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reads: Option<Reads>,
+}
+
+impl Output {
+    /// A hash of all that a build sees of this dependency and its needs, beyond their keys.
+    pub fn digest(&self) -> Sha256 {
+        let files =
+            self.files.iter().filter(|(path, _)| !is_index(path) && !path.starts_with(METADATA));
+        let files = files.map(|(path, content)| format!("{} {content}", path.display()));
+        let needs = self.reads.iter().flat_map(|reads| &reads.needs);
+        Sha256::of_parts(files.chain(needs.map(|(_, digest)| digest.to_string())))
+    }
 }
 
 /// An output whose files lie below `root` and have been checked: in the store, or in the prefix.

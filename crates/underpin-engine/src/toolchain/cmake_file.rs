@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
+use underpin_base::digests::{Stamp, changed_during_run};
 use underpin_base::{Digests, Host, Result, files, process};
 
 use super::variables::Variables;
@@ -23,7 +25,9 @@ pub struct CMakeFile {
     pub(super) emulator: Vec<String>,
     /// The environment variables that it reads or sets.
     pub(super) variables: Variables,
-    included: Vec<PathBuf>,
+    pub included: Vec<PathBuf>,
+    /// Of the file and of what it includes, as they were read.
+    stamps: Vec<(PathBuf, Stamp)>,
 }
 
 fn pairs(file: &Path) -> Result<BTreeMap<String, String>> {
@@ -41,6 +45,7 @@ impl CMakeFile {
         cache: &Cache,
     ) -> Result<Self> {
         files::check_size(path, 16 << 20)?;
+        let (started, mut stamps) = (SystemTime::now(), vec![(path.to_owned(), Stamp::of(path)?)]);
         let (scratch, program) = (cache.scratch()?, host.require("cmake", "cmake")?);
         let folder = scratch.path();
         fs_err::write(folder.join("CMakeLists.txt"), include_str!("read.cmake"))?;
@@ -60,6 +65,13 @@ impl CMakeFile {
             file.is_absolute() && file.is_file() && !is_own
         });
         let included: Vec<PathBuf> = included.collect();
+        for file in &included {
+            let stamp = Stamp::of(file)?;
+            if stamp.is_after(started) {
+                return Err(changed_during_run(file.display()));
+            }
+            stamps.push((file.clone(), stamp));
+        }
         let mut code = Vec::new();
         for file in included.iter().map(PathBuf::as_path).chain([path]) {
             code.extend(fs_err::read(file)?);
@@ -84,7 +96,13 @@ impl CMakeFile {
             emulator: settings.list("CMAKE_CROSSCOMPILING_EMULATOR").map(str::to_owned).collect(),
             variables,
             included,
+            stamps,
         })
+    }
+
+    /// Builds read the files where they lie, since those may refer to their own folder.
+    pub(super) fn check_unchanged(&self) -> Result<()> {
+        self.stamps.iter().try_for_each(|(path, stamp)| stamp.check(path))
     }
 
     /// Its part of a key. The flags follow from these, and may hold the file's own folder.
@@ -104,7 +122,7 @@ impl CMakeFile {
         let flags = input::words(&[&self.cflags[..], &self.cxxflags, &self.ldflags].concat());
         let flags = flags.replace(&*files::folder_of(&self.path).to_string_lossy(), ".");
         inputs.extend((!flags.is_empty()).then(|| Input::new("toolchain-file flags", flags)));
-        Ok(inputs)
+        self.check_unchanged().map(|()| inputs)
     }
 }
 

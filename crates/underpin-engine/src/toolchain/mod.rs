@@ -1,6 +1,7 @@
 //! The programs that build: which they are, what they support, and their part of every key.
 
 mod cmake_file;
+mod driver;
 mod flags;
 mod pinned;
 mod probe;
@@ -13,6 +14,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use underpin_base::digests::changed_during_run;
 use underpin_base::{Error, Host, Result, Sha256, Target, files, process};
 
 pub use self::flags::Flags;
@@ -63,7 +65,7 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// Starts no process while the files that were probed last time are unchanged.
+    /// For an ordinary compiler this starts no process while the files that were probed last time are unchanged.
     /// `own` are the C and C++ compilers that a dependency names for itself.
     pub fn detect(
         host: &Host,
@@ -74,8 +76,15 @@ impl Toolchain {
     ) -> Result<Self> {
         let mut programs = Programs::find(host, target, setup, own)?;
         let name = Sha256::of(format!("{} {target} {programs:?}", env!("CARGO_PKG_VERSION")));
-        let memo = cache.memo("toolchain", name);
-        let probe = match Probe::load(&memo, host) {
+        let memo = cache.memo("compilers", name);
+        let is_current = |probe: &Probe| {
+            let mut programs = programs.clone();
+            programs
+                .variables
+                .extend(variables::of(host).into_iter().filter(|_| probe.needs_variables));
+            probe.changed(&programs, host, cache).is_none()
+        };
+        let probe = match files::read_json(&memo).filter(is_current) {
             Some(probe) => probe,
             None => {
                 let run = |more: Variables| {
@@ -110,6 +119,19 @@ impl Toolchain {
                 .collect(),
             probe,
         })
+    }
+
+    /// Fails if a program or the toolchain file is no longer what the plan has hashed.
+    pub fn check_unchanged(&self, host: &Host, cache: &Cache) -> Result<()> {
+        self.setup.toolchain_file.iter().try_for_each(|file| file.check_unchanged())?;
+        self.probe
+            .changed(&self.programs, host, cache)
+            .map_or(Ok(()), |name| Err(changed_during_run(name)))
+    }
+
+    /// For compilers that are wrappers, a hash of the commands that they would run.
+    pub fn behind_wrapper(&self) -> Option<Sha256> {
+        self.probe.wrapped.map(|wrapped| wrapped.answer)
     }
 
     fn launcher_of(host: &Host, target: Target) -> Option<String> {

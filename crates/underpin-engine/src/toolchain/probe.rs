@@ -9,6 +9,7 @@ use underpin_base::digests::Stamp;
 use underpin_base::target::Arch;
 use underpin_base::{Elf, Error, Host, Result, Sha256, Target, files, process};
 
+use super::driver::Wrapped;
 use super::flags::{PROBED, compile_flags};
 use super::{Compiler, Programs};
 use crate::cache::Cache;
@@ -25,6 +26,7 @@ pub(super) struct Probe {
     pub(super) archiver: PathBuf,
     #[serde(default)]
     pub(super) needs_variables: bool,
+    pub(super) wrapped: Option<Wrapped>,
     /// Files of the C library that the compiler takes from elsewhere, although it has a sysroot.
     pub(super) outside_sysroot: Vec<PathBuf>,
     /// Each file behind `identity`, by the name that the compiler gave for it:
@@ -40,11 +42,21 @@ fn locate(host: &Host, name: &str) -> Option<PathBuf> {
 }
 
 impl Probe {
-    pub(super) fn load(memo: &Path, host: &Host) -> Option<Self> {
-        let probe: Self = files::read_json(memo)?;
+    /// The first program or library that is no longer as it was probed.
+    pub(super) fn changed(
+        &self,
+        programs: &Programs,
+        host: &Host,
+        cache: &Cache,
+    ) -> Option<String> {
         let stamp_of = |name: &str| Stamp::of(&locate(host, name)?).ok();
-        let unchanged = probe.stamps.iter().all(|(name, stamp)| stamp_of(name) == Some(*stamp));
-        unchanged.then_some(probe)
+        if let Some((name, _)) =
+            self.stamps.iter().find(|(name, stamp)| stamp_of(name) != Some(**stamp))
+        {
+            return Some(name.clone());
+        }
+        let wrapped = self.wrapped.filter(|wrapped| !wrapped.holds(programs, cache));
+        wrapped.map(|_| format!("the compiler behind {}", programs.cc.program.display()))
     }
 
     pub(super) fn run(
@@ -54,6 +66,8 @@ impl Probe {
         cache: &Cache,
     ) -> Result<Self> {
         let scratch = cache.scratch()?;
+        // First, so that a change during the probe shows as one.
+        let wrapped = Wrapped::probe(programs, cache)?;
         let prober = Prober { programs, target, host, folder: scratch.path() };
         let (support, identity) = std::thread::scope(|scope| {
             let support = scope.spawn(|| prober.support());
@@ -71,6 +85,7 @@ impl Probe {
             strip,
             archiver,
             needs_variables: false,
+            wrapped,
             outside_sysroot: prober.outside_sysroot()?,
             stamps,
         })

@@ -1,6 +1,6 @@
 //! Reads the arguments of a GCC or Clang command.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 /// The options whose value is the next argument.
@@ -84,6 +84,38 @@ impl CommandLine {
     /// The arguments that go to the linker as they are.
     pub(super) fn for_linker(&self) -> impl Iterator<Item = &str> {
         self.values("-Wl,").flat_map(|list| list.split(',')).chain(self.values("-Xlinker"))
+    }
+
+    /// The arguments that make the compiler print this command's headers, and write nothing.
+    pub(super) fn for_listing_headers(&self) -> Vec<OsString> {
+        let is_dropped = |option: &&String| {
+            ["-c", "-S", "-E", "-fsyntax-only"].contains(&option.as_str())
+                || ["-o", "-M", "-l", "-Wl,", "-Xlinker", "-save-temps"]
+                    .iter()
+                    .any(|start| option.starts_with(start))
+        };
+        let options = self.options.iter().filter(|option| !is_dropped(option)).flat_map(|option| {
+            // These take their value only as a word of its own.
+            let apart = [
+                "-Xassembler",
+                "-Xpreprocessor",
+                "-Xclang",
+                "-mllvm",
+                "-target",
+                "--param",
+                "--sysroot",
+            ]
+            .into_iter()
+            .find_map(|name| {
+                Some(vec![name, option.strip_prefix(name).filter(|value| !value.starts_with('='))?])
+            });
+            apart.unwrap_or(vec![option])
+        });
+        options
+            .chain(self.inputs.iter().map(String::as_str))
+            .chain(["-M", "-w"])
+            .map(OsString::from)
+            .collect()
     }
 
     pub(super) fn is_shared(&self) -> bool {

@@ -6,13 +6,16 @@
 mod command_line;
 mod diagnose;
 mod harden;
+mod helpers;
 mod host_libraries;
 mod launcher;
 mod protections;
 mod record;
+mod reported;
 mod run;
 mod settings;
 mod slots;
+mod trace;
 
 pub use self::command_line::{CommandLine, is_c_family};
 pub use self::launcher::Launcher;
@@ -21,3 +24,4 @@ pub use self::record::Record;
 pub use self::run::{Wrapper, refusal};
 pub use self::settings::{AddedFlags, HINT, Role, StepSettings, WRAPPER, WrapperSettings};
 pub use self::slots::{Slots, outer_jobserver};
+pub use self::trace::Traced;

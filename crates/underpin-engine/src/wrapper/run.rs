@@ -1,17 +1,20 @@
 //! Runs one command of a build in the role that the wrapper was started for.
 
 use std::ffi::{OsStr, OsString};
+use std::io::Seek;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 
 use underpin_base::{Error, Host, Reporter, Result, files, process};
 
 use super::command_line::{Action, CommandLine};
 use super::diagnose::{self, Cause};
 use super::harden::Invocation;
+use super::helpers;
 use super::launcher::Launcher;
 use super::record::Record;
 use super::settings::{HINT, Role, StepSettings, VARIABLE, WRAPPER, WrapperSettings};
+use super::trace::Trace;
 use crate::toolchain::Compiler;
 
 const REFUSAL: &str = "refused-program";
@@ -77,6 +80,9 @@ impl<'a> Wrapper<'a> {
         let line = &invocation.line;
         let (program, arguments) = match role {
             Role::C(compiler) | Role::Cxx(compiler) => return self.compile(&compiler, &invocation),
+            Role::Linker(program) if line.action() == Action::Link => {
+                return self.link(&program, &invocation);
+            }
             Role::Linker(program) => (program, invocation.for_linker()),
             Role::Assembler(program) => (
                 program,
@@ -116,6 +122,20 @@ impl<'a> Wrapper<'a> {
         command
     }
 
+    fn link(&self, program: &Path, invocation: &Invocation<'_>) -> Result<u8> {
+        let mut arguments = invocation.for_linker();
+        let trace = Trace::start(invocation, &mut arguments, true)?;
+        let linker = |arguments: &[OsString]| {
+            let mut command = self.command(program.as_ref());
+            command.args(arguments);
+            command
+        };
+        let mut command = linker(&arguments);
+        trace.attach(&mut command)?;
+        let status = process::run(&mut command)?;
+        trace.finish(&arguments, Vec::new(), linker, self.reporter).map(|()| exit_code(status))
+    }
+
     fn compile(&self, compiler: &Compiler, invocation: &Invocation<'_>) -> Result<u8> {
         if let Some(name) = invocation.hidden_library() {
             return Err(Error::new(format!(
@@ -137,8 +157,24 @@ impl<'a> Wrapper<'a> {
             command.args(&compiler.arguments).args(arguments);
             command
         };
-        if self.step.probing || line.action() == Action::Query {
+        if line.action() == Action::Query {
             return Err(process::exec(&mut plain(&hardened)));
+        }
+        let (whole, untraced) = (CommandLine::parse(&hardened, &self.host.cwd), hardened.clone());
+        let trace = Trace::start(invocation, &mut hardened, false)?;
+        let mut helpers = helpers::of(&whole, &self.settings, self.host, plain);
+        // A nested project may bring a compiler of its own.
+        let is_keyed = |role: &Role| matches!(role, Role::C(keyed) | Role::Cxx(keyed) if keyed.program == compiler.program);
+        helpers.extend(
+            (!self.settings.roles.values().any(is_keyed)).then(|| compiler.program.clone()),
+        );
+        if self.step.probing {
+            let mut command = plain(&hardened);
+            trace.attach(&mut command)?;
+            let status = process::run(&mut command)?;
+            return trace
+                .finish(&untraced, helpers, plain, self.reporter)
+                .map(|()| exit_code(status));
         }
         let launched = |arguments: &[OsString]| match self
             .step
@@ -159,41 +195,49 @@ impl<'a> Wrapper<'a> {
             None => plain(arguments),
         };
         let _slot = self.step.pools.acquire()?;
-        let (mut status, mut said) = process::run_keeping_stderr(&mut launched(&hardened))?;
+        // What it says is held back, because a second attempt may follow.
+        let attempt = |arguments: &[OsString]| -> Result<(ExitStatus, std::fs::File)> {
+            let (mut command, said) =
+                (launched(arguments), tempfile::tempfile_in(&self.settings.work)?);
+            trace.attach(&mut command)?;
+            Ok((process::run(command.stderr(said.try_clone()?))?, said))
+        };
+        let ((mut status, mut said), mut hint) = (attempt(&hardened)?, None);
         // Standard input cannot be read a second time.
         if status.code().is_some_and(|code| code != 0)
             && !line.inputs.iter().any(|file| file == "-")
         {
             let passes = |arguments: &[OsString]| process::text(&mut plain(arguments)).is_ok();
-            match diagnose::cause(invocation, &hardened, passes) {
+            match diagnose::cause(invocation, &untraced, passes) {
                 Some(Cause::Warnings) => {
                     hardened.push("-Wno-error".into());
-                    (status, said) = process::run_keeping_stderr(&mut launched(&hardened))?;
+                    (status, said) = attempt(&hardened)?;
                 }
                 Some(Cause::Rules(rules)) => {
                     let waivers = Vec::from_iter(
                         rules.iter().map(|rule| format!("`waive.{rule} = \"the reason\"`")),
                     );
-                    said += &format!(
-                        "{HINT}this passes without underpin's flags: patch it, or drop them with {}\n",
+                    hint = Some(format!(
+                        "{HINT}this passes without underpin's flags: patch it, or drop them with {}",
                         waivers.join(" and ")
-                    );
+                    ));
                 }
                 None => {}
             }
         }
-        if !said.is_empty() {
-            self.reporter.note(said.trim_end());
-        }
+        said.rewind()?;
+        process::lines(said, &mut |text| self.reporter.note(text))?;
+        hint.iter().for_each(|hint| self.reporter.note(hint));
+        trace.finish(&untraced, helpers, plain, self.reporter)?;
         if status.success() {
-            Record::write(
-                &self.settings.work,
-                &self.host.cwd,
-                &CommandLine::parse(&hardened, &self.host.cwd),
-            )?;
+            Record::write(&self.settings.work, &self.host.cwd, &whole)?;
         }
-        Ok(status.code().map_or(1, |code| code as u8))
+        Ok(exit_code(status))
     }
+}
+
+fn exit_code(status: ExitStatus) -> u8 {
+    status.code().map_or(1, |code| code as u8)
 }
 
 /// The arguments of `install`, but for those that only root may give.

@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use underpin_base::{Result, Sha256, bail};
 
+use super::pace::Pace;
 use super::transfer::{Progress, Step, Transfer};
 use super::{Client, encoding};
 use crate::archive::MAX_BYTES;
 
+/// Below this a download would never end, and another place may do better.
+const LEAST_BYTES_PER_SECOND: u64 = 1024;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
@@ -38,9 +41,11 @@ pub(super) fn run(transfer: &Transfer, expected: Sha256) -> Result<Sha256> {
         return Ok(expected);
     }
     let mut retries = 0;
+    let new_pace = || Pace::new(LEAST_BYTES_PER_SECOND, transfer.client.config.stall);
+    let mut pace = new_pace();
     let mut started_over = false;
     loop {
-        let reason = match transfer.step() {
+        let reason = match transfer.step(&mut pace) {
             Ok(Step::More) => continue,
             Ok(Step::Complete { resumed, gzip }) => {
                 let mut hash = Sha256::of_file(partial)?;
@@ -66,6 +71,7 @@ pub(super) fn run(transfer: &Transfer, expected: Sha256) -> Result<Sha256> {
                 let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(retries));
                 std::thread::sleep(pause.max(asked).min(LONGEST_PAUSE));
                 retries += 1;
+                pace = new_pace();
                 continue;
             }
         };

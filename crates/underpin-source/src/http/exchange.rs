@@ -2,7 +2,7 @@
 //! so that neither silence nor a drip of bytes holds a run up.
 
 use std::io::{Read, Write};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use reqwest::blocking::{Body, Response};
 use reqwest::header::{
@@ -13,6 +13,7 @@ use underpin_base::{Error, error};
 
 use super::Client;
 use super::fault::Fault;
+use super::pace::Pace;
 
 const LEAST_BYTES_PER_SECOND: u64 = 64 * 1024;
 
@@ -52,8 +53,7 @@ impl Exchange<'_> {
         let (total, stall) = (response.content_length(), self.client.config.stall);
         let mut buffer = vec![0; 256 * 1024];
         let mut done = 0;
-        // Judged period by period, so that a fast start earns no credit.
-        let (mut period_began, mut done_before) = (Instant::now(), 0);
+        let mut pace = Pace::new(LEAST_BYTES_PER_SECOND, stall);
         loop {
             let count =
                 response.read(&mut buffer).map_err(|error| Fault::of_body(&error, stall))?;
@@ -67,15 +67,7 @@ impl Exchange<'_> {
             }
             sink.write_all(&buffer[..count]).map_err(|error| Failure::Object(error.into()))?;
             progress(done, total);
-            if period_began.elapsed() > stall {
-                if time_for(done - done_before) < stall {
-                    return Err(Failure::Server(error!(
-                        "it sends less than {} KiB a second",
-                        LEAST_BYTES_PER_SECOND >> 10
-                    )));
-                }
-                (period_began, done_before) = (Instant::now(), done);
-            }
+            pace.note(count).map_err(Failure::Server)?;
         }
     }
 

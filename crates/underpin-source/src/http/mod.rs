@@ -7,6 +7,7 @@ mod encoding;
 mod exchange;
 mod fault;
 mod netrc;
+mod pace;
 mod reach;
 mod redact;
 mod transfer;

@@ -10,6 +10,7 @@ use reqwest::{Method, StatusCode};
 use underpin_base::{Error, error};
 
 use super::fault::Fault;
+use super::pace::Pace;
 use super::{Client, encoding};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,7 +55,7 @@ impl Transfer<'_> {
         }
     }
 
-    pub(super) fn step(&self) -> Result<Step, Fault> {
+    pub(super) fn step(&self, pace: &mut Pace) -> Result<Step, Fault> {
         let held = self.held()?;
         let mut headers = HeaderMap::new();
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
@@ -78,7 +79,7 @@ impl Transfer<'_> {
             return Err(self.too_large());
         }
 
-        let done = self.receive(&mut response, &span, held)?;
+        let done = self.receive(&mut response, &span, held, pace)?;
         if Some(done) < span.end {
             Err(Fault::cut_short())
         } else if Some(done) < span.total {
@@ -92,7 +93,13 @@ impl Transfer<'_> {
     }
 
     /// Returns the file's new length.
-    fn receive(&self, response: &mut Response, span: &Span, held: u64) -> Result<u64, Fault> {
+    fn receive(
+        &self,
+        response: &mut Response,
+        span: &Span,
+        held: u64,
+        pace: &mut Pace,
+    ) -> Result<u64, Fault> {
         let mut file = fs_err::OpenOptions::new().create(true).append(true).open(self.partial)?;
         if span.start < held {
             file.set_len(span.start)?;
@@ -113,6 +120,7 @@ impl Transfer<'_> {
                 return Err(self.too_large());
             }
             file.write_all(&buffer[..count])?;
+            pace.note(count)?;
         }
     }
 

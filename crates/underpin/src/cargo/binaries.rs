@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use underpin_base::scratch::Scratch;
 use underpin_base::{Elf, Result, files, runpath};
 use underpin_engine::audit::{self, Audit, FileReport, Verdict};
 use underpin_engine::manifest::{Policy, Rule};
@@ -71,7 +72,7 @@ fn rewrite(
     elf: &Elf,
     policy: &Policy,
 ) -> Result<()> {
-    let scratch = tempfile::tempdir_in(files::folder_of(binary))?;
+    let scratch = Scratch::new(files::folder_of(binary), ".underpin-strip-")?;
     let (copy, debug) = (scratch.path().join("binary"), scratch.path().join("debug"));
     files::copy(binary, &copy, true)?;
     match &elf.runpath {

@@ -14,8 +14,7 @@ use underpin_engine::manifest::raw::PkgConfigSearch;
 use underpin_engine::plan::Plan;
 use underpin_engine::store::{Artifact, METADATA};
 
-use crate::scaffold::changes::{self, Changes};
-use crate::scaffold::settings;
+use crate::scaffold::{settings, toml_file};
 use crate::workspace::{ENV_FILE, Workspace};
 
 /// The first Cargo that reads `include`. Earlier ones pass over it.
@@ -43,11 +42,12 @@ pub(crate) fn write(workspace: &Workspace<'_>, plan: &Plan, artifacts: &[&Artifa
         check_cargo(workspace)?;
         files::replace(&file, text.as_bytes())?;
     }
-    let mut changes = Changes::default();
-    changes.edit_toml(&settings::config_file(root), |config| {
-        settings::include(config, &format!("../{ENV_FILE}"))
+    let written = workspace.change(|changes| {
+        toml_file::edit(changes, &settings::config_file(root), |config| {
+            settings::include(config, &format!("../{ENV_FILE}"))
+        })
     })?;
-    for line in changes.write(&workspace.host.cwd)? {
+    for line in written {
         let note = format!("{line}, so that Cargo reads {ENV_FILE}");
         workspace.reporter.note(note);
     }
@@ -106,7 +106,7 @@ fn pkg_config(
 
 /// Each target has a prefix of its own, which a run for another leaves in place.
 fn of_other_targets(file: &Path, target: Target) -> Vec<(String, String)> {
-    let old = changes::read_toml(file).unwrap_or_default();
+    let old = toml_file::read(file).unwrap_or_default();
     let entries = old.get("env").and_then(Item::as_table).into_iter();
     let is_others = |name: &str| {
         name.starts_with("PKG_CONFIG_")

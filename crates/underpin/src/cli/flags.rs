@@ -1,7 +1,7 @@
 //! The flags that several commands have. These doc comments are the text of `--help`.
 
 use clap::Args;
-use underpin_base::Host;
+use underpin_base::{Host, Name};
 use underpin_engine::install::BuildOptions;
 use underpin_engine::plan::Sanitizer;
 
@@ -40,6 +40,9 @@ pub(crate) struct Building {
 pub(crate) struct Install {
     #[command(flatten)]
     pub(crate) building: Building,
+    /// Build this dependency from scratch, and replace its entry in the cache; can be repeated
+    #[arg(long, value_name = "NAME", value_parser = |typed: &str| Name::try_from(typed.to_owned()))]
+    pub(crate) rebuild: Vec<Name>,
     /// Fail unless inputs and outputs are as third_party.lock records them
     #[arg(long)]
     pub(crate) locked: bool,
@@ -55,14 +58,15 @@ pub(super) fn building(host: &Host, flags: Building) -> BuildOptions {
     BuildOptions {
         sandbox: flags.sandbox,
         keep_going: flags.keep_going,
-        only_clean: false,
+
         launcher: flags.launcher.or(host.text("UNDERPIN_LAUNCHER").map(str::to_owned)),
+        ..BuildOptions::default()
     }
 }
 
 pub(super) fn install(host: &Host, flags: Install) -> InstallOptions {
     InstallOptions {
-        building: building(host, flags.building),
+        building: BuildOptions { rebuild: flags.rebuild, ..building(host, flags.building) },
         locked: flags.locked,
         timings: flags.timings,
         json: flags.json,

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
 use underpin_base::report::Verbosity;
-use underpin_base::{Host, Reporter, Result, files, process};
+use underpin_base::{Host, Reporter, Result, files, guardian, process};
 use underpin_engine::builder::TestFilter;
 use underpin_engine::plan::{Instrument, Request};
 use underpin_engine::wrapper::{Wrapper, outer_jobserver};
@@ -36,7 +36,7 @@ pub(crate) fn main() -> ExitCode {
         }
         let first = arguments.get(1).and_then(|first| first.to_str()).unwrap_or_default();
         match (first, Remap::inherited(&host, first)) {
-            (process::GUARDIAN, _) => process::guard().map(|()| 0).map_err(Into::into),
+            (guardian::ARGUMENT, _) => guardian::guard().map(|()| 0).map_err(Into::into),
             (_, Some(remap)) => Err(remap.exec(&arguments[1..])),
             _ => Ok(run(&host, &arguments)),
         }
@@ -55,6 +55,7 @@ fn capture_host() -> Result<Host> {
 }
 
 fn run(host: &Host, arguments: &[OsString]) -> u8 {
+    process::guard_children();
     let matches = examples::add_to(Cli::command(), host.command)
         .bin_name(host.command)
         .try_get_matches_from(arguments);

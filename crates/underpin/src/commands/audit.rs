@@ -63,7 +63,7 @@ pub(crate) fn run(
     if json {
         reporter.json(&json!({"passed": failed == 0, "files": reports}))?;
     } else {
-        reporter.data(table::render(&reports))?;
+        reporter.data(table::render(&reports, reporter.width()))?;
     }
     let total = count(reports.len(), "file", "files");
     if failed > 0 {

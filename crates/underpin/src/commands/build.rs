@@ -33,15 +33,16 @@ pub(super) fn build(
     plan: Plan,
     options: &InstallOptions,
 ) -> Result<(deps::Installation, Vec<PathBuf>)> {
-    let installation = deps::install(workspace, plan, options)?;
-    let selection = &installation.plan.selection;
-    let crates = Crates::of(workspace, selection);
+    let mut installation = deps::install(workspace, plan, options)?;
+    let crates = Crates::of(workspace, &installation.plan.selection);
     let mut binaries = Vec::new();
     if crates.names.is_empty() {
-        workspace
-            .reporter
-            .note(format!("platform {} lists no `crates` to build", selection.platform_name()));
+        workspace.reporter.note(format!(
+            "platform {} lists no `crates` to build",
+            installation.plan.selection.platform_name()
+        ));
     } else {
+        installation.lock_binaries(workspace)?;
         let outputs: Vec<&Output> =
             installation.outcomes.iter().map(|outcome| &outcome.artifact.output).collect();
         binaries = cargo::build(workspace, &installation.plan, &outputs, &crates, options.locked)?;

@@ -2,7 +2,7 @@
 
 use underpin_base::report::count;
 use underpin_base::{Error, Name, Result, error, files};
-use underpin_engine::install::{Prefix, prefix};
+use underpin_engine::install::Prefix;
 
 use crate::package::dist;
 use crate::workspace::{ENV_FILE, Workspace};
@@ -20,7 +20,9 @@ pub(crate) fn deps(workspace: &Workspace<'_>, typed: &[String]) -> Result<()> {
     let mut removed = Vec::new();
     if Prefix::is_at(&workspace.prefix) {
         let _lock = Prefix::lock(&workspace.prefix, workspace.reporter)?;
-        removed = open(workspace)?.remove(&names)?;
+        if Prefix::is_at(&workspace.prefix) {
+            removed = open(workspace)?.remove(&names)?;
+        }
     }
     for name in names {
         workspace.reporter.note(if removed.contains(&name) {
@@ -33,6 +35,12 @@ pub(crate) fn deps(workspace: &Workspace<'_>, typed: &[String]) -> Result<()> {
 }
 
 pub(crate) fn everything(workspace: &Workspace<'_>) -> Result<()> {
+    let own = workspace.cargo.target_dir.join("third_party");
+    // Taking a lock would create its folder.
+    let lock = files::folder_of(&workspace.prefix)
+        .is_dir()
+        .then(|| Prefix::lock(&workspace.prefix, workspace.reporter));
+    let locks = (lock.transpose()?, own.is_dir().then(|| workspace.lock_binaries()).transpose()?);
     if Prefix::is_at(&workspace.prefix) {
         whole_prefix(workspace)?;
     } else {
@@ -40,7 +48,6 @@ pub(crate) fn everything(workspace: &Workspace<'_>) -> Result<()> {
         Prefix::open(&workspace.prefix)?;
     }
     packages(workspace)?;
-    let own = workspace.cargo.target_dir.join("third_party");
     for made in [
         own.join("timings.json"),
         own.join("coverage"),
@@ -49,6 +56,7 @@ pub(crate) fn everything(workspace: &Workspace<'_>) -> Result<()> {
     ] {
         files::remove(&made)?;
     }
+    drop(locks);
     // Another target's prefix may be in it.
     _ = fs_err::remove_dir(own);
     Ok(())
@@ -68,22 +76,20 @@ fn open(workspace: &Workspace<'_>) -> Result<Prefix> {
 
 fn whole_prefix(workspace: &Workspace<'_>) -> Result<()> {
     let (reporter, place) = (workspace.reporter, workspace.show(&workspace.prefix));
-    let _lock = Prefix::lock(&workspace.prefix, reporter)?;
     let mut prefix = open(workspace)?;
+    if prefix.strays()?.is_empty() {
+        prefix.delete()?;
+        reporter.note(format!("removed {place}"));
+        return Ok(());
+    }
     let installed = prefix.receipt.iter().flat_map(|receipt| receipt.deps.keys());
     prefix.remove(&installed.cloned().collect::<Vec<Name>>())?;
-    let [.., unfinished] = prefix::own_paths(&prefix.path);
-    files::remove(&unfinished)?;
-    match &prefix.strays()?[..] {
-        [] => {
-            files::remove(&prefix.path)?;
-            reporter.note(format!("removed {place}"));
-        }
-        strays @ [first, ..] => reporter.warn(format!(
+    if let strays @ [first, ..] = &prefix.strays()?[..] {
+        reporter.warn(format!(
             "{place} stays, for {} that underpin did not make, such as {}",
             count(strays.len(), "file", "files"),
             first.display()
-        )),
+        ));
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use underpin_base::report::count;
-use underpin_base::{Flock, Result};
+use underpin_base::{Error, Flock, Result, error};
 use underpin_engine::install::lock_file::LockFile;
 use underpin_engine::install::{BuildOptions, Outcome, Prefix, Status};
 use underpin_engine::plan::Plan;
@@ -23,7 +23,7 @@ pub(crate) struct InstallOptions {
 pub(super) struct Installation {
     pub(super) plan: Plan,
     pub(super) outcomes: Vec<Outcome>,
-    _lock: Flock,
+    locks: Vec<Flock>,
 }
 
 pub(crate) fn run(workspace: &Workspace<'_>, options: &InstallOptions) -> Result<()> {
@@ -42,6 +42,12 @@ pub(super) fn install(
 ) -> Result<Installation> {
     let (reporter, command) = (workspace.reporter, workspace.host.command);
 
+    for name in &options.building.rebuild {
+        workspace.manifest.dep(name.as_str()).map_err(Error::usage)?;
+        if !plan.all_deps().any(|dep| dep.name == *name) {
+            return Err(error!("--rebuild names {name}, which this command does not build").usage());
+        }
+    }
     let locked = options.locked.then(|| LockFile::read(workspace.manifest.folder())).transpose()?;
     if let Some(locked) = &locked {
         locked.check_inputs(&plan, command)?;
@@ -81,10 +87,15 @@ pub(super) fn install(
     if options.timings {
         super::timings::write(workspace, &plan)?;
     }
-    Ok(Installation { plan, outcomes, _lock: lock })
+    Ok(Installation { plan, outcomes, locks: vec![lock] })
 }
 
 impl Installation {
+    /// From now on no other run builds crates in this target folder either.
+    pub(super) fn lock_binaries(&mut self, workspace: &Workspace<'_>) -> Result<()> {
+        workspace.lock_binaries().map(|lock| self.locks.push(lock))
+    }
+
     pub(super) fn json(&self, workspace: &Workspace<'_>) -> Value {
         let deps = self.plan.units.iter().zip(&self.outcomes).map(|(unit, outcome)| {
             json!({

@@ -147,8 +147,7 @@ impl Doctor<'_> {
             self.note("flags", Ok(flags.join(" ")));
         }
         let installer = self.workspace.installer(plan, &BuildOptions::default());
-        for unit in &plan.units {
-            let state = super::graph::state(&installer, unit, prefix);
+        for (unit, state) in plan.units.iter().zip(super::graph::states(&installer, prefix)) {
             let why = sdk_status(&unit.dep).map(|(_, why)| format!(": {why}"));
             self.note(&unit.dep.title(), Ok(format!("{state}{}", why.unwrap_or_default())));
         }

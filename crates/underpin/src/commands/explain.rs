@@ -12,8 +12,9 @@ pub(crate) fn run(workspace: &Workspace<'_>, json: bool) -> Result<()> {
     let prefix = Prefix::open(&workspace.prefix)?;
     let installer = workspace.installer(&plan, &BuildOptions::default());
     let mut deps: Vec<Value> = Vec::new();
-    for unit in &plan.units {
-        let Assessment { freshness, changes, reason } = installer.assess(unit, Some(&prefix));
+    for (unit, Assessment { freshness, changes, reason, .. }) in
+        plan.units.iter().zip(installer.assess_all(Some(&prefix)))
+    {
         let sdk = sdk_status(&unit.dep);
         let (changes, reason) =
             sdk.clone().map_or((changes, reason), |(_, reason)| (Vec::new(), reason));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use underpin_base::Result;
 use underpin_engine::install::{BuildOptions, Freshness, Installer, Prefix, Status, sdk_status};
-use underpin_engine::plan::{Plan, Unit};
+use underpin_engine::plan::Plan;
 
 use crate::workspace::Workspace;
 
@@ -12,25 +12,23 @@ pub(crate) fn run(workspace: &Workspace<'_>, dot: bool) -> Result<()> {
     let plan = workspace.plan(workspace.select(&workspace.settings.request)?)?;
     let prefix = Prefix::open(&workspace.prefix)?;
     let installer = workspace.installer(&plan, &BuildOptions::default());
-    let states: Vec<&str> =
-        (plan.units.iter()).map(|unit| state(&installer, unit, Some(&prefix))).collect();
+    let states = states(&installer, Some(&prefix));
     let lines = if dot { digraph(&plan, &states) } else { tree(&plan, &states) };
     (lines.iter()).try_for_each(|line| workspace.reporter.data(line))
 }
 
-pub(super) fn state(
-    installer: &Installer<'_>,
-    unit: &Unit,
-    prefix: Option<&Prefix>,
-) -> &'static str {
-    if let Some((status, _)) = sdk_status(&unit.dep) {
-        return if status == Status::Absent { "absent" } else { "found" };
-    }
-    match installer.assess(unit, prefix).freshness {
-        Freshness::Installed { .. } => "fresh",
-        Freshness::Stored(_) => "cached",
-        Freshness::Missing => "not built",
-    }
+/// One for each unit of the plan.
+pub(super) fn states(installer: &Installer<'_>, prefix: Option<&Prefix>) -> Vec<&'static str> {
+    let assessed = installer.plan.units.iter().zip(installer.assess_all(prefix));
+    let states =
+        assessed.map(|(unit, assessment)| match (sdk_status(&unit.dep), assessment.freshness) {
+            (Some((Status::Absent, _)), _) => "absent",
+            (Some(_), _) => "found",
+            (_, Freshness::Installed { .. }) => "fresh",
+            (_, Freshness::Stored(_)) => "cached",
+            (_, Freshness::Missing) => "not built",
+        });
+    states.collect()
 }
 
 /// What a dependency needs is shown once. Later mentions end in `(*)`.

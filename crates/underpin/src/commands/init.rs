@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use underpin_base::{Error, Host, Reporter, Result, files};
+use underpin_base::{Changes, Error, Host, Reporter, Result, files};
 use underpin_engine::manifest;
 
-use crate::scaffold::changes::{self, Changes};
-use crate::scaffold::{Origin, Scaffold, XTASK, settings};
+use crate::scaffold::{Origin, Scaffold, XTASK, settings, toml_file};
 use crate::workspace::{CargoLayout, Settings};
 
 const MANIFEST: &str = "\
@@ -55,41 +54,39 @@ pub(crate) fn run(
     let start = named.as_deref().map_or(&*host.cwd, files::folder_of);
     let root = CargoLayout::find(start, host)?.root;
     let manifest = named.unwrap_or_else(|| root.join(manifest::FILE_NAME));
+    let folder = files::folder_of(&manifest);
+    Changes::recover(folder, reporter)?;
     let (scaffold, config) = (Scaffold::open(&root)?, settings::config_file(&root));
-    let mut changes = Changes::default();
-    changes.create(&manifest, MANIFEST)?;
-
-    let aliases = changes::read_toml(&config)?;
-    let has_alias = aliases.get("alias").and_then(|table| table.get(XTASK));
-    let command = if scaffold.origin()?.is_some() {
-        if origin.is_some() {
-            reporter.warn("the xtask already depends on underpin, and is left as it is");
-        }
-        changes.edit_toml(&config, settings::add_alias)?;
-        "cargo xtask"
-    } else if has_alias.is_some() || scaffold.package(XTASK)?.is_some() {
+    let has_alias =
+        toml_file::read(&config)?.get("alias").is_some_and(|table| table.get(XTASK).is_some());
+    let is_ours = scaffold.origin()?.is_some();
+    let is_foreign = !is_ours && (has_alias || scaffold.package(XTASK)?.is_some());
+    let mut new_xtask = None;
+    if is_ours && origin.is_some() {
+        reporter.warn("the xtask already depends on underpin, and is left as it is");
+    } else if is_foreign {
         reporter.warn(
             Error::new("this workspace has an xtask of its own, which is left as it is")
                 .hint("run `underpin` itself, or have that xtask call `underpin::main()`"),
         );
-        "underpin"
-    } else {
+    } else if !is_ours {
         let origin = origin.map_or_else(|| Origin::of_this_program(host), Ok)?;
         if let Origin::Folder(folder) = &origin
             && !folder.starts_with(&root)
         {
-            reporter.note(format!(
-                "the xtask takes underpin from {}; for other machines, name a git URL in xtask/Cargo.toml",
-                folder.display()
-            ));
+            reporter.note(format!("the xtask takes underpin from {}; for other machines, name a git URL in xtask/Cargo.toml", folder.display()));
         }
-        scaffold.add_xtask(&mut changes, &origin)?;
-        changes.edit_toml(&config, settings::add_alias)?;
-        "cargo xtask"
-    };
-    changes.edit(&root.join(".gitignore"), |old| Ok(with_ignore_lines(old)))?;
-
-    let written = changes.write(&host.cwd)?;
+        new_xtask = Some(origin);
+    }
+    let command = if is_foreign { "underpin" } else { "cargo xtask" };
+    let written = Changes::apply(folder, &host.cwd, reporter, |changes| {
+        changes.create(&manifest, MANIFEST)?;
+        new_xtask.iter().try_for_each(|origin| scaffold.add_xtask(changes, origin))?;
+        if !is_foreign {
+            toml_file::edit(changes, &config, settings::add_alias)?;
+        }
+        changes.edit(&root.join(".gitignore"), |old| Ok(with_ignore_lines(old)))
+    })?;
     if written.is_empty() {
         reporter.note(format!("{} is set up already", root.display()));
     } else {

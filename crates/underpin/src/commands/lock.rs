@@ -1,5 +1,7 @@
 //! `lock`: records clean builds in the lock file.
 
+use std::collections::BTreeSet;
+
 use underpin_base::Result;
 use underpin_base::report::count;
 use underpin_engine::install::BuildOptions;
@@ -11,7 +13,7 @@ use crate::workspace::Workspace;
 
 /// Without `--platform` it covers each platform and `all`, so that any of them can then be built `--locked`.
 pub(crate) fn run(workspace: &Workspace<'_>, options: BuildOptions) -> Result<()> {
-    let options = BuildOptions { only_clean: true, ..options };
+    let options = BuildOptions { only_clean: true, only_own: true, ..options };
     let request = &workspace.settings.request;
     let mut requests = vec![request.clone()];
     if request.platform.is_none() {
@@ -21,24 +23,34 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: BuildOptions) -> Result<()
             platforms.map(|platform| Request { platform: Some(platform), ..request.clone() }),
         );
     }
-    let mut file = LockFile::read(workspace.manifest.folder())?;
-    let mut keys = std::collections::BTreeSet::new();
+    // A file that cannot be read should not have to wait for the builds.
+    LockFile::read(workspace.manifest.folder())?;
+    let mut built = Vec::new();
     for request in &requests {
         let plan = workspace.plan(workspace.select(request)?)?;
         lock_file::refuse_overrides(&plan)?;
-        for (unit, outcome) in
-            plan.units.iter().zip(workspace.installer(&plan, &options).run(None)?)
-        {
-            keys.insert(unit.key);
-            for difference in file.record(&plan, unit, &outcome.artifact.output) {
-                workspace.reporter.warn(format!(
-                    "{}: the same inputs gave another file: {difference}",
-                    unit.dep.title()
-                ));
-            }
-        }
+        let outcomes = workspace.installer(&plan, &options).run(None)?;
+        built.push((plan, outcomes));
     }
-    file.write(&workspace.manifest)?;
+    let mut warnings = BTreeSet::new();
+    workspace.change(|changes| {
+        LockFile::edit(&workspace.manifest, changes, |file| {
+            for (plan, outcomes) in &built {
+                for (unit, outcome) in plan.units.iter().zip(outcomes) {
+                    let differences = file.record(plan, unit, &outcome.artifact.output).into_iter();
+                    warnings.extend(differences.map(|difference| {
+                        format!(
+                            "{}: the same inputs gave another file: {difference}",
+                            unit.dep.title()
+                        )
+                    }));
+                }
+            }
+        })
+    })?;
+    warnings.iter().for_each(|warning| workspace.reporter.warn(warning));
+    let keys =
+        BTreeSet::from_iter(built.iter().flat_map(|(plan, _)| &plan.units).map(|unit| unit.key));
     workspace.reporter.note(format!(
         "recorded {} in {}",
         count(keys.len(), "build", "builds"),

@@ -15,7 +15,9 @@ pub(crate) fn run(
 ) -> Result<()> {
     let plan = workspace.plan(build::select(workspace)?)?;
     package::check(workspace, &plan, options)?;
-    let (installation, binaries) = build::build(workspace, plan, install)?;
+    let mut install = install.clone();
+    install.building.only_clean = true;
+    let (installation, binaries) = build::build(workspace, plan, &install)?;
     let outcomes = installation.outcomes.iter();
     let built = Made {
         plan: &installation.plan,

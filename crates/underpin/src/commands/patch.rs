@@ -5,16 +5,21 @@ use std::path::{Path, PathBuf};
 use underpin_base::report::count;
 use underpin_base::{Error, Name, Result, Task, bail, error, files};
 use underpin_engine::fetch::{Fetched, Patch, PatchFile, edit_hint};
+use underpin_engine::manifest::Manifest;
 use underpin_engine::plan::edit::Edit;
-use underpin_engine::plan::{Declared, Request, declare};
+use underpin_engine::plan::{Declared, Request, Selection, declare};
 use underpin_source::{Folder, patch};
 
 use crate::workspace::Workspace;
 
 /// The dependency as the manifest has it, for the selected product and platform.
 fn select(workspace: &Workspace<'_>, name: &str) -> Result<Declared> {
+    select_in(&workspace.manifest, workspace, name)
+}
+
+fn select_in(manifest: &Manifest, workspace: &Workspace<'_>, name: &str) -> Result<Declared> {
     let request = Request { deps: vec![name.to_owned()], ..workspace.settings.request.clone() };
-    let deps = declare(&workspace.manifest, &workspace.select(&request)?)?;
+    let deps = declare(manifest, &Selection::new(manifest, &request, workspace.target)?)?;
     deps.into_iter().next_back().ok_or_else(|| error!("unknown dependency `{name}`"))
 }
 
@@ -88,7 +93,7 @@ pub(crate) fn save(workspace: &Workspace<'_>, name: &str, typed: &str) -> Result
 
     let written: PathBuf =
         match state.rewrites.and_then(|position| dep.source.as_ref()?.patches.get(position)) {
-            Some(failed) => rewrite(failed, [&typed, &file_name], &diff)?,
+            Some(failed) => rewrite(workspace, failed, [&typed, &file_name], &diff)?,
             None => add(workspace, &dep, &format!("patches/{name}/{file_name}"), &diff)?,
         };
     edit.close()?;
@@ -105,7 +110,12 @@ pub(crate) fn save(workspace: &Workspace<'_>, name: &str, typed: &str) -> Result
 }
 
 /// Replaces the changes in the patch that did not apply, and keeps its description.
-fn rewrite(failed: &Patch, typed: [&str; 2], diff: &[u8]) -> Result<PathBuf> {
+fn rewrite(
+    workspace: &Workspace<'_>,
+    failed: &Patch,
+    typed: [&str; 2],
+    diff: &[u8],
+) -> Result<PathBuf> {
     let own_name = files::name_of(failed.name.as_ref());
     let (PatchFile::Local(path), 1) = (&failed.file, failed.options.strip) else {
         return Err(error!("{} is remote or has its own `strip`, so it cannot be rewritten", failed.name)
@@ -115,29 +125,40 @@ fn rewrite(failed: &Patch, typed: [&str; 2], diff: &[u8]) -> Result<PathBuf> {
         return Err(error!("this edit rewrites {}, which did not apply", failed.name)
             .hint(format!("save it as `{own_name}`")));
     }
-    let old = fs_err::read(path)?;
     let starts_changes = |line: &&[u8]| {
         ["diff ", "Index: ", "--- "].iter().any(|start| line.starts_with(start.as_bytes()))
     };
-    let description: Vec<&[u8]> = old
-        .split_inclusive(|byte| *byte == b'\n')
-        .take_while(|line| !starts_changes(line))
-        .collect();
-    files::replace(path, &[&description.concat(), diff].concat()[..])?;
+    workspace.change(|changes| {
+        let old = files::read_limited(path, patch::MAX_BYTES)?;
+        let description =
+            old.split_inclusive(|byte| *byte == b'\n').take_while(|line| !starts_changes(line));
+        let new = Vec::from_iter(description.chain([diff])).concat();
+        changes.replace(path, Some(old), new, patch::MAX_BYTES)
+    })?;
     Ok(path.clone())
 }
 
 fn add(workspace: &Workspace<'_>, dep: &Declared, relative: &str, diff: &[u8]) -> Result<PathBuf> {
     let manifest = &workspace.manifest;
     let path = manifest.folder().join(relative);
-    if path.exists() {
-        return Err(error!("{relative} exists already")
-            .hint("choose another name; your changes are still in the tree"));
-    }
-    let text = manifest.with_patch(&dep.name, dep.patches_span.clone(), relative)?;
-    files::replace(&path, diff)?;
-    files::replace(&manifest.document.path, text.as_bytes())
-        .inspect_err(|_| _ = files::remove(&path))?;
+    workspace.change(|changes| {
+        // A save that was interrupted may have done all but close the edit.
+        let old =
+            path.exists().then(|| files::read_limited(&path, patch::MAX_BYTES)).transpose()?;
+        if old.as_ref().is_some_and(|old| old != diff) {
+            return Err(error!("{relative} exists already")
+                .hint("choose another name; your changes are still in the tree"));
+        }
+        changes.replace(&path, old, diff.to_vec(), patch::MAX_BYTES)?;
+        manifest.edit(changes, |now| {
+            let dep = select_in(now, workspace, dep.name.as_str())?;
+            let last = dep.source.as_ref().and_then(|source| source.patches.last());
+            if last.is_some_and(|last| last.name == relative) {
+                return Ok(now.document.text.to_owned());
+            }
+            now.with_patch(&dep.name, dep.patches_span, relative)
+        })
+    })?;
     Ok(path)
 }
 
@@ -159,7 +180,7 @@ pub(crate) fn refresh(workspace: &Workspace<'_>, name: &str) -> Result<()> {
     let scratch = workspace.cache.scratch()?;
     let tree = scratch.path().join("tree");
     fetched.pristine.unpack(&tree, &task)?;
-    let mut changed: Vec<(&Path, Vec<u8>)> = Vec::new();
+    let mut changed: Vec<(&Path, &[u8], Vec<u8>)> = Vec::new();
     for loaded in &fetched.patches {
         let refreshed =
             patch::refresh(&tree, &loaded.patch.name, &loaded.bytes, loaded.patch.options)
@@ -167,11 +188,15 @@ pub(crate) fn refresh(workspace: &Workspace<'_>, name: &str) -> Result<()> {
                     error.about(dep.title()).hint(edit_hint(workspace.host, &dep.name))
                 })?;
         if let (PatchFile::Local(path), true) = (&loaded.patch.file, refreshed != loaded.bytes) {
-            changed.push((path, refreshed));
+            changed.push((path, &loaded.bytes, refreshed));
         }
     }
-    for (path, bytes) in &changed {
-        files::replace(path, &bytes[..])?;
+    workspace.change(|changes| {
+        changed.iter().try_for_each(|(path, old, new)| {
+            changes.replace(path, Some(old.to_vec()), new.clone(), patch::MAX_BYTES)
+        })
+    })?;
+    for (path, ..) in &changed {
         task.note(format!("refreshed {}", workspace.show(path)));
     }
     task.note(format!(

@@ -101,8 +101,12 @@ fn trial(mut workspace: Workspace<'_>, options: &ReproFlags, umask: u32) -> Resu
     workspace.cargo.rustc_wrapper = None;
     let formats = options.formats.iter().copied().collect();
     let packages = PackageOptions { formats, ..PackageOptions::default() };
-    let building =
-        BuildOptions { sandbox: options.sandbox, only_clean: true, ..BuildOptions::default() };
+    let building = BuildOptions {
+        sandbox: options.sandbox,
+        only_clean: true,
+        only_own: true,
+        ..BuildOptions::default()
+    };
     let options = InstallOptions { building, json: true, ..InstallOptions::default() };
     match select(&workspace)? {
         _ if !packages.formats.is_empty() => super::package::run(&workspace, &options, &packages),

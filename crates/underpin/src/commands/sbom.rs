@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use underpin_base::{Result, files};
 use underpin_engine::fetch::Source;
+use underpin_engine::install::Prefix;
 use underpin_engine::plan::Hashes;
 
 use crate::project::Project;
-use crate::sbom::{Bill, Format};
+use crate::sbom::{Bill, Format, Native};
 use crate::workspace::Workspace;
 
 #[derive(Debug, clap::Args)]
@@ -40,7 +41,19 @@ pub(crate) fn run(
     });
     let hashes: Vec<Hashes> = hashes.collect::<Result<_>>()?;
     let project = Project::of(workspace, &selection, deps.iter())?;
-    let text = Bill::new(&project, &Vec::from_iter(deps.iter().zip(&hashes)))?.render(format)?;
+    // Only a build shows which of the host's archives go in.
+    let prefix = Prefix::open(&workspace.prefix).ok();
+    let natives = deps.iter().zip(&hashes).map(|(dep, hashes)| {
+        let installed = prefix.as_ref().and_then(|prefix| prefix.installed(&dep.name));
+        Native {
+            dep,
+            hashes,
+            output: installed
+                .filter(|installed| installed.version == dep.version)
+                .map(|installed| &installed.output),
+        }
+    });
+    let text = Bill::new(&project, &Vec::from_iter(natives))?.render(format)?;
     let Some(file) = &output else {
         return workspace.reporter.data(text.trim_end());
     };

@@ -77,12 +77,23 @@ pub(crate) fn update(workspace: &Workspace<'_>) -> Result<()> {
             Err(error) => task.warn(format!("left out: {error}")),
         }
     }
-    let new = ToolchainLock::new(table).filled(records, old.as_ref(), table);
+    let mut new = ToolchainLock::new(table);
+    workspace.change(|changes| {
+        changes.edit(&manifest.folder().join(pins::FILE_NAME), |_| {
+            // Other hosts' pins may have arrived while the solver ran.
+            let now = match ToolchainLock::has_conflict(manifest) {
+                true => None,
+                false => ToolchainLock::read(manifest)?,
+            };
+            new = ToolchainLock::new(table).filled(records.clone(), now.as_ref(), table);
+            new.text()
+        })
+    })?;
     for host in old.iter().flat_map(ToolchainLock::hosts).filter(|host| !new.hosts().contains(host))
     {
         reporter.warn(format!("the pins for {host} machines are out of date and removed: run this command on one of them"));
     }
-    new.write(manifest)?;
+
     reporter.note(format!("wrote {}", pins::FILE_NAME));
     Ok(())
 }

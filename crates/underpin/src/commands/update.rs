@@ -2,7 +2,8 @@
 
 use clap::Args;
 use toml::Spanned;
-use underpin_base::{Error, Result, Sha256, Task, bail, error, files};
+use underpin_base::digests::changed_during_run;
+use underpin_base::{Error, Result, Sha256, Task, bail, error};
 use underpin_engine::fetch::{PatchedSource, Source, edit_hint};
 use underpin_engine::install::lock_file;
 use underpin_engine::manifest::{Manifest, raw};
@@ -38,7 +39,6 @@ struct Update<'a> {
     options: &'a UpdateFlags,
     selection: Selection,
     old: Declared,
-    /// The position of the override that pins the source, if the base entry does not.
     entry: Option<usize>,
 }
 
@@ -49,18 +49,12 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: &UpdateFlags) -> Result<()
         ..workspace.settings.request.clone()
     })?;
     let old = evaluate(manifest, &selection)?;
-    let in_force = |entry: &raw::Dep| {
-        let platform = selection.platform_name();
-        let mut when = entry.when.iter();
-        when.any(|when| selection.meets(manifest, when.get_ref(), platform))
-            && (entry.version.is_some() || pins_source(entry))
-    };
-    let entry = overrides(manifest, &old).iter().map(Spanned::get_ref).rposition(in_force);
+    let entry = pinning_override(manifest, &selection, &old);
     let update = Update { workspace, options, selection, old, entry };
     let title = format!("{} {}", options.dep, options.version);
     let task = workspace.reporter.task(title.clone());
-    let (text, verdicts) = update.prepare(&task).map_err(|error| error.about(title))?;
-    files::replace(&manifest.document.path, text.as_bytes())?;
+    let (keys, verdicts) = update.prepare(&task).map_err(|error| error.about(title))?;
+    workspace.change(|changes| manifest.edit(changes, |now| update.applied_to(now, &keys)))?;
     drop(task);
     update.report(verdicts)
 }
@@ -74,13 +68,22 @@ fn overrides<'a>(manifest: &'a Manifest, dep: &Declared) -> &'a [Spanned<raw::De
     manifest.raw.deps.get(&dep.name).map_or(&[], |dep| &dep.overrides)
 }
 
+/// The position of the override that pins the source, if the base entry does not.
+fn pinning_override(manifest: &Manifest, selection: &Selection, dep: &Declared) -> Option<usize> {
+    overrides(manifest, dep).iter().map(Spanned::get_ref).rposition(|entry| {
+        let mut when = entry.when.iter();
+        when.any(|when| selection.meets(manifest, when.get_ref(), selection.platform_name()))
+            && (entry.version.is_some() || pins_source(entry))
+    })
+}
+
 fn pins_source(entry: &raw::Dep) -> bool {
     entry.sha256.is_some() || entry.rev.is_some()
 }
 
 impl Update<'_> {
-    /// The new manifest, and each patch's fate. Nothing of the user's is written.
-    fn prepare(&self, task: &Task<'_>) -> Result<(String, Vec<(String, Applicability)>)> {
+    /// The keys to set, and each patch's fate. Nothing of the user's is written.
+    fn prepare(&self, task: &Task<'_>) -> Result<(Keys, Vec<(String, Applicability)>)> {
         let UpdateFlags { url, rev, .. } = self.options;
         let mut keys: Keys = vec![("version", self.options.version.clone())];
         let has_archive_flags = url.is_some() || self.options.sha256.is_some();
@@ -99,7 +102,7 @@ impl Update<'_> {
             }
             _ => bail!("only a `url` or a `git` source has a pin"),
         }
-        let (text, dep) = self.with(&keys)?;
+        let dep = self.with(&keys)?;
         let source = dep.source.ok_or_else(|| Error::new("the source is no longer pinned"))?;
         let fetched = self.workspace.fetcher().source(&source, None, task)?;
         let scratch = self.workspace.cache.scratch()?;
@@ -111,7 +114,21 @@ impl Update<'_> {
             let verdict = patch::try_on(&tree, name, &loaded.bytes, loaded.patch.options)?;
             verdicts.push((name.clone(), verdict));
         }
-        Ok((text, verdicts))
+        Ok((keys, verdicts))
+    }
+
+    /// The manifest may have been edited during the download. That is kept, unless it has moved this pin.
+    fn applied_to(&self, now: &Manifest, keys: &Keys) -> Result<String> {
+        let pin = |dep: &Declared| {
+            format!("{} {:?}", dep.version(), dep.source.as_ref().map(|patched| &patched.source))
+        };
+        now.dep(self.old.name.as_str())?;
+        let dep = evaluate(now, &self.selection)?;
+        if pin(&dep) != pin(&self.old) || pinning_override(now, &self.selection, &dep) != self.entry
+        {
+            return Err(changed_during_run(format!("the pin of {}", dep.name)));
+        }
+        now.with_keys(&dep.name, self.entry, keys)
     }
 
     fn pin_archive(&self, old: &Pinned, keys: &mut Keys, task: &Task<'_>) -> Result<()> {
@@ -120,7 +137,7 @@ impl Update<'_> {
             let address = Address::read(self.workspace, url, Some(version))?;
             keys.push(("url", address.template(version)?));
         }
-        let Some(PatchedSource { source: Source::Archive(new), .. }) = self.with(keys)?.1.source
+        let Some(PatchedSource { source: Source::Archive(new), .. }) = self.with(keys)?.source
         else {
             bail!("the source is no longer an archive");
         };
@@ -147,8 +164,8 @@ impl Update<'_> {
         Ok(())
     }
 
-    /// The manifest with these keys set, and the dependency as it then is.
-    fn with(&self, keys: &Keys) -> Result<(String, Declared)> {
+    /// The dependency as it is with these keys set.
+    fn with(&self, keys: &Keys) -> Result<Declared> {
         let manifest = &self.workspace.manifest;
         let text = manifest.with_keys(&self.old.name, self.entry, keys)?;
         let changed = Manifest::parse(&manifest.document.path, &text)?;
@@ -157,7 +174,7 @@ impl Update<'_> {
             return Err(Error::new("a platform's override has its own version")
                 .hint("choose the platform to update with --platform"));
         }
-        Ok((text, dep))
+        Ok(dep)
     }
 
     fn report(&self, verdicts: Vec<(String, Applicability)>) -> Result<()> {

@@ -5,15 +5,15 @@ use std::path::Path;
 
 use underpin_base::{Error, Result};
 use underpin_engine::manifest::package::Component;
-use underpin_engine::plan::Plan;
+
 use underpin_engine::stage::debug_path;
-use underpin_engine::store::{Lookup, Store};
+use underpin_engine::store::Store;
 
 use super::part::DEBUG_FOLDER;
-use super::tree::{Owner, Tree};
+use super::tree::{Made, Owner, Tree};
 use crate::workspace::Workspace;
 
-pub(super) fn add(tree: &mut Tree, workspace: &Workspace<'_>, plan: &Plan) -> Result<()> {
+pub(super) fn add(tree: &mut Tree, workspace: &Workspace<'_>, built: &Made<'_>) -> Result<()> {
     let store = Store(&workspace.cache);
     let (mut stored, mut found) = (BTreeMap::new(), BTreeMap::new());
     for (place, entry) in &tree.entries {
@@ -21,16 +21,14 @@ pub(super) fn add(tree: &mut Tree, workspace: &Workspace<'_>, plan: &Plan) -> Re
         let Some(elf) = stripped else { continue };
         let folder = match entry.source.owner {
             Owner::Dep(index) => {
-                let unit = &plan.units[index];
-                // The prefix outlives the cache, and a package must not depend on which is left.
-                let is_stored = || matches!(store.look_up(unit.key), Lookup::Found(_));
-                if !*stored.entry(index).or_insert_with(is_stored) {
-                    let (command, name) = (workspace.host.command, &unit.dep.name);
-                    return Err(Error::new("its debug information is no longer in the cache")
+                let unit = &built.plan.units[index];
+                let find =
+                    || Some(store.folder(&store.holding(unit.key, built.outputs[index])?).debug());
+                stored.entry(index).or_insert_with(find).clone().ok_or_else(|| {
+                    Error::new("its debug information is no longer in the cache")
                         .about(unit.dep.title())
-                        .hint(format!("after `{command} clean {name}` it is built again")));
-                }
-                store.folder(unit.key).debug()
+                        .hint(format!("`--rebuild {}` builds it again", unit.dep.name))
+                })?
             }
             Owner::Crate => workspace.cache.debug(),
             Owner::Repository | Owner::Generated => continue,

@@ -39,6 +39,14 @@ impl Record {
             Flock::acquire(&path.with_extension("lock"), "the packages", workspace.reporter)?;
         Ok(Self { packages: files::read_json(&path).unwrap_or_default(), path, _lock: lock })
     }
+
+    fn add(mut self, written: &Hashes) -> Result<Self> {
+        self.packages
+            .retain(|(path, _)| Path::new(path).exists() && !written.contains_key(Path::new(path)));
+        self.packages.extend(written.iter().map(|(path, hash)| (path.into(), *hash)));
+        files::replace(&self.path, &serde_json::to_vec(&self.packages).map_err(Error::new)?[..])?;
+        Ok(self)
+    }
 }
 
 /// Copies the files of `made` into `dist`, each whole or not at all.
@@ -48,12 +56,16 @@ pub(super) fn publish(workspace: &Workspace<'_>, made: &Path, dist: &Path) -> Re
     for name in &names {
         written.insert(dist.join(name), Sha256::of_file(&made.join(name))?);
     }
-    let mut record = Record::open(workspace)?;
-    record
-        .packages
-        .retain(|(path, _)| Path::new(path).exists() && !written.contains_key(Path::new(path)));
-    record.packages.extend(written.iter().map(|(path, hash)| (path.into(), *hash)));
-    files::replace(&record.path, &serde_json::to_vec(&record.packages).map_err(Error::new)?[..])?;
+    // A checkout may be read-only, with the prefix and the packages elsewhere.
+    let _record =
+        Record::open(workspace).and_then(|record| record.add(&written)).inspect_err(|error| {
+            workspace.reporter.warn(
+                error
+                    .clone()
+                    .about("`clean` will not know these packages")
+                    .hint("set CARGO_TARGET_DIR to a folder that you can write"),
+            );
+        });
 
     // Other checkouts may write to the same folder.
     let subject = format!("the folder {}", dist.display());

@@ -114,7 +114,7 @@ pub(crate) fn write(
     notices::add(&mut tree, &metadata.project, built)?;
     modulefile::add(&mut tree, &metadata, options.site.as_ref())?;
     if split.contains(&Component::Debug) {
-        debug::add(&mut tree, workspace, built.plan)?;
+        debug::add(&mut tree, workspace, built)?;
     }
 
     let parts = part::split(&tree, split, &task);

@@ -9,7 +9,7 @@ use underpin_source::licence::is_licence_name;
 use super::bundle;
 use super::tree::{Made, Tree};
 use crate::project::Project;
-use crate::sbom::{Bill, Format};
+use crate::sbom::{Bill, Format, Native};
 
 pub(super) const LICENSES: &str = "share/licenses";
 
@@ -31,7 +31,12 @@ pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> R
             tree.write(&place, fs_err::read(file)?, Some(Component::Lib))?;
         }
     }
-    let units = Vec::from_iter(built.plan.units.iter().map(|unit| (&unit.dep, &unit.hashes)));
+    let units = built.plan.units.iter().zip(&built.outputs);
+    let units = Vec::from_iter(units.map(|(unit, output)| Native {
+        dep: &unit.dep,
+        hashes: &unit.hashes,
+        output: Some(output),
+    }));
     let bill = Bill::new(project, &units)?;
     for (format, name) in [(Format::CycloneDx, "sbom.cdx.json"), (Format::Spdx, "sbom.spdx.json")] {
         let place = Path::new("share/doc").join(&project.name).join(name);

@@ -29,7 +29,8 @@ pub(super) fn describe(described: &Description<'_>) -> String {
     }
     format!(
         "prefix=${{pcfiledir}}/../..\n\nName: {name}\nDescription: The libraries of {name}\nVersion: {}\nCflags: {}\nLibs: {}\n",
-        described.version.replace('#', r"\#"),
+        // A backslash would join the next line to this one, and `$` would start a variable.
+        described.version.replace(['\\', '$'], "_").replace('#', r"\#"),
         includes.join(" "),
         [folders, links].concat().join(" "),
         name = described.name,

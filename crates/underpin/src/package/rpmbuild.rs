@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use underpin_base::process::{self, Streams};
+use underpin_base::scratch::Scratch;
 use underpin_base::{Error, Result, Task, error, files};
+use underpin_engine::cache::work_lock;
 
 use super::part::Part;
 use super::tarball::{self, Compression};
@@ -31,8 +33,9 @@ pub(super) fn run(metadata: &Metadata<'_>, tree: &Tree, out: &Path, task: &Task<
     let workspace = metadata.project.workspace;
     // A spec's scripts break on a space or a quote in their folder, as upstream builds do.
     workspace.cache.create_work()?;
-    let top = tempfile::Builder::new().prefix("rpmbuild-").tempdir_in(&workspace.cache.work)?;
+    let top = Scratch::new(&workspace.cache.work, "_rpmbuild-")?;
     let top = top.path();
+    workspace.cache.lease(&work_lock(&files::name_of(top)));
     let spec = top.join("package.spec");
     fs_err::write(&spec, spec::render(metadata)?)?;
     let command = |program: &str| -> Result<Command> {

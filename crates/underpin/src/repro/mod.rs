@@ -11,6 +11,7 @@ mod trial;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use underpin_base::scratch::Scratch;
 use underpin_base::{Result, Target, Task, files};
 use underpin_engine::fetch::{Fetcher, PatchedSource, Source};
 use underpin_engine::plan::Selection;
@@ -23,7 +24,7 @@ use crate::workspace::Workspace;
 /// Two builds, ready to start, in a temporary folder that goes when this is dropped.
 pub(crate) struct Experiment<'a> {
     workspace: &'a Workspace<'a>,
-    scratch: tempfile::TempDir,
+    scratch: Scratch,
     mirror: PathBuf,
     builds: [Conditions; 2],
     pub(crate) conditions: Summary,
@@ -37,9 +38,8 @@ impl<'a> Experiment<'a> {
         crates: Option<&Crates>,
         in_place: bool,
     ) -> Result<Self> {
-        let scratch = tempfile::Builder::new()
-            .prefix("underpin-repro-")
-            .tempdir_in(files::resolve(&workspace.host.temporary_folder())?)?;
+        let scratch =
+            Scratch::new(&files::resolve(&workspace.host.temporary_folder())?, "underpin-repro-")?;
         // TMPDIR may lie inside a source folder, which leaves out what has this mark.
         fs_err::write(scratch.path().join("CACHEDIR.TAG"), "")?;
         let mirror = scratch.path().join("sources");
@@ -107,7 +107,7 @@ impl<'a> Experiment<'a> {
 
     /// Leaves the folder in place, and returns it.
     pub(crate) fn keep(&mut self) -> &Path {
-        self.scratch.disable_cleanup(true);
+        self.scratch.keep();
         self.scratch.path()
     }
 }

@@ -11,9 +11,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use underpin_base::{Clock, Error, Result, Sha256};
-use underpin_engine::plan::{Dep, Hashes};
 
 use self::license::License;
+pub(crate) use self::native::Native;
 use crate::project::Project;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -63,8 +63,8 @@ struct Patch {
 }
 
 impl Bill {
-    /// `deps` are those of the project's selection, with what was hashed of each.
-    pub(crate) fn new(of: &Project<'_>, deps: &[(&Dep, &Hashes)]) -> Result<Self> {
+    /// `deps` are those of the project's selection.
+    pub(crate) fn new(of: &Project<'_>, deps: &[Native<'_>]) -> Result<Self> {
         let Project { workspace, selection, .. } = of;
         let mut facts = vec![
             ("platform", selection.platform_name().to_owned()),

@@ -6,27 +6,60 @@ use std::path::Path;
 use underpin_base::{Error, Name, Result, Sha256, files};
 use underpin_engine::fetch::{self, PatchFile, Source};
 use underpin_engine::plan::{Dep, Hashes, Selection};
+use underpin_engine::store::Output;
 use underpin_source::{Pinned, Place};
 
 use super::{Component, Download, License, Patch, locator};
 
+/// A dependency, with what was hashed of it and what its build gave.
+pub(crate) struct Native<'a> {
+    pub(crate) dep: &'a Dep,
+    pub(crate) hashes: &'a Hashes,
+    /// `None` before it is built.
+    pub(crate) output: Option<&'a Output>,
+}
+
 /// Adds the ids of those that were asked for by name to `roots`.
 pub(super) fn components(
     selection: &Selection,
-    deps: &[(&Dep, &Hashes)],
+    deps: &[Native<'_>],
     roots: &mut BTreeSet<String>,
 ) -> Result<Vec<Component>> {
-    let present = deps.iter().filter(|(dep, _)| !dep.is_absent());
-    let present: BTreeMap<&Name, _> = present.map(|entry| (&entry.0.name, entry)).collect();
+    let present = deps.iter().filter(|native| !native.dep.is_absent());
+    let present: BTreeMap<&Name, _> = present.map(|native| (&native.dep.name, native)).collect();
     let ids = |names: &[Name]| -> BTreeSet<String> {
         names.iter().filter(|name| present.contains_key(name)).map(id).collect()
     };
     roots.extend(ids(&selection.roots));
-    let components = present.values().map(|(dep, hashes)| {
-        let component = component(dep, hashes).map_err(|error| error.about(dep.title()))?;
-        Ok(Component { needs: ids(&dep.needs), ..component })
-    });
-    components.collect()
+    let (mut components, mut archives) = (Vec::new(), BTreeMap::new());
+    for Native { dep, hashes, output } in present.values() {
+        let mut needs = ids(&dep.needs);
+        for (path, hash) in output
+            .iter()
+            .flat_map(|output| output.compiled.values())
+            .flat_map(|compiled| &compiled.archives)
+        {
+            let archive = host_archive(&files::name_of(path.as_ref()), *hash);
+            needs.insert(archive.id.clone());
+            archives.insert(archive.id.clone(), archive);
+        }
+        components.push(Component {
+            needs,
+            ..component(dep, hashes).map_err(|error| error.about(dep.title()))?
+        });
+    }
+    Ok(components.into_iter().chain(archives.into_values()).collect())
+}
+
+/// Nothing is known of it but its name and its bytes.
+fn host_archive(name: &str, sha256: Sha256) -> Component {
+    Component {
+        id: format!("host:{name}@{}", sha256.short()),
+        name: name.to_owned(),
+        sha256: Some(sha256),
+        facts: vec![("source", "host-archive".to_owned())],
+        ..Component::default()
+    }
 }
 
 fn id(name: &Name) -> String {

@@ -1,15 +1,14 @@
 //! Writes the Cargo side of a user's workspace: the xtask, -sys crates and settings.
 
-pub(crate) mod changes;
 mod origin;
 pub(crate) mod settings;
+pub(crate) mod toml_file;
 
 use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, InlineTable, Item, value};
-use underpin_base::{Name, Result, error, files};
+use underpin_base::{Changes, Name, Result, error, files};
 
-use self::changes::Changes;
 pub(crate) use self::origin::Origin;
 
 pub(crate) const XTASK: &str = "xtask";
@@ -30,10 +29,7 @@ pub(crate) struct Scaffold {
 
 impl Scaffold {
     pub(crate) fn open(root: &Path) -> Result<Self> {
-        Ok(Self {
-            root: root.to_owned(),
-            cargo_toml: changes::read_toml(&root.join("Cargo.toml"))?,
-        })
+        Ok(Self { root: root.to_owned(), cargo_toml: toml_file::read(&root.join("Cargo.toml"))? })
     }
 
     /// The folder and `Cargo.toml` of the package with this name.
@@ -43,7 +39,7 @@ impl Scaffold {
             .filter_map(|member| glob::glob(&format!("{base}/{member}")).ok())
             .flat_map(Iterator::flatten);
         for folder in listed.chain([self.root.clone(), self.root.join(name)]) {
-            let document = changes::read_toml(&folder.join("Cargo.toml"))?;
+            let document = toml_file::read(&folder.join("Cargo.toml"))?;
             let named = document.get("package").and_then(|table| table.get("name"));
             if named.and_then(Item::as_str) == Some(name) {
                 return Ok(Some((folder, document)));
@@ -76,7 +72,7 @@ impl Scaffold {
         package["dependencies"]["underpin"] = self.dependency(origin, "underpin", &folder)?;
         changes.create(&folder.join("Cargo.toml"), &package.to_string())?;
         changes.create(&folder.join("src/main.rs"), XTASK_MAIN)?;
-        changes.edit_toml(&self.root.join("Cargo.toml"), |document| {
+        toml_file::edit(changes, &self.root.join("Cargo.toml"), |document| {
             settings::add_member(document, XTASK)?;
             settings::optimise_hot_crates(document)
         })
@@ -112,7 +108,7 @@ impl Scaffold {
             &library,
             &format!("//! Declarations for the vendored {dep}, which build.rs links.\n"),
         )?;
-        changes.edit_toml(&self.root.join("Cargo.toml"), |document| {
+        toml_file::edit(changes, &self.root.join("Cargo.toml"), |document| {
             settings::add_member(document, &member)
         })?;
         Ok(library)

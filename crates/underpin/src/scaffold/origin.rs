@@ -6,7 +6,7 @@ use reqwest::Url;
 use toml_edit::Item;
 use underpin_base::{Host, Result, error, files};
 
-use super::changes;
+use super::toml_file;
 
 /// The keys of a Cargo dependency that name a source, other than `path`.
 const KEYS: [&str; 6] = ["version", "registry", "git", "branch", "tag", "rev"];
@@ -24,7 +24,7 @@ impl Origin {
     pub(crate) fn folder(path: &Path) -> Result<Self> {
         let path = files::resolve(path)?;
         for folder in [path.join("crates/underpin"), path.clone()] {
-            let document = changes::read_toml(&folder.join("Cargo.toml"))?;
+            let document = toml_file::read(&folder.join("Cargo.toml"))?;
             let name = document.get("package").and_then(|table| table.get("name"));
             if name.and_then(Item::as_str) == Some("underpin") {
                 return Ok(Self::Folder(folder));
@@ -59,7 +59,7 @@ impl Origin {
     /// What `cargo install` recorded of this program, else the folder that it was compiled in.
     pub(crate) fn of_this_program(host: &Host) -> Result<Self> {
         let install_root = files::folder_of(files::folder_of(&host.program));
-        let record = changes::read_toml(&install_root.join(".crates.toml"))?;
+        let record = toml_file::read(&install_root.join(".crates.toml"))?;
         let installed = record.get("v1").and_then(Item::as_table_like);
         let mut packages = installed.into_iter().flat_map(|table| table.iter());
         let origin = match packages.find_map(|(package, _)| Self::of_installed(package)) {

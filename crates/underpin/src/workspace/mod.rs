@@ -8,9 +8,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
-use underpin_base::{Digests, Error, Host, Name, Reporter, Result, Sha256, Target, error, files};
+use underpin_base::{
+    Changes, Digests, Error, Flock, Host, Name, Reporter, Result, Sha256, Target, error, files,
+};
 use underpin_engine::cache::Cache;
 use underpin_engine::fetch::Fetcher;
+use underpin_engine::host_files::HostFiles;
 use underpin_engine::install::{BuildOptions, Installer, lock_file, prefix};
 use underpin_engine::manifest::local::Local;
 use underpin_engine::manifest::{self, Manifest};
@@ -61,7 +64,9 @@ impl<'a> Workspace<'a> {
         })?;
         let path =
             files::resolve(files::folder_of(&path))?.join(path.file_name().unwrap_or_default());
+        Changes::recover(files::folder_of(&path), reporter)?;
         let manifest = Manifest::read(&path)?;
+        edit::Edit::sweep(&manifest);
         let local = Local::read(&manifest, host)?;
         let cargo = CargoLayout::find(manifest.folder(), host)?;
         let target = match cargo.target.as_deref().filter(|triple| settings.target.is_none() && *triple != "host-tuple") {
@@ -115,6 +120,14 @@ impl<'a> Workspace<'a> {
             announced: Mutex::default(),
             noted: Once::new(),
         })
+    }
+
+    /// Changes the user's files, and returns a line for each. `edit` must read what it builds on afresh.
+    pub(crate) fn change(
+        &self,
+        edit: impl FnMut(&mut Changes) -> Result<()>,
+    ) -> Result<Vec<String>> {
+        Changes::apply(self.manifest.folder(), &self.host.cwd, self.reporter, edit)
     }
 
     pub(crate) fn select(&self, request: &Request) -> Result<Selection> {
@@ -183,13 +196,24 @@ impl<'a> Workspace<'a> {
             options: BuildOptions {
                 sandbox: options.sandbox || self.manifest.raw.project.sandbox,
                 launcher: options.launcher.clone().or(self.local.launcher.clone()),
-                ..*options
+                ..options.clone()
             },
             jobs: self.jobs(),
             outer_jobserver: self.settings.outer_jobserver.as_deref(),
             manifest: &self.manifest.document.path,
             private_paths: self.private_paths(),
+            host_files: HostFiles::new(self.host, &self.cache, &self.digests, plan.sdk_roots()),
         }
+    }
+
+    /// Keeps other runs from replacing the crates' binaries. It is taken after the prefix's lock.
+    pub(crate) fn lock_binaries(&self) -> Result<Flock> {
+        let folder = &self.cargo.target_dir;
+        Flock::acquire(
+            &folder.join("third_party/.binaries.underpin-lock"),
+            &format!("the crates in {}", folder.display()),
+            self.reporter,
+        )
     }
 
     pub(crate) fn epoch(&self) -> Result<u64> {
@@ -211,6 +235,7 @@ impl<'a> Workspace<'a> {
         ];
         let mut outputs = own.map(|name| self.manifest.folder().join(name)).to_vec();
         outputs.push(self.cargo.root.join(ENV_FILE));
+        outputs.extend(Changes::own_paths(self.manifest.folder()));
         outputs.extend(prefix::own_paths(&self.prefix));
         outputs.extend([self.cargo.target_dir.clone(), self.cache.root.clone()]);
         outputs

@@ -5,13 +5,12 @@ mod naming;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use underpin_base::{Error, Name, Result, Sha256, files, name};
+use underpin_base::{Changes, Error, Name, Result, Sha256, files, name};
 use underpin_engine::builder::detect::{Layout, detect, needs_autoreconf};
 use underpin_engine::manifest::builders::BuilderName;
-use underpin_engine::manifest::expand;
+use underpin_engine::manifest::{Manifest, expand};
 use underpin_source::{Pinned, Place, archive};
 
-use crate::scaffold::changes::Changes;
 use crate::scaffold::{Origin, Scaffold};
 use crate::workspace::Workspace;
 
@@ -43,15 +42,20 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
     let Workspace { host, manifest, .. } = workspace;
     let address = Address::read(workspace, &options.url, options.version.as_deref())?;
     let (name, version) = naming::choose(&address.place, options.name, options.version)?;
-    if manifest.dep(name.as_str()).is_ok() {
+    let is_new = |manifest: &Manifest| {
+        if manifest.dep(name.as_str()).is_err() {
+            return Ok(());
+        }
         let update = format!("{} update {name} {version}", host.command);
-        return Err(Error::new(format!("{name} is in the manifest already"))
-            .hint(format!("`{update}` re-pins it; --name adds a second one")));
-    }
-    let mut changes = Changes::default();
-    let declarations =
-        (options.sys).then(|| sys_crate(workspace, &mut changes, &name)).transpose()?;
-
+        Err(Error::new(format!("{name} is in the manifest already"))
+            .hint(format!("`{update}` re-pins it; --name adds a second one")))
+    };
+    let add_crate = |changes: &mut Changes| {
+        options.sys.then(|| sys_crate(workspace, changes, &name)).transpose()
+    };
+    // Both can refuse, which should not have to wait for the download.
+    is_new(manifest)?;
+    let declarations = add_crate(&mut Changes::default())?;
     let title = format!("{name} {version}");
     let (fetcher, task) = (workspace.fetcher(), workspace.reporter.task(title.clone()));
     let inspect = || -> Result<(Sha256, Layout, bool)> {
@@ -80,7 +84,7 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
         ("url", address.template(&version)?),
         ("sha256", sha256.to_string()),
     ];
-    keys.extend(options.token_env.map(|name| ("token-env", name)));
+    keys.extend(options.token_env.clone().map(|name| ("token-env", name)));
     keys.extend(
         (found.builder != BuilderName::Cmake).then(|| ("builder", found.builder.name().to_owned())),
     );
@@ -88,8 +92,10 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
         keys.push(("subdir", literal(&found.subdir.to_string_lossy())?));
     }
     let more = if autoreconf { "autotools.autoreconf = true\n" } else { "" };
-    changes.replace(&manifest.document.path, manifest.with_dep(&name, &keys, more)?)?;
-    let written = changes.write(&host.cwd)?;
+    let written = workspace.change(|changes| {
+        add_crate(changes)?;
+        manifest.edit(changes, |now| is_new(now).and_then(|()| now.with_dep(&name, &keys, more)))
+    })?;
 
     task.note(format!("{found}; SHA-256 {sha256}"));
     let reporter = workspace.reporter;

@@ -23,10 +23,17 @@ pub(crate) fn run(
     let selection = super::build::select(workspace)?;
     let covering = selection.instrument.coverage && !no_run;
     let gcovr = covering.then(|| workspace.host.require("gcovr", "gcovr")).transpose()?;
-    let installation = deps::install(workspace, workspace.plan(selection)?, options)?;
+    let crates = Crates::of(workspace, &selection);
+    let mut installation = deps::install(workspace, workspace.plan(selection)?, options)?;
+    if !crates.names.is_empty() {
+        installation.lock_binaries(workspace)?;
+    }
+    if options.json {
+        workspace.reporter.json(&installation.json(workspace))?;
+    }
     let Plan { selection, units, .. } = &installation.plan;
     let compiled = || units.iter().filter_map(|unit| Some((unit, unit.dep.compile()?)));
-    let crates = Crates::of(workspace, selection);
+
     if crates.names.is_empty() && compiled().all(|(_, recipe)| recipe.test_builders.is_empty()) {
         return Err(error!("platform {} has nothing to test", selection.platform_name())
             .hint("list `crates` in the platform, or give a dependency `test = true`"));
