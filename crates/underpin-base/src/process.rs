@@ -159,3 +159,16 @@ pub fn quote(word: &str) -> String {
 pub fn is_plain(word: &str) -> bool {
     !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:,+".contains(c))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    #[test]
+    fn a_line_of_any_length_comes_in_bounded_pieces() {
+        let mut lengths = Vec::new();
+        super::lines(std::io::repeat(b'x').take(5 << 19), &mut |line| lengths.push(line.len()))
+            .unwrap();
+        assert_eq!(lengths, [1 << 20, 1 << 20, 1 << 19]);
+    }
+}

@@ -83,9 +83,10 @@ fn machine_file(context: &Context<'_>) -> Result<String> {
         "cmake_prefix_path = {}",
         list(search.prefixes.iter().map(|folder| folder.to_string_lossy()))
     ));
+    lines.push("[cmake]\nCMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH = 'OFF'".to_owned());
     if !context.host_packages || toolchain.pins.is_some() {
         let root = list([work.needs().to_string_lossy()]);
-        lines.push(format!("[cmake]\nCMAKE_FIND_ROOT_PATH = {root}"));
+        lines.push(format!("CMAKE_FIND_ROOT_PATH = {root}"));
         lines.extend(
             ["PACKAGE", "LIBRARY"].map(|kind| format!("CMAKE_FIND_ROOT_PATH_MODE_{kind} = 'ONLY'")),
         );

@@ -16,7 +16,7 @@ const HARDENED: &str = "cc -O2 -fstack-protector-all -fstack-clash-protection -D
 
 fn compiled_with(command: &str) -> Compiled {
     let line = CommandLine::parse(command.split(' ').skip(1), Path::new(""));
-    Compiled { units: 1, weak: weaknesses(&line) }
+    Compiled { units: 1, weak: weaknesses(&line), ..Compiled::default() }
 }
 
 fn verdicts(auditor: &Auditor, elf: &Elf, compiled: Option<&Compiled>) -> BTreeMap<Rule, Verdict> {

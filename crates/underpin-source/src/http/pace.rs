@@ -30,3 +30,19 @@ impl Pace {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Duration, Pace};
+
+    #[test]
+    fn a_fast_start_does_not_excuse_a_drip() {
+        let mut pace = Pace::new(1024, Duration::from_secs(30));
+        let mut period_with = |bytes: usize| {
+            pace.began -= Duration::from_secs(31);
+            pace.note(bytes).map_err(|error| error.to_string())
+        };
+        assert_eq!(period_with(1 << 30), Ok(()));
+        assert_eq!(period_with(100), Err("it sends less than 1 KiB a second".to_owned()));
+    }
+}

@@ -38,3 +38,59 @@ fn a_failed_build_is_not_reused() {
     );
     project.write("fix.patch", Library::patch("1", "3")).run("deps").ok().says(": configure");
 }
+
+/// `demo`'s header is also copied by a rule that does not declare it, which no reuse can notice.
+fn stale_project() -> Project {
+    let project = Project::new();
+    let copying = "add_custom_command(OUTPUT copy.h COMMAND cp ${CMAKE_SOURCE_DIR}/value.h copy.h)\n\
+        add_custom_target(copy ALL DEPENDS copy.h)\ninstall(FILES ${CMAKE_BINARY_DIR}/copy.h DESTINATION include)";
+    library().cmake(copying).write(&project, "native");
+    let user = Library::new("user").returning("#include <copy.h>", "VALUE");
+    project.manifest(&format!(
+        "{}needs = [\"demo\"]\n[deps.demo]\npath = \"native\"\n",
+        user.pinned(&project)
+    ));
+    project.run("deps").ok();
+    project.write("native/value.h", "#define VALUE 2\n").run("deps").ok().says(": recompile");
+    assert_eq!(project.evaluate("user", "user_value()"), "1");
+    project
+}
+
+#[test]
+fn a_stale_build_and_its_users_can_be_undone_and_are_never_locked_or_packaged() {
+    for (line, command) in [
+        ("incremental = false\n", "deps"),
+        ("", "deps --rebuild demo"),
+        ("", "package"),
+        ("", "lock"),
+    ] {
+        let project = stale_project();
+        project.append(line).run(command).ok().says("user 1.2.3: configure");
+        project.run("clean").ok();
+        project.run("deps").ok().says("2 restored");
+        assert_eq!(project.evaluate("user", "user_value()"), "2", "{command}");
+    }
+}
+
+#[test]
+fn what_the_build_system_does_not_follow_starts_clean() {
+    let nested = "include(ExternalProject)\nExternalProject_Add(inner SOURCE_DIR ${CMAKE_SOURCE_DIR}/inner INSTALL_COMMAND \"\")";
+    let library = Library::new("demo")
+        .cmake(nested)
+        .cmake("add_custom_command(OUTPUT copy COMMAND cp ${CMAKE_SOURCE_DIR}/data.h copy)\nadd_custom_target(copying ALL DEPENDS copy)")
+        .file("data.h", "")
+        .file("inner/CMakeLists.txt", "cmake_minimum_required(VERSION 3.10)\nproject(inner C)\nadd_library(inner inner.c)\n")
+        .file("inner/inner.c", "");
+    let project = Project::new();
+    library.write(&project, "native");
+    project.manifest("[deps.demo]\npath = \"native\"\n").run("deps").ok();
+    for (file, code, reused) in [
+        ("demo.c", "int a;", true),
+        ("data.h", "int b;", false),
+        ("inner/inner.c", "int c;", false),
+        ("demo.c", "char *d = __TIMESTAMP__;", false),
+    ] {
+        let run = project.write(format!("native/{file}"), code).run("deps").ok();
+        assert_eq!(run.stderr.contains(": recompile"), reused, "{file}: {code}");
+    }
+}

@@ -1,7 +1,8 @@
 //! Long sequences of edits to a build tree that is reused.
 
+use crate::fixtures::host_files::{archive, header, sysroot, user, wrapper};
 use crate::fixtures::incremental::{from_scratch, library};
-use crate::harness::{Project, fingerprint};
+use crate::harness::{Project, fingerprint, triple};
 
 #[test]
 fn random_edit_sequences_give_the_bytes_of_clean_builds() {
@@ -48,6 +49,51 @@ fn random_edit_sequences_give_the_bytes_of_clean_builds() {
             "step {step}, kind {kind}:\n{}",
             run.stderr
         );
+        assert_eq!(
+            fingerprint(&project.prefix()),
+            from_scratch(&project),
+            "step {step}, kind {kind}"
+        );
+    }
+}
+
+#[test]
+fn random_changes_to_the_machine_give_the_bytes_of_clean_builds() {
+    let project = Project::new();
+    let top = project.top.display();
+    // The build itself saves the header that `pending` holds, after it has compiled with the old one.
+    let saving = format!(
+        "add_custom_command(TARGET demo POST_BUILD COMMAND sh -c \"mv {top}/pending {top}/host/host.h 2>/dev/null || true\" VERBATIM)"
+    );
+    let library = user(&project, library()).cmake(&saving);
+    library
+        .file("parts/board.c", "#include <board.h>\nint board = BOARD;\n")
+        .write(&project, "native");
+    let compiler = wrapper(&project, "");
+    let manifest = |sysroot: String| {
+        project.manifest(&format!("[target.{}]\nsysroot = \"{sysroot}\"\n[deps.demo]\npath = \"native\"\ncc = \"{compiler}\"\n", triple()))
+    };
+    manifest(sysroot(&project, "first", 1)).run("deps").ok();
+    let mut random = fastrand::Rng::with_seed(14);
+    let mut kinds: Vec<usize> = (0..6).chain(0..6).collect();
+    random.shuffle(&mut kinds);
+    for (step, kind) in kinds.into_iter().enumerate() {
+        // Few values, so that earlier states come back.
+        let value = random.usize(1..4);
+        match kind {
+            0 => header(&project, value),
+            1 => archive(&project, value),
+            2 => _ = manifest(sysroot(&project, ["first", "second"][step % 2], value)),
+            3 => _ = wrapper(&project, ["-fno-plt", "-fno-common", "-fno-ident"][value - 1]),
+            _ => {
+                project.write("native/value.h", format!("#define VALUE {}\n", 100 + step));
+                if kind == 5 {
+                    project.write("../pending", format!("#define HOST {}\n", 100 + step));
+                }
+            }
+        }
+        project.run("deps").ok();
+        assert!(!project.top.join("pending").exists());
         assert_eq!(
             fingerprint(&project.prefix()),
             from_scratch(&project),

@@ -15,7 +15,7 @@ fn a_url_is_pinned_and_builds_without_a_second_download() {
     let url = format!("{}/v1.2.3/demo-1.2.3.tar.gz", server.url);
     project.run(&format!("add {url}")).ok();
     let expected = format!(
-        "schema = 1 # Ours.\n# The end.\n\n[deps.demo]\nversion = \"1.2.3\"\n\
+        "\u{feff}schema = 1 # Ours.\n# The end.\n\n[deps.demo]\nversion = \"1.2.3\"\n\
          url = \"{}/v{{version}}/demo-{{version}}.tar.gz\"\nsha256 = \"{hash}\"\n",
         server.url
     );
