@@ -36,7 +36,8 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     decode(path, read_limited(path, limit)?)
 }
 
-pub(crate) fn decode(path: &Path, bytes: Vec<u8>) -> Result<String> {
+/// The text of a file that has been read already.
+pub fn decode(path: &Path, bytes: Vec<u8>) -> Result<String> {
     let text = String::from_utf8(bytes).map_err(|error| {
         error!("{} is not UTF-8 text", path.display())
             .detail(error)

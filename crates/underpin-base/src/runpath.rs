@@ -12,6 +12,8 @@ use crate::elf::Runpath;
 use crate::{Elf, Result, bail, files};
 
 const ROOM: usize = 240;
+/// Starts the entry with which `underpin-link` reserves room in a Rust binary.
+pub const PADDING: &str = "$ORIGIN/underpin-padding";
 
 fn placeholder() -> String {
     format!("/_{:-<ROOM$}", "")
@@ -59,12 +61,20 @@ pub fn overwrite(path: &Path, old: &Runpath, new: &str) -> Result<()> {
     Ok(file.file().write_all_at(format!("{new}\0").as_bytes(), old.offset as u64)?)
 }
 
+/// Overwrites a Rust binary's RUNPATH, and leaves nothing of the old one but room for a later change.
+pub fn wipe(path: &Path, old: &Runpath, new: &str) -> Result<()> {
+    // What follows the padding is the user's, and a symbol's name may share its end.
+    let room = old.text.rfind(PADDING).map_or(0, |start| {
+        old.text[start..].find(':').map_or(old.text.len(), |length| start + length)
+    });
+    let file = fs_err::OpenOptions::new().write(true).open(path)?;
+    file.file().write_all_at(&vec![b'-'; room], old.offset as u64)?;
+    overwrite(path, &Runpath { text: "-".repeat(old.text.len() + 1), ..old.clone() }, new)
+}
+
 /// Changes a RUNPATH that has been set once. The new one may grow into what is left of
 /// the placeholder, or of the entries that were cut off a Rust binary.
 pub fn reset(path: &Path, old: &Runpath, new: &str) -> Result<()> {
-    if new.is_empty() {
-        return remove(path, old);
-    }
     let bytes = fs_err::read(path)?;
     let after = bytes.get(old.offset + old.text.len() + 1..);
     let mut strings = after.unwrap_or_default().split(|byte| *byte == 0);
@@ -76,7 +86,12 @@ pub fn reset(path: &Path, old: &Runpath, new: &str) -> Result<()> {
         rest.iter().take_while(|byte| **byte == b'-').count()
     };
     let room = Runpath { text: "\0".repeat(old.text.len() + 1 + spare), ..old.clone() };
-    overwrite(path, &room, new)
+    // No symbol shares the end of a padded text, and the old entries name the build tree.
+    if spare > ROOM {
+        let file = fs_err::OpenOptions::new().write(true).open(path)?;
+        file.file().write_all_at(&vec![b'-'; old.text.len() + 1], old.offset as u64)?;
+    }
+    if new.is_empty() { remove(path, old) } else { overwrite(path, &room, new) }
 }
 
 /// Moves the later entries of the dynamic section up over this one.

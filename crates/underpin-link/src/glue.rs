@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use crate::Dependency;
+use crate::cargo::fail;
 use crate::location::Location;
-use crate::{Dependency, fail};
 
 impl Dependency {
     /// A [`cmake::Config`] for the project at `path`, which finds this prefix and has its hardening flags.

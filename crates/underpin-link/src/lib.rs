@@ -16,14 +16,20 @@
 //! Nothing here builds a dependency or falls back to the host's copy. On a
 //! failure these functions give Cargo an error and end the build script.
 
+mod cargo;
 #[cfg(feature = "cmake")]
 mod glue;
+mod headers;
 mod location;
+mod runpath;
+mod staleness;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Once;
 
+use self::cargo::{fail, variable, warn};
 use self::location::Location;
 
 /// The format of the receipt's link files that this crate reads.
@@ -35,7 +41,15 @@ const FORMAT: &str = "1";
 /// optional SDK that is absent. A `-`, `.` or `+` in the name becomes `_`.
 pub fn link(name: &str) -> Dependency {
     let dependency = Dependency::find(name);
-    dependency.emit(dependency.field("lib"));
+    dependency.emit(dependency.field("lib"), false);
+    dependency
+}
+
+/// Like [`link`], but every member of the dependency's static libraries is kept, also one that
+/// nothing calls. Drivers that register themselves from a constructor need that.
+pub fn link_whole(name: &str) -> Dependency {
+    let dependency = Dependency::find(name);
+    dependency.emit(dependency.field("lib"), true);
     dependency
 }
 
@@ -48,50 +62,50 @@ pub fn link_only(name: &str, libraries: &[&str]) -> Dependency {
         found.unwrap_or_else(|| {
             fail(&format!(
                 "{name} in {} has no library `{library}`: run `cargo xtask deps` for a platform that installs it",
-                dependency.prefix.display()
-            ))
-        })
-    }));
+                dependency.prefix.display() )) }) }), false);
     dependency
 }
 
 /// Makes this package's binaries, tests and examples load the prefix's
-/// libraries, through a RUNPATH that is relative to each of them.
+/// libraries, through their RUNPATH. It warns if the manifest has changed since `deps`.
 pub fn rpath() {
     static DONE: Once = Once::new();
     DONE.call_once(|| {
-        // As an argument of its own, so that a comma in a path splits nothing.
-        let runpath = format!("-rpath={}", Location::get().runpath());
-        for argument in ["-Wl,--enable-new-dtags", "-Xlinker", &runpath] {
-            println!("cargo::rustc-link-arg={argument}");
-        }
+        staleness::check(Location::get());
+        runpath::emit(Location::get());
     });
 }
 
 /// A dependency in the prefix.
 #[derive(Debug, Clone)]
 pub struct Dependency {
+    name: String,
     prefix: PathBuf,
     link_file: String,
+    /// All that it needs, directly or through others.
+    needs: Vec<Self>,
+    /// What pkg-config says of the system's packages that it requires.
+    system_flags: Vec<String>,
 }
 
 impl Dependency {
-    fn find(name: &str) -> Self {
+    fn read(name: &str) -> Self {
         let prefix = Location::get().prefix.clone();
         let path = prefix.join(location::LINK_FILES).join(name);
-        println!("cargo::rerun-if-changed={}", path.display());
+        cargo::watch(&path);
         let Ok(link_file) = fs::read_to_string(&path) else {
             fail(&format!(
                 "{name} is not in {}: run `cargo xtask deps`, and check the name in third_party.toml",
                 prefix.display()
             ));
         };
-        let this = Self { prefix, link_file };
-        let cfg = format!("has_{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
-        println!("cargo::rustc-check-cfg=cfg({cfg})");
-        if this.is_present() {
-            println!("cargo::rustc-cfg={cfg}");
-        }
+        let this = Self {
+            name: name.to_owned(),
+            prefix,
+            link_file,
+            needs: Vec::new(),
+            system_flags: Vec::new(),
+        };
         if this.field("format").next() != Some(FORMAT) {
             fail(&format!(
                 "{} is damaged or from a newer underpin: run `cargo xtask deps`, or update underpin-link",
@@ -101,21 +115,93 @@ impl Dependency {
         this
     }
 
+    fn find(name: &str) -> Self {
+        let mut this = Self::read(name);
+        let cfg = format!("has_{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+        println!("cargo::rustc-check-cfg=cfg({cfg})");
+        if this.is_present() {
+            println!("cargo::rustc-cfg={cfg}");
+        }
+        let mut pending = Vec::from_iter(this.field("needs").map(str::to_owned));
+        while let Some(name) = pending.pop() {
+            if this.needs.iter().all(|need| need.name != name) {
+                let need = Self::read(&name);
+                pending.extend(need.field("needs").map(str::to_owned));
+                this.needs.push(need);
+            }
+        }
+        if let Some(kind) = this.with_needs("instrument").next()
+            && variable("PROFILE") == Some("release".into())
+        {
+            warn(&format!(
+                "this release build links a {kind} build of {name}: run `{}` before you ship it",
+                Location::get().deps_command()
+            ));
+        }
+        this.system_flags =
+            this.field("system-package").flat_map(|package| this.ask_pkg_config(package)).collect();
+        this
+    }
+
+    fn ask_pkg_config(&self, package: &str) -> Vec<String> {
+        // This machine's answer would be wrong for another.
+        let is_native = variable("HOST") == variable("TARGET");
+        let answer = is_native.then(|| {
+            Command::new("pkg-config").args(["--cflags", "--libs", "--", package]).output()
+        });
+        match answer {
+            Some(Ok(said)) if said.status.success() => String::from_utf8_lossy(&said.stdout)
+                .split_whitespace()
+                .map(str::to_owned)
+                .collect(),
+            _ => {
+                warn(&format!(
+                    "{} requires the system's {package}, which pkg-config did not find: link it yourself",
+                    self.name
+                ));
+                Vec::new()
+            }
+        }
+    }
+
+    fn system<'a>(&'a self, option: &'a str) -> impl Iterator<Item = &'a str> {
+        self.system_flags.iter().filter_map(move |flag| flag.strip_prefix(option))
+    }
+
+    fn with_needs<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        [self].into_iter().chain(&self.needs).flat_map(move |dependency| dependency.field(name))
+    }
+
     fn field<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         self.link_file.lines().filter_map(move |line| line.strip_prefix(name)?.strip_prefix(' '))
     }
 
-    fn emit<'a>(&'a self, libraries: impl Iterator<Item = &'a str>) {
+    fn emit<'a>(&'a self, libraries: impl Iterator<Item = &'a str>, whole: bool) {
         for folder in ["lib"].into_iter().chain(self.field("search")) {
             println!(
                 "cargo::rustc-link-search=native={}",
                 Location::get().search_folder(folder).display()
             );
         }
+        if self.with_needs("shared").next().is_some() {
+            let folder = Location::get().packed_folder(&self.name, self.with_needs("shared"));
+            println!("cargo::rustc-link-search=native={}", folder.display());
+        }
         let libraries: Vec<&str> = libraries.collect();
         for library in libraries.iter().copied().chain(self.field("needed-lib")) {
-            println!("cargo::rustc-link-lib={library}");
+            let is_whole = |name: &&str| {
+                whole && libraries.contains(&library)
+                    || self.with_needs("whole").any(|other| other == *name)
+            };
+            match library.strip_prefix("static=").filter(is_whole) {
+                Some(name) => println!("cargo::rustc-link-lib=static:+whole-archive={name}"),
+                None => println!("cargo::rustc-link-lib={library}"),
+            }
         }
+        self.system("-L")
+            .chain(self.field("system-search"))
+            .for_each(|folder| println!("cargo::rustc-link-search=native={folder}"));
+        self.system("-l").for_each(|name| println!("cargo::rustc-link-lib={name}"));
         // The linker drops a library that Rust code does not call, but an SDK's
         // libraries often rely on the program to load their siblings.
         if self.field("kind").next() == Some("prebuilt") {
@@ -136,13 +222,32 @@ impl Dependency {
         &self.prefix
     }
 
-    /// The folders of the headers: the prefix's, and those of an SDK that is used in place.
+    /// The folders of the headers: the prefix's, and those that the dependency, its needs and their SDKs ask for.
     pub fn include_dirs(&self) -> Vec<PathBuf> {
-        ["include"]
-            .into_iter()
-            .chain(self.field("include"))
-            .map(|folder| self.prefix.join(folder))
-            .collect()
+        let folders =
+            ["include"].into_iter().chain(self.with_needs("include")).chain(self.system("-I"));
+        without_repeats(folders.map(|folder| self.prefix.join(folder)))
+    }
+
+    /// The defines and other flags that its `.pc` file or CMake package asks of its users.
+    fn usage_flags(&self) -> Vec<String> {
+        let system = self.system("-D").map(|define| format!("-D{define}"));
+        without_repeats(self.with_needs("usage").map(str::to_owned).chain(system))
+    }
+
+    /// All that a parser such as bindgen needs to read the headers: the defines, and `-I` for each folder.
+    pub fn header_flags(&self) -> Vec<String> {
+        let folders =
+            self.include_dirs().into_iter().map(|folder| format!("-I{}", folder.display()));
+        self.usage_flags().into_iter().chain(folders).collect()
+    }
+
+    /// The C headers that a user starts from: the one named after the dependency, or else those that no other includes.
+    pub fn headers(&self) -> Vec<PathBuf> {
+        headers::outermost(
+            &self.name,
+            self.field("header").map(|header| self.prefix.join(header)).collect(),
+        )
     }
 
     /// The version that the manifest gives, or that was read from an SDK.
@@ -150,8 +255,8 @@ impl Dependency {
         self.field("version").next().unwrap_or_default()
     }
 
-    /// The flags for this crate's own C or C++ code: the hardening flags of the
-    /// dependency, a fixed `__DATE__` and `__TIME__`, and maps that keep
+    /// The flags for this crate's own C or C++ code: the defines that the dependency asks for,
+    /// its hardening flags, a fixed `__DATE__` and `__TIME__`, and maps that keep
     /// this machine's folders out of the result.
     pub fn cflags(&self) -> Vec<String> {
         let location = Location::get();
@@ -161,12 +266,15 @@ impl Dependency {
         let maps = folders.map(|(folder, name)| {
             format!("-ffile-prefix-map={}=/_underpin/{name}", folder.display())
         });
-        self.field("cflag").map(str::to_owned).chain(maps).collect()
+        self.field("cflag").map(str::to_owned).chain(self.usage_flags()).chain(maps).collect()
     }
 }
 
-fn fail(message: &str) -> ! {
-    println!("cargo::error={message}");
-    // Cargo fails the build for that line. Any other status would bury it in a dump of our output.
-    std::process::exit(0)
+fn without_repeats<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
+    items.fold(Vec::new(), |mut kept, item| {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+        kept
+    })
 }

@@ -1,12 +1,12 @@
 //! Finds the prefix from the variables that Cargo gives every build script.
 
 use std::fs::{self, File};
-use std::path::{Component, Path, PathBuf};
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
-use std::{env, io};
 
-use crate::fail;
+use crate::cargo::{self, fail, variable};
 
 pub(crate) const LINK_FILES: &str = ".underpin/link";
 
@@ -15,12 +15,19 @@ pub(crate) struct Location {
     pub(crate) prefix: PathBuf,
     pub(crate) package: PathBuf,
     pub(crate) out: PathBuf,
-    /// The folder of the binaries, such as `target/debug`.
-    profile: PathBuf,
+    /// Whether `UNDERPIN_PREFIX` has named the prefix.
+    pub(crate) is_named: bool,
+    /// The folder in which Cargo works, such as `target/debug`.
+    pub(crate) profile: PathBuf,
+    /// Where the finished binaries go, if `build.build-dir` may have parted the two.
+    pub(crate) final_profile: Option<PathBuf>,
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+fn deps_command() -> String {
+    match variable("TARGET").filter(|triple| variable("HOST").is_some_and(|host| host != *triple)) {
+        Some(triple) => format!("cargo xtask deps --target {}", triple.display()),
+        None => "cargo xtask deps".to_owned(),
+    }
 }
 
 impl Location {
@@ -42,54 +49,78 @@ impl Location {
 
         println!("cargo::rerun-if-env-changed=UNDERPIN_PREFIX");
         let named = variable("UNDERPIN_PREFIX");
-        let own = target_dir.join("third_party").join(&triple);
+        let below = |folder: &Path| folder.join("third_party").join(&triple);
+        let (own, is_prefix) =
+            (below(target_dir), |prefix: &PathBuf| prefix.join(LINK_FILES).is_dir());
+        let configured = if is_prefix(&own) { None } else { cargo::target_folder() };
         // An editor or a coverage tool may use a target folder of its own, where nobody runs `deps`.
         let workspaces = package.ancestors().map(|folder| folder.join("target"));
-        let others = variable("CARGO_TARGET_DIR")
-            .into_iter()
-            .chain(workspaces)
-            .map(|folder| folder.join("third_party").join(&triple));
-        let candidates: Vec<PathBuf> = named.clone().map_or_else(
-            || [own.clone()].into_iter().chain(others).collect(),
-            |prefix| vec![prefix],
-        );
-        let Some(prefix) = candidates.iter().find(|prefix| prefix.join(LINK_FILES).is_dir()) else {
-            let cross = variable("HOST").is_some_and(|host| host != triple);
-            let flag =
-                if cross { format!(" --target {}", triple.display()) } else { String::new() };
+        let others =
+            variable("CARGO_TARGET_DIR").into_iter().chain(configured.clone()).chain(workspaces);
+        let candidates: Vec<PathBuf> = match named.clone() {
+            Some(prefix) => vec![prefix],
+            None => [own.clone()].into_iter().chain(others.map(|folder| below(&folder))).collect(),
+        };
+        let Some(prefix) = candidates.iter().find(|prefix| is_prefix(prefix)) else {
+            let expected = named.or(configured.map(|folder| below(&folder))).unwrap_or(own);
             fail(&format!(
-                "the native libraries are not built yet: run `cargo xtask deps{flag}` (looked in {})",
-                candidates[0].display()
+                "the native libraries are not built yet: run `{}` (looked in {})",
+                deps_command(),
+                expected.display()
             ));
         };
         if named.is_none() && *prefix != own {
             watch_for(&own);
         }
         let real = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        Self { prefix: real(prefix), profile: real(&profile), package, out }
+        let final_profile = configured
+            .zip(profile.strip_prefix(target_dir).ok())
+            .map(|(folder, inner)| real(&folder).join(inner));
+        Self {
+            prefix: real(prefix),
+            is_named: named.is_some(),
+            profile: real(&profile),
+            final_profile,
+            package,
+            out,
+        }
     }
 
-    /// For a binary in the profile's folder, for an installed one, and for a test or example one level down.
-    pub(crate) fn runpath(&self) -> String {
-        let list = self.prefix.join(".underpin/runpath");
-        println!("cargo::rerun-if-changed={}", list.display());
-        let others = fs::read_to_string(list).unwrap_or_default();
-        let shared = self
-            .profile
-            .components()
-            .zip(self.prefix.components())
-            .take_while(|(a, b)| a == b)
-            .count();
-        let up = self.profile.components().skip(shared).map(|_| Component::ParentDir);
-        let way: PathBuf = up.chain(self.prefix.components().skip(shared)).collect();
-        let from = |origin: &str| {
-            let entries = ["lib"]
-                .into_iter()
-                .chain(others.lines())
-                .map(|folder| format!("{origin}/{}", way.join(folder).display()));
-            entries.collect::<Vec<String>>().join(":")
+    pub(crate) fn deps_command(&self) -> String {
+        match self.is_named {
+            true => format!("{} --prefix {}", deps_command(), self.prefix.display()),
+            false => deps_command(),
+        }
+    }
+
+    /// A real folder with these files of `lib`. A nextest archive takes the search folders, but follows no link.
+    pub(crate) fn packed_folder<'a>(
+        &self,
+        dependency: &str,
+        names: impl Iterator<Item = &'a str>,
+    ) -> PathBuf {
+        let folder = self.out.join(format!("underpin-packed-{dependency}"));
+        _ = fs::remove_dir_all(&folder);
+        let pack = |name: &str| {
+            let (from, to) = (self.prefix.join("lib").join(name), folder.join(name));
+            match fs::read_link(&from) {
+                _ if to.symlink_metadata().is_ok() => Ok(()),
+                Ok(target) if target.components().count() == 1 => {
+                    std::os::unix::fs::symlink(target, to)
+                }
+                _ => fs::hard_link(fs::canonicalize(&from)?, &to)
+                    .or_else(|_| fs::copy(from, to).map(drop)),
+            }
         };
-        format!("{}:$ORIGIN/../lib:{}", from("$ORIGIN"), from("$ORIGIN/.."))
+        if let Err(error) =
+            fs::create_dir(&folder).and_then(|()| names.into_iter().try_for_each(pack))
+        {
+            fail(&format!(
+                "cannot copy the libraries of {dependency}: {error}: run `{}`",
+                self.deps_command()
+            ));
+        }
+        folder
     }
 
     /// A link to a folder of the prefix. Cargo puts a search folder on the loader's
@@ -120,5 +151,5 @@ fn watch_for(place: &Path) {
     if let Err(error) = prepare() {
         fail(&format!("cannot make {}: {error}", place.display()));
     }
-    println!("cargo::rerun-if-changed={}", place.display());
+    cargo::watch(place);
 }

@@ -83,6 +83,14 @@ impl Folder {
         Ok(Self { root: root.to_owned(), files, empty_folders: BTreeSet::new() })
     }
 
+    /// Each regular file, with its hash.
+    pub fn files(&self) -> impl Iterator<Item = (PathBuf, Sha256)> {
+        self.files.iter().filter_map(|(path, content)| match content {
+            Content::File { sha256, .. } => Some((self.root.join(path), *sha256)),
+            Content::Link(_) => None,
+        })
+    }
+
     pub fn sha256(&self) -> Sha256 {
         let files = self.files.iter().map(|(path, content)| (path, content.to_string()));
         let all = files.chain(self.empty_folders.iter().map(|path| (path, "folder".to_owned())));

@@ -59,7 +59,7 @@ fn table(binaries: &[&FileReport], rules: &BTreeSet<Rule>) -> Vec<String> {
     let lines = rows.iter().filter(|_| !binaries.is_empty()).map(|row| {
         let cells: Vec<String> =
             row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        cells.join("  ").trim_end().to_owned()
+        cells.join(" ").trim_end().to_owned()
     });
     lines.collect()
 }

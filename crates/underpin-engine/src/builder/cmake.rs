@@ -341,7 +341,10 @@ fn flag_defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
         Some(format!("set(_underpin_{name} [====[{}]====])\n", value?))
     });
     let file = work.root.join("project.cmake");
-    fs_err::write(&file, lines.collect::<String>() + include_str!("project.cmake"))?;
+    fs_err::write(
+        &file,
+        lines.collect::<String>() + include_str!("project.cmake") + include_str!("search.cmake"),
+    )?;
     defines.push(("CMAKE_PROJECT_INCLUDE".to_owned(), file.display().to_string()));
     Ok(defines)
 }

@@ -83,7 +83,12 @@ fn machine_file(context: &Context<'_>) -> Result<String> {
         "cmake_prefix_path = {}",
         list(search.prefixes.iter().map(|folder| folder.to_string_lossy()))
     ));
-    lines.push("[cmake]\nCMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH = 'OFF'".to_owned());
+    let search_rules = work.root.join("search.cmake");
+    fs_err::write(&search_rules, include_str!("search.cmake"))?;
+    lines.push(format!(
+        "[cmake]\nCMAKE_PROJECT_INCLUDE = {}",
+        list([search_rules.to_string_lossy()])
+    ));
     if !context.host_packages || toolchain.pins.is_some() {
         let root = list([work.needs().to_string_lossy()]);
         lines.push(format!("CMAKE_FIND_ROOT_PATH = {root}"));

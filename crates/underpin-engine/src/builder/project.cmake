@@ -12,31 +12,6 @@ if(COMMAND _underpin_finish)
   return()
 endif()
 
-# CMake takes the parent of each folder on PATH, and its own prefix, for a place with packages.
-get_filename_component(_underpin_own "${CMAKE_ROOT}/../.." ABSOLUTE)
-if(NOT _underpin_own MATCHES "^/usr(/local)?$" AND CMAKE_SYSTEM_PREFIX_PATH)
-  list(REMOVE_ITEM CMAKE_SYSTEM_PREFIX_PATH "${_underpin_own}")
-endif()
-if(NOT DEFINED CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH AND NOT CMAKE_VERSION VERSION_LESS 3.18)
-  set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH OFF)
-  # Programs are still looked for on PATH. Each argument is passed on as it came, even an empty one.
-  function(find_program _underpin_result)
-    set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH ON)
-    set(_underpin_arguments "")
-    math(EXPR _underpin_last "${ARGC} - 1")
-    foreach(_underpin_index RANGE ${_underpin_last})
-      string(APPEND _underpin_arguments " \"\${ARGV${_underpin_index}}\"")
-    endforeach()
-    cmake_language(EVAL CODE "_find_program(${_underpin_arguments})")
-    # A cached result gets no variable, which would hide a later change to the cache.
-    set(_underpin_found "${${_underpin_result}}")
-    set(${_underpin_result} "${_underpin_found}" PARENT_SCOPE)
-    if(DEFINED CACHE{${_underpin_result}} AND _underpin_found STREQUAL "$CACHE{${_underpin_result}}")
-      unset(${_underpin_result} PARENT_SCOPE)
-    endif()
-  endfunction()
-endif()
-
 # Runs on every target once the project has been read.
 function(_underpin_finish folder)
   get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)

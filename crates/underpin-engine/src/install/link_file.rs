@@ -1,73 +1,141 @@
 //! The part of a prefix's receipt that build scripts read: lines of a field and
 //! its value, so that `underpin-link` needs no parser. Paths are below the prefix.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 
-use underpin_base::Clock;
+use underpin_base::{Clock, Result, files};
 
-use crate::plan::Plan;
+use super::usage::{Package, Usage};
+use crate::plan::{Plan, Unit};
 use crate::store::{Artifact, Linkage, Output};
 
 pub(super) const FOLDER: &str = ".underpin/link";
-const RUNPATH: &str = ".underpin/runpath";
 const FORMAT: u32 = 1;
 
-/// One file for each unit, in the plan's order, and then the list of folders besides `lib` that programs load from.
-pub(super) fn all(plan: &Plan, artifacts: &[&Artifact], clock: Clock) -> Vec<(PathBuf, String)> {
-    let mut files: Vec<(PathBuf, String)> = (0..artifacts.len())
-        .map(|index| {
-            (
-                Path::new(FOLDER).join(plan.units[index].dep.name.as_str()),
-                of(plan, artifacts, index, clock),
-            )
-        })
-        .collect();
-    let folders = artifacts
-        .iter()
-        .filter_map(|artifact| artifact.output.sdk.as_ref())
-        .flat_map(|sdk| &sdk.lib_dirs);
-    files.push((RUNPATH.into(), folders.map(|folder| format!("{}\n", folder.display())).collect()));
-    files
+/// The text for each unit of the plan, in its order.
+pub fn link_files(plan: &Plan, artifacts: &[&Artifact]) -> Result<Vec<String>> {
+    let macros = Clock::at(plan.epoch)?.macro_flags();
+    let (mut texts, mut required) = (Vec::new(), Vec::new());
+    for (unit, artifact) in plan.units.iter().zip(artifacts) {
+        let usage = Usage::of(artifact);
+        let own = requirements(plan, unit, artifacts, &required, &usage);
+        let mut lines = [describe(unit, &artifact.output, &usage), own.clone()].concat();
+        let mut seen = BTreeSet::new();
+        lines.retain(|line| !line.contains(char::is_control) && seen.insert(line.clone()));
+        lines.extend(unit.flags.compile.iter().chain(&macros).map(|flag| format!("cflag {flag}")));
+        lines.extend(unit.flags.link.iter().map(|flag| format!("ldflag {flag}")));
+        texts.push(lines.join("\n") + "\n");
+        required.push(own);
+    }
+    Ok(texts)
 }
 
-fn of(plan: &Plan, artifacts: &[&Artifact], index: usize, clock: Clock) -> String {
-    let (unit, own) = (&plan.units[index], &artifacts[index].output);
-    let kind = match unit.dep.compile() {
+fn libraries(field: &str, output: &Output) -> Vec<String> {
+    let mut lines = Vec::from_iter(output.libraries.iter().map(|library| {
+        format!(
+            "{field} {}={}",
+            if library.linkage == Linkage::Static { "static" } else { "dylib" },
+            library.name
+        )
+    }));
+    if let Some(sdk) = &output.sdk {
+        lines.extend(sdk.lib_dirs.iter().map(|folder| format!("search {}", folder.display())));
+        lines.extend(sdk.include_dirs.iter().map(|folder| format!("include {}", folder.display())));
+    }
+    lines
+}
+
+fn describe(unit: &Unit, output: &Output, usage: &Usage) -> Vec<String> {
+    let dep = &unit.dep;
+    let kind = match dep.compile() {
         Some(_) => "built",
-        None if unit.dep.is_absent() => "absent",
+        None if dep.is_absent() => "absent",
         None => "prebuilt",
     };
     let mut lines = vec![
         format!("format {FORMAT}"),
         format!("kind {kind}"),
-        format!("version {}", unit.dep.version),
+        format!("version {}", dep.version),
         format!("key {}", unit.key),
     ];
-    let mut add = |field: &str, output: &Output| {
-        for library in &output.libraries {
-            let linkage = if library.linkage == Linkage::Static { "static" } else { "dylib" };
-            lines.push(format!("{field} {linkage}={}", library.name));
-        }
-        if let Some(sdk) = &output.sdk {
-            lines.extend(sdk.lib_dirs.iter().map(|folder| format!("search {}", folder.display())));
-            lines.extend(
-                sdk.include_dirs.iter().map(|folder| format!("include {}", folder.display())),
-            );
-        }
-    };
-    add("lib", own);
-    // A static library does not carry the names of those that it calls.
-    if own.libraries.iter().any(|library| library.linkage == Linkage::Static) {
-        let needs: Vec<&Output> =
-            plan.closure(unit).into_iter().map(|need| &artifacts[need].output).collect();
-        needs.iter().for_each(|need| add("needed-lib", need));
-        let runtime: std::collections::BTreeSet<&String> =
-            needs.iter().chain([&own]).flat_map(|output| &output.runtime).collect();
-        lines.extend(runtime.into_iter().map(|name| format!("needed-lib dylib={name}")));
-    }
+    lines.extend(libraries("lib", output));
+    lines.extend(dep.needs.iter().map(|need| format!("needs {need}")));
+    let instrument = dep.compile().and_then(|recipe| recipe.instrument.kind());
     lines.extend(
-        unit.flags.compile.iter().chain(&clock.macro_flags()).map(|flag| format!("cflag {flag}")),
+        instrument.filter(|kind| *kind != "debug").map(|kind| format!("instrument {kind}")),
     );
-    lines.extend(unit.flags.link.iter().map(|flag| format!("ldflag {flag}")));
-    lines.join("\n") + "\n"
+    let flags = usage.flags.iter().chain(dep.sdk().into_iter().flat_map(|sdk| &sdk.flags));
+    lines.extend(flags.map(|flag| format!("usage {flag}")));
+    lines.extend(usage.include_dirs.iter().map(|folder| format!("include {}", folder.display())));
+    lines.extend(usage.whole.iter().map(|name| format!("whole {name}")));
+    for path in output.files.keys() {
+        let name = files::name_of(path);
+        if files::folder_of(path) == Path::new("lib")
+            && (name.ends_with(".so") || name.contains(".so."))
+        {
+            lines.push(format!("shared {name}"));
+        } else if path.starts_with("include") && name.ends_with(".h") {
+            lines.push(format!("header {}", path.display()));
+        }
+    }
+    lines
+}
+
+/// What a user must link after the unit's own libraries. `earlier` has the same for the units before it.
+fn requirements(
+    plan: &Plan,
+    unit: &Unit,
+    artifacts: &[&Artifact],
+    earlier: &[Vec<String>],
+    usage: &Usage,
+) -> Vec<String> {
+    let own = artifacts[earlier.len()];
+    let has = |artifact: &Artifact, name: &str| {
+        artifact.output.libraries.iter().any(|library| library.name == name)
+    };
+    let foreign = Vec::from_iter(usage.libraries.iter().filter(|name| !has(own, name)));
+    let packages = Vec::from_iter(usage.packages.iter().filter(|package| !package.is_in(own)));
+    // A static library does not carry the names of those that it calls.
+    let is_static = own.output.libraries.iter().any(|library| library.linkage == Linkage::Static);
+    if !is_static && foreign.is_empty() && packages.is_empty() {
+        return Vec::new();
+    }
+    let closure = plan.closure(unit);
+    let needs = || closure.iter().map(|need| artifacts[*need]);
+    let is_required = |need: &&usize| {
+        is_static
+            || foreign.iter().any(|name| has(artifacts[**need], name))
+            || packages.iter().any(|package| package.is_in(artifacts[**need]))
+    };
+    let mut lines = Vec::from_iter(
+        closure
+            .iter()
+            .filter(is_required)
+            .flat_map(|need| libraries("needed-lib", &artifacts[*need].output)),
+    );
+    lines.extend(closure.iter().filter(is_required).flat_map(|need| earlier[*need].clone()));
+    // The project names the libraries that the manifest has left out too, and those must not come from the host.
+    let allowed = unit.dep.policy.host_libraries();
+    let of_system = foreign.iter().filter(|name| !needs().any(|need| has(need, name)));
+    let of_system = of_system.filter(|name| {
+        allowed.contains(**name) || unit.dep.compile().is_none_or(|recipe| !recipe.install.picks())
+    });
+    lines.extend(
+        of_system
+            .copied()
+            .chain(&own.output.runtime)
+            .map(|name| format!("needed-lib dylib={name}")),
+    );
+    lines.extend(
+        usage.search_dirs.iter().map(|folder| format!("system-search {}", folder.display())),
+    );
+    for package in packages.iter().filter(|package| !needs().any(|need| package.is_in(need))) {
+        if let Package::PkgConfig(name) = package {
+            lines.push(format!("system-package {name}"));
+        }
+    }
+    let mut seen = BTreeSet::new();
+    lines.retain(|line| seen.insert(line.clone()));
+    lines
 }

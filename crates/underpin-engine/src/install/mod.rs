@@ -3,14 +3,18 @@
 mod compile;
 mod freshness;
 mod installer;
+mod kept;
 mod link_file;
 pub mod lock_file;
 mod prebuilt;
 pub mod prefix;
 mod run;
 mod sharing;
+mod usage;
 
 pub use self::freshness::{Assessment, Freshness};
 pub use self::installer::{BuildOptions, Installer, Outcome, Status};
+pub use self::kept::keep;
+pub use self::link_file::link_files;
 pub use self::prebuilt::sdk_status;
-pub use self::prefix::Prefix;
+pub use self::prefix::{Member, Prefix};

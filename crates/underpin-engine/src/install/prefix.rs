@@ -5,15 +5,28 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use underpin_base::digests::changed_during_run;
-use underpin_base::{Clock, Digests, Error, Flock, Name, Reporter, Result, Sha256, files, listing};
+use underpin_base::{
+    Digests, Error, Flock, Name, Reporter, Result, Sha256, Target, files, listing,
+};
 
 use super::link_file;
 use crate::manifest::Policy;
-use crate::plan::{Plan, Unit};
+use crate::plan::Unit;
 use crate::store::{Artifact, Input, METADATA, Output, output};
 
 const RECEIPT: &str = ".underpin/receipt.json";
+/// The folders besides `lib` that programs load from.
+const RUNPATH: &str = ".underpin/runpath";
+/// The files that the plan has read, which build scripts check.
+const INPUTS: &str = ".underpin/inputs";
 const FORMAT: u32 = 1;
+
+/// A dependency that the prefix is to hold.
+pub struct Member<'a> {
+    pub unit: &'a Unit,
+    pub artifact: &'a Artifact,
+    pub link_file: String,
+}
 
 /// Holds no path or time, so that equal selections give equal prefixes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -186,34 +199,50 @@ impl Prefix {
         Ok(removed)
     }
 
-    /// Makes the prefix hold exactly `artifacts`, one for each unit of the plan.
-    /// Returns whether anything had to change.
+    /// Makes the prefix hold exactly `members`. Returns whether any of them had to change.
     pub fn update(
         &self,
-        plan: &Plan,
-        artifacts: &[&Artifact],
+        target: Target,
+        members: &[Member<'_>],
+        inputs: &str,
         reporter: &Reporter,
     ) -> Result<bool> {
-        let pairs = || plan.units.iter().zip(artifacts);
-        let target = plan.toolchain.target.to_string();
+        let pairs = || members.iter().map(|member| (member.unit, member.artifact));
+        let target = target.to_string();
         let is_recorded = self
             .receipt
             .as_ref()
-            .is_some_and(|old| old.target == target && old.deps.len() == artifacts.len())
+            .is_some_and(|old| old.target == target && old.deps.len() == members.len())
             && pairs().all(|(unit, artifact)| {
                 self.installed(&unit.dep.name) == Some(&Installed::of(unit, artifact))
             });
-        let clock = Clock::at(plan.epoch)?;
-        let link_files = link_file::all(plan, artifacts, clock);
-        let is_current = |(path, text): &(PathBuf, String)| {
+        // By name, so that the list does not depend on which dependencies were asked for last.
+        let sdks =
+            BTreeMap::from_iter(pairs().filter_map(|(unit, artifact)| {
+                Some((&unit.dep.name, artifact.output.sdk.as_ref()?))
+            }));
+        let folders: String = sdks
+            .values()
+            .flat_map(|sdk| &sdk.lib_dirs)
+            .map(|folder| format!("{}\n", folder.display()))
+            .collect();
+        let link_files = members.iter().map(|member| {
+            (Path::new(link_file::FOLDER).join(member.unit.dep.name.as_str()), &*member.link_file)
+        });
+        let link_files = Vec::from_iter(link_files.chain([(RUNPATH.into(), &*folders)]));
+        let is_current = |(path, text): &(PathBuf, &str)| {
             fs_err::read(self.path.join(path)).is_ok_and(|old| old == text.as_bytes())
         };
         let strays = self.strays()?;
         if is_recorded
-            && artifacts.iter().all(|artifact| artifact.root == self.path)
+            && pairs().all(|(_, artifact)| artifact.root == self.path)
             && strays.is_empty()
             && link_files.iter().all(is_current)
         {
+            if !is_current(&(INPUTS.into(), inputs)) {
+                files::replace(&self.path.join(INPUTS), inputs.as_bytes())?;
+                files::set_mode(&self.path.join(INPUTS), false)?;
+            }
             return Ok(false);
         }
 
@@ -224,10 +253,10 @@ impl Prefix {
         let write = || -> Result<()> {
             output::merge(
                 &new,
-                &pairs().map(|(unit, artifact)| (&unit.dep.name, *artifact)).collect::<Vec<_>>(),
+                &pairs().map(|(unit, artifact)| (&unit.dep.name, artifact)).collect::<Vec<_>>(),
             )?;
             // Another run may have replaced an entry while it was copied.
-            for artifact in artifacts.iter().filter(|artifact| artifact.root != self.path) {
+            for (_, artifact) in pairs().filter(|(_, artifact)| artifact.root != self.path) {
                 if let Some(path) =
                     listing::first_damaged(&new, &artifact.output.files, Sha256::of_file)
                 {
@@ -243,11 +272,12 @@ impl Prefix {
                 RECEIPT.as_ref(),
                 &(serde_json::to_string(&receipt).map_err(Error::new)? + "\n"),
             )?;
+            write_text(INPUTS.as_ref(), inputs)?;
             for (index, entry @ (path, text)) in link_files.iter().enumerate() {
                 write_text(path, text)?;
                 // Cargo goes by this file's time, so only the users of what has changed are rebuilt.
                 if is_current(entry)
-                    && artifacts.get(index).is_none_or(|artifact| artifact.root == self.path)
+                    && members.get(index).is_none_or(|member| member.artifact.root == self.path)
                 {
                     let time = fs_err::metadata(self.path.join(path))?.modified()?;
                     fs_err::File::open(new.join(path))?.file().set_modified(time)?;

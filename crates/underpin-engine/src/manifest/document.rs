@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-use underpin_base::{Error, Result, error, files, name};
+use underpin_base::{Error, Result, Sha256, error, files, name};
 use underpin_source::http;
 
 pub type Value = Spanned<DeValue<'static>>;
@@ -17,18 +17,23 @@ pub struct Document {
     pub path: PathBuf,
     /// With LF line endings, so that a multi-line string means the same on any checkout.
     pub text: &'static str,
+    /// Of the bytes on disk, if it was read from there.
+    pub sha256: Option<Sha256>,
 }
 
 impl Document {
     /// Reads the file, refusing a `schema` newer than `schema` before any key can be misjudged.
     pub fn read(path: &Path, schema: i64) -> Result<(Self, Value)> {
-        Self::parse(path, &files::read_text(path, files::MAX_TEXT_BYTES)?, schema)
+        let bytes = files::read_limited(path, files::MAX_TEXT_BYTES)?;
+        let sha256 = Some(Sha256::of(&bytes));
+        Self::parse(path, &files::decode(path, bytes)?, schema)
+            .map(|(document, root)| (Self { sha256, ..document }, root))
     }
 
     pub fn parse(path: &Path, written: &str, schema: i64) -> Result<(Self, Value)> {
         // Parsed values borrow the text, and a run reads only a few such files.
         let text: &'static str = written.replace("\r\n", "\n").leak();
-        let document = Self { path: path.to_owned(), text };
+        let document = Self { path: path.to_owned(), text, sha256: None };
         let table = DeTable::parse(text).map_err(|error| document.explain(&error))?;
         let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
         if let Some(value) = root.get_ref().get("schema") {

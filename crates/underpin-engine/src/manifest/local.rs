@@ -1,13 +1,14 @@
 //! `third_party.local.toml`: what one machine does differently. It is not committed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Deserialize;
 use toml::Spanned;
-use underpin_base::{Host, Name, Result, error, files};
+use underpin_base::{Host, Name, Result, Sha256, error, files};
 
 use super::forms::OneOrMany;
+use super::raw::BuildType;
 use super::{Document, Manifest, expand};
 
 pub const FILE_NAME: &str = "third_party.local.toml";
@@ -29,9 +30,10 @@ pub struct Raw {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct RawTree {
-    path: String,
+    path: Option<String>,
+    build_type: Option<BuildType>,
     #[serde(default)]
     patched: bool,
 }
@@ -47,6 +49,10 @@ pub struct Local {
     pub signing_key: Option<(PathBuf, String)>,
     pub trusted_keys: Vec<String>,
     pub overrides: BTreeMap<Name, LocalOverride>,
+    /// The dependencies that are debug builds on this machine.
+    pub debug: BTreeSet<Name>,
+    /// The file with its hash, if it changes what is built.
+    pub file: Option<(PathBuf, Sha256)>,
 }
 
 /// An unpacked tree that takes the place of a dependency's pinned source.
@@ -77,11 +83,22 @@ impl Local {
         })?;
         let raw: Raw = document.typed(root)?;
 
-        let mut overrides = BTreeMap::new();
+        let (mut overrides, mut debug) = (BTreeMap::new(), BTreeSet::new());
+        let file = document.sha256.filter(|_| !raw.deps.is_empty()).map(|hash| (path, hash));
         for (typed, entry) in raw.deps {
             let name = manifest.dep(&typed);
             let name = name.map_err(|error| document.locate(entry.span(), error))?;
-            let RawTree { path, patched } = entry.into_inner();
+            let (span, RawTree { path, build_type, patched }) = (entry.span(), entry.into_inner());
+            debug.extend((build_type == Some(BuildType::Debug)).then(|| name.clone()));
+            let path = match path {
+                Some(path) => path,
+                None if build_type.is_some() && !patched => continue,
+                None => {
+                    return Err(
+                        document.locate(span, error!("give a `path`, or `build-type = \"debug\"`"))
+                    );
+                }
+            };
             let local_override = LocalOverride {
                 path: files::resolve(&folder.join(path))?,
                 patches_held: if patched { usize::MAX } else { 0 },
@@ -98,6 +115,8 @@ impl Local {
             signing_key: raw.signing_key.map(|key| (folder.to_owned(), key)),
             trusted_keys: raw.trusted_keys.0,
             overrides,
+            debug,
+            file,
         })
     }
 }

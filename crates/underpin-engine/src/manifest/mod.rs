@@ -15,11 +15,13 @@ pub mod rewrite;
 #[cfg(feature = "schema")]
 mod schema;
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use toml::Spanned;
 use underpin_base::target::Arch;
-use underpin_base::{Error, Name, Result, Target, error, files, name};
+use underpin_base::{Error, Name, Result, Sha256, Target, error, files, name};
 
 pub use self::constraint::{numbers, numeric};
 pub use self::document::{Document, Value};
@@ -38,6 +40,8 @@ pub struct Manifest {
     pub raw: raw::Root,
     /// The untyped form, in which overrides are merged and placeholders expanded.
     root: Value,
+    /// The files that it has led to so far, such as version files, each with the hash that it had.
+    also_read: Mutex<BTreeMap<PathBuf, Sha256>>,
 }
 
 impl Manifest {
@@ -52,7 +56,7 @@ impl Manifest {
 
     fn checked((document, root): (Document, Value)) -> Result<Self> {
         let raw: raw::Root = document.typed(root.clone())?;
-        let manifest = Self { document, raw, root };
+        let manifest = Self { document, raw, root, also_read: Mutex::default() };
         manifest.check_project()?;
         manifest.check_toolchain()?;
         manifest.check_packaging()?;
@@ -75,9 +79,24 @@ impl Manifest {
         self.document.folder()
     }
 
+    /// Reads a text file that the manifest names.
+    pub fn read_beside(&self, file: &str, limit: u64) -> Result<String> {
+        let path = self.folder().join(file);
+        let bytes = files::read_limited(&path, limit)?;
+        self.also_read
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(path.clone(), Sha256::of(&bytes));
+        files::decode(&path, bytes)
+    }
+
+    pub fn also_read(&self) -> BTreeMap<PathBuf, Sha256> {
+        self.also_read.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
     /// The first line of a version file.
     pub fn version_in(&self, file: &str) -> Result<String> {
-        let text = files::read_text(&self.folder().join(file), 1 << 20)?;
+        let text = self.read_beside(file, 1 << 20)?;
         let line = text.lines().map(str::trim).find(|line| !line.is_empty());
         line.map(str::to_owned).ok_or_else(|| error!("{file} holds no version"))
     }

@@ -259,7 +259,7 @@ impl Reader<'_> {
             match (&table.path, &table.series, &table.url.0[..], table.sha256) {
                 (Some(path), None, [], None) => patches.push(local(path.clone(), None)),
                 (None, Some(series), [], None) => {
-                    let text = files::read_text(&folder.join(series), patch::MAX_BYTES)?;
+                    let text = self.manifest.read_beside(series, patch::MAX_BYTES)?;
                     for entry in patch::series(&text).map_err(|error| error.about(series))? {
                         let path = Path::new(series).with_file_name(entry.name);
                         patches.push(local(path.display().to_string(), entry.strip));

@@ -39,6 +39,8 @@ const SEEN_BY_BUILD: [&str; 12] = [
 pub(super) struct Evaluator<'a> {
     pub(super) manifest: &'a Manifest,
     pub(super) selection: &'a Selection,
+    /// What the local file makes a debug build.
+    pub(super) debug: &'a BTreeSet<Name>,
 }
 
 impl Evaluator<'_> {
@@ -179,7 +181,8 @@ impl Evaluator<'_> {
         let cmake = raw.cmake.as_ref().filter(|_| candidates == [BuilderName::Cmake]);
         let build_type = cmake.and_then(|cmake| cmake.defines.get("CMAKE_BUILD_TYPE"));
         let mut instrument = self.selection.instrument.clone();
-        instrument.debug |= raw.build_type == raw::BuildType::Debug
+        instrument.debug |= self.debug.contains(name)
+            || raw.build_type == raw::BuildType::Debug
             || build_type.is_some_and(|kind| kind.get_ref().0.eq_ignore_ascii_case("debug"));
         // Coverage is for in-house code only, which is what a `path` source is.
         instrument.coverage &= matches!(source.source, Source::Folder(_));

@@ -43,7 +43,11 @@ impl Planner<'_> {
             let edit = Edit::of(manifest, &dep.name).as_override(dep, host.command)?;
             Ok(edit.or_else(|| self.local.overrides.get(&dep.name).cloned()))
         };
-        Evaluator { manifest, selection }.all(declare(manifest, selection)?, &search, local)
+        Evaluator { manifest, selection, debug: &self.local.debug }.all(
+            declare(manifest, selection)?,
+            &search,
+            local,
+        )
     }
 
     /// The tools of `deps`, with what they need.

@@ -34,6 +34,8 @@ pub struct Sdk {
     pub root: PathBuf,
     pub origin: String,
     pub version: Option<String>,
+    /// The defines and other compiler flags that pkg-config gives for it.
+    pub flags: Vec<String>,
     include_dirs: Vec<PathBuf>,
     /// Each required header's name and file.
     headers: Vec<(String, PathBuf)>,

@@ -23,6 +23,7 @@ pub(super) struct Root {
     pub(super) include_dirs: Vec<PathBuf>,
     pub(super) lib_dirs: Vec<PathBuf>,
     pub(super) libs: Vec<String>,
+    pub(super) flags: Vec<String>,
     pub(super) version: Option<String>,
 }
 
@@ -139,6 +140,13 @@ fn from_pkg_config(package: &str, settings: &SearchSettings<'_>) -> Result<Resul
         libs: values("-l")
             .filter(|name| !TOOLCHAIN_LIBS.contains(name))
             .map(str::to_owned)
+            .collect(),
+        flags: flags
+            .iter()
+            .filter(|flag| {
+                ["-D", "-U", "-f", "-m", "-pthread"].iter().any(|start| flag.starts_with(start))
+            })
+            .cloned()
             .collect(),
         version: Some(version),
         ..Root::claimed(&place(&prefix), origin)?

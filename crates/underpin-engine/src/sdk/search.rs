@@ -82,6 +82,7 @@ pub(super) fn search(
         libraries,
         root: root.path,
         origin: root.origin,
+        flags: root.flags,
         version: root.version,
     }))
 }

@@ -15,7 +15,7 @@ fn shared(name: &str) -> PathBuf {
     format!("lib/lib{name}.so").into()
 }
 
-/// The named libraries, or else each one in `lib/`.
+/// The named libraries, or else each one in `lib/` that is not picked as a plugin.
 fn names(
     tree: &Path,
     dep: &Compile,
@@ -23,7 +23,15 @@ fn names(
     binaries: &Binaries,
 ) -> Result<Vec<String>> {
     let mut names = dep.install.libs.clone();
-    for path in listing.keys().filter(|_| !dep.install.picks()) {
+    let is_picked = |path: &Path| {
+        dep.install.files.iter().any(|pattern| {
+            path.ancestors().any(|path| pattern.matches_path_with(path, files::MATCHING))
+        })
+    };
+    for path in listing
+        .keys()
+        .filter(|path| !dep.install.picks() || dep.install.libs.is_empty() && is_picked(path))
+    {
         let Some(file) = path
             .to_str()
             .and_then(|path| path.strip_prefix("lib/lib"))

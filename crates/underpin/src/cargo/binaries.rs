@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use underpin_base::scratch::Scratch;
-use underpin_base::{Elf, Result, files, runpath};
+use underpin_base::{Elf, Result, files};
 use underpin_engine::audit::{self, Audit, FileReport, Verdict};
 use underpin_engine::manifest::{Policy, Rule};
 use underpin_engine::plan::Plan;
@@ -11,10 +11,6 @@ use underpin_engine::stage;
 use underpin_engine::store::Output;
 
 use crate::workspace::Workspace;
-
-/// `underpin-link` puts this RUNPATH entry last among those that a shipped binary
-/// needs. Those after it serve tests and examples, and would reach out of an installed tree.
-const LAST_SHIPPED_ENTRY: &str = ":$ORIGIN/../lib:";
 
 pub(super) fn finish(
     workspace: &Workspace<'_>,
@@ -42,7 +38,7 @@ pub(super) fn finish(
         let Some(elf) = Elf::open(binary)? else {
             continue;
         };
-        rewrite(workspace, plan, binary, &elf, &policy)?;
+        rewrite(workspace, plan, outputs, binary, &elf, &policy)?;
         let mut report =
             audit.file(binary, Path::new(&workspace.show(binary).to_string()), None)?;
 
@@ -68,6 +64,7 @@ pub(super) fn finish(
 fn rewrite(
     workspace: &Workspace<'_>,
     plan: &Plan,
+    outputs: &[&Output],
     binary: &Path,
     elf: &Elf,
     policy: &Policy,
@@ -75,27 +72,7 @@ fn rewrite(
     let scratch = Scratch::new(files::folder_of(binary), ".underpin-strip-")?;
     let (copy, debug) = (scratch.path().join("binary"), scratch.path().join("debug"));
     files::copy(binary, &copy, true)?;
-    match &elf.runpath {
-        Some(_) if workspace.manifest.raw.project.runpath == Some(false) => {
-            runpath::set(&copy, &mut elf.clone(), None)?
-        }
-        Some(old) => {
-            if let Some((shipped, rest)) = old.text.split_once(LAST_SHIPPED_ENTRY) {
-                let for_tests: Vec<String> = shipped
-                    .split(':')
-                    .map(|entry| entry.replacen("$ORIGIN/", "$ORIGIN/../", 1))
-                    .collect();
-                let users_own =
-                    rest.split(':').filter(|entry| !for_tests.iter().any(|other| other == entry));
-                let kept: Vec<&str> = [shipped, LAST_SHIPPED_ENTRY.trim_matches(':')]
-                    .into_iter()
-                    .chain(users_own)
-                    .collect();
-                runpath::overwrite(&copy, old, &kept.join(":"))?;
-            }
-        }
-        None => {}
-    }
+    super::runpath::trim(workspace, outputs, binary, &copy, elf)?;
     if !policy.waives(Rule::Stripped) {
         fs_err::create_dir(&debug)?;
         let elf = super::build_id::rewrite(&plan.toolchain, &copy, elf)?;

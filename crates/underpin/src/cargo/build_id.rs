@@ -19,7 +19,14 @@ pub(super) fn rewrite(toolchain: &Toolchain, path: &Path, elf: &Elf) -> Result<E
     };
     let stripped = path.with_extension("stripped");
     bytes[start..start + length].fill(0);
-    fs_err::write(&stripped, &bytes)?;
+    let mut neutral = bytes.clone();
+    // The way to the prefix differs with its place, and a package does not have it.
+    if let Some(runpath) = Elf::of(path, &bytes)?.and_then(|now| now.runpath)
+        && let Some(text) = neutral.get_mut(runpath.offset..=runpath.offset + runpath.text.len())
+    {
+        text.fill(b'-');
+    }
+    fs_err::write(&stripped, neutral)?;
     process::text(toolchain.strip().arg("--strip-all").arg(&stripped))?;
     let hash = hex::decode(Sha256::of_file(&stripped)?.to_string()).unwrap_or_default();
     let id: Vec<u8> = hash.into_iter().cycle().take(length).collect();

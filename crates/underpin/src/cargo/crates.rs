@@ -26,8 +26,12 @@ impl Crates {
             feature.split_once('/').is_none_or(|(package, _)| names.contains(package))
         };
         let by_option = options.flat_map(|(_, option)| &option.features).filter(applies);
-        let features =
-            platforms().flat_map(|platform| &platform.features).chain(by_option).cloned().collect();
+        let features = platforms()
+            .flat_map(|platform| &platform.features)
+            .chain(by_option)
+            .chain(&workspace.settings.cargo.features)
+            .cloned()
+            .collect();
         Self { names, features }
     }
 

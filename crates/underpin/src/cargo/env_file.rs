@@ -3,16 +3,16 @@
 //! Their values belong to one machine, so they go into a generated file that
 //! `.cargo/config.toml` includes. Cargo sets them whoever starts it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use toml_edit::{DocumentMut, InlineTable, Item, Value};
 use underpin_base::{Result, Sha256, Target, error, files, name, process};
+use underpin_engine::install::Member;
 use underpin_engine::manifest::expand;
 use underpin_engine::manifest::raw::PkgConfigSearch;
-use underpin_engine::plan::Plan;
-use underpin_engine::store::{Artifact, METADATA};
+use underpin_engine::store::METADATA;
 
 use crate::scaffold::{settings, toml_file};
 use crate::workspace::{ENV_FILE, Workspace};
@@ -20,14 +20,14 @@ use crate::workspace::{ENV_FILE, Workspace};
 /// The first Cargo that reads `include`. Earlier ones pass over it.
 const CARGO_WITH_INCLUDE: (u32, u32) = (1, 94);
 
-/// Brings the generated file in line with a prefix that holds `artifacts`.
-pub(crate) fn write(workspace: &Workspace<'_>, plan: &Plan, artifacts: &[&Artifact]) -> Result<()> {
+/// Brings the generated file in line with a prefix that holds `members`.
+pub(crate) fn write(workspace: &Workspace<'_>, members: &[Member<'_>]) -> Result<()> {
     let (table, root) = (&workspace.manifest.raw.cargo, &workspace.cargo.root);
     let file = root.join(ENV_FILE);
     let mut variables = BTreeMap::new();
     if let Some(search) = table.pkg_config {
         variables.extend(of_other_targets(&file, workspace.target));
-        variables.extend(pkg_config(workspace, search, stamp(plan, artifacts))?);
+        variables.extend(pkg_config(workspace, search, stamp(members))?);
     }
     variables.extend(written(workspace)?);
     if variables.is_empty() {
@@ -66,11 +66,13 @@ fn settings_file(variables: &BTreeMap<String, String>) -> String {
 }
 
 /// Changes with any library that pkg-config can find.
-fn stamp(plan: &Plan, artifacts: &[&Artifact]) -> Sha256 {
+fn stamp(members: &[Member<'_>]) -> Sha256 {
     let is_description = |path: &PathBuf| path.extension() == Some("pc".as_ref());
-    let described = (plan.units.iter().zip(artifacts))
-        .filter(|(_, artifact)| artifact.output.files.keys().any(is_description));
-    Sha256::of_parts(described.map(|(unit, _)| unit.key.to_string()))
+    let described =
+        members.iter().filter(|member| member.artifact.output.files.keys().any(is_description));
+    Sha256::of_parts(BTreeSet::from_iter(
+        described.map(|member| format!("{} {}", member.unit.key, member.artifact.output.digest())),
+    ))
 }
 
 /// The `pkg-config` crate prefers a variable whose name ends in the target.

@@ -6,8 +6,11 @@ mod command;
 mod crates;
 pub(crate) mod env_file;
 pub(crate) mod graph;
+pub(crate) mod inputs;
+mod metadata;
 mod release;
 mod remap;
+mod runpath;
 mod testing;
 mod toolchain;
 

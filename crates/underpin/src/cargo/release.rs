@@ -7,7 +7,7 @@ use std::process::Command;
 use serde::Deserialize;
 use underpin_base::process::{self, Streams};
 use underpin_base::report::Verbosity;
-use underpin_base::{Result, error, files};
+use underpin_base::{Result, error};
 use underpin_engine::audit;
 use underpin_engine::manifest::Rule;
 use underpin_engine::plan::Plan;
@@ -15,6 +15,7 @@ use underpin_engine::store::Output;
 
 use super::command::command;
 use super::crates::{CargoTarget, Crates};
+use super::metadata::Metadata;
 use super::{Remap, binaries, toolchain};
 use crate::workspace::Workspace;
 
@@ -31,12 +32,13 @@ struct CargoArtifact {
 struct Release<'a> {
     workspace: &'a Workspace<'a>,
     crates: &'a Crates,
+    metadata: Metadata,
     remap: Remap,
     variables: Vec<(String, PathBuf)>,
     locked: bool,
 }
 
-/// Builds the crates in release mode. Returns their binaries, stripped and audited.
+/// Builds the crates, in release mode by default. Returns their binaries, stripped and audited unless they are for debugging.
 pub(crate) fn build(
     workspace: &Workspace<'_>,
     plan: &Plan,
@@ -45,13 +47,12 @@ pub(crate) fn build(
     locked: bool,
 ) -> Result<Vec<PathBuf>> {
     let variables = toolchain::variables(workspace, &plan.toolchain)?;
-    let release = Release {
-        workspace,
-        crates,
-        variables,
-        remap: Remap::new(&workspace.cargo, workspace.host)?,
-        locked,
-    };
+    let metadata = Metadata::read(workspace)?;
+    let remap = Remap::new(&workspace.cargo, metadata.build_directory.as_deref(), workspace.host)?;
+    let release = Release { workspace, crates, variables, metadata, remap, locked };
+    if workspace.settings.cargo.is_for_debugging() {
+        return Ok(release.binaries(&release.compile()?));
+    }
     let private_paths: Vec<PathBuf> =
         workspace.private_paths().into_iter().chain(release.remap.folders()).collect();
     let finish = |compiled: &[CargoArtifact]| {
@@ -81,7 +82,11 @@ pub(crate) fn build(
 impl Release<'_> {
     fn command(&self, subcommand: &str) -> Result<Command> {
         let mut cargo = command(self.workspace, subcommand)?;
-        cargo.envs(self.variables.clone()).arg("--release").args(self.locked.then_some("--locked"));
+        let profile = self.workspace.settings.cargo.profile.as_deref().unwrap_or("release");
+        cargo
+            .envs(self.variables.clone())
+            .arg(format!("--profile={profile}"))
+            .args(self.locked.then_some("--locked"));
         cargo.args(self.workspace.settings.target.map(|target| format!("--target={target}")));
         Ok(cargo)
     }
@@ -96,7 +101,11 @@ impl Release<'_> {
             Verbosity::Normal => None,
             Verbosity::Verbose => Some("--verbose"),
         });
-        self.remap.apply(&mut cargo, host)?;
+        cargo.args(&settings.cargo.arguments);
+        // A debugger should find the sources where they are.
+        if !settings.cargo.is_for_debugging() {
+            self.remap.apply(&mut cargo, host)?;
+        }
         let mut compiled = Vec::new();
         let status = process::stream(cargo, Streams::Stdout, &mut |line| {
             compiled.extend(serde_json::from_str::<CargoArtifact>(line))
@@ -109,13 +118,20 @@ impl Release<'_> {
         let mut found = BTreeSet::new();
         for unit in compiled {
             found.extend(unit.executable.clone().filter(|_| unit.target.kind == ["bin"]));
-            if unit.target.kind.iter().any(|kind| kind == "cdylib") {
-                // Cargo leaves a library that is only a dependency in `deps/`.
-                let is_product = |file: &&PathBuf| {
-                    file.extension() == Some("so".as_ref())
-                        && !files::folder_of(file).ends_with("deps")
-                };
-                found.extend(unit.filenames.iter().filter(is_product).cloned());
+            let is_named =
+                self.metadata.selected(self.crates).any(|package| package.id == unit.package_id)
+                    || self
+                        .crates
+                        .names
+                        .iter()
+                        .any(|name| unit.package_id.contains(&format!("#{name}@")));
+            if is_named && unit.target.kind.iter().any(|kind| kind == "cdylib") {
+                found.extend(
+                    unit.filenames
+                        .iter()
+                        .filter(|file| file.extension() == Some("so".as_ref()))
+                        .cloned(),
+                );
             }
         }
         found.into_iter().collect()

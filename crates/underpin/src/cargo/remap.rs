@@ -24,7 +24,7 @@ pub(crate) struct Remap {
 }
 
 impl Remap {
-    pub(super) fn new(layout: &CargoLayout, host: &Host) -> Result<Self> {
+    pub(super) fn new(layout: &CargoLayout, build_dir: Option<&Path>, host: &Host) -> Result<Self> {
         let rustc = |arguments: &[&str]| {
             let mut command = Command::new(host.variable("RUSTC").unwrap_or("rustc".as_ref()));
             process::text(command.args(arguments).current_dir(&layout.root))
@@ -36,6 +36,11 @@ impl Remap {
             |folder: &Path, name: &str| (folder.to_owned(), format!("{INSTALL_PREFIX}/{name}"));
         let mut folders =
             vec![named(&layout.root, "workspace"), named(&layout.target_dir, "target")];
+        folders.extend(
+            build_dir
+                .filter(|folder| *folder != layout.target_dir)
+                .map(|folder| named(folder, "target")),
+        );
         folders.extend(layout.home.iter().map(|home| named(home, "cargo")));
         // With rust-src installed, rustc names the standard library's files by their local paths.
         folders.push((

@@ -1,25 +1,39 @@
 //! Runs the Cargo tests of a platform's crates.
 
-use serde::Deserialize;
 use underpin_base::report::Verbosity;
-use underpin_base::{Error, Result, error, process};
+use underpin_base::{Result, error, process};
 use underpin_engine::builder::TestFilter;
 use underpin_engine::plan::Plan;
 
 use super::command::command;
-use super::crates::{CargoTarget, Crates};
+use super::crates::Crates;
+use super::metadata::Metadata;
 use super::toolchain;
 use crate::workspace::{UsersSetting, Workspace};
 
-#[derive(Deserialize)]
-struct Metadata {
-    packages: Vec<Package>,
-}
-
-#[derive(Deserialize)]
-struct Package {
-    name: String,
-    targets: Vec<CargoTarget>,
+/// Parts the further arguments into Cargo's and the test programs'. A second `--` does that, or else the first of them.
+fn split(arguments: &[String]) -> (&[String], &[String]) {
+    const OF_TESTS: [&str; 10] = [
+        "--nocapture",
+        "--no-capture",
+        "--show-output",
+        "--exact",
+        "--skip",
+        "--ignored",
+        "--include-ignored",
+        "--test-threads",
+        "--list",
+        "--format",
+    ];
+    match (arguments.iter().position(|word| word == "--"), arguments.first()) {
+        (Some(at), _) => (&arguments[..at], &arguments[at + 1..]),
+        (_, Some(first))
+            if !first.starts_with('-') || OF_TESTS.iter().any(|flag| first.starts_with(flag)) =>
+        {
+            (&[], arguments)
+        }
+        _ => (arguments, &[]),
+    }
 }
 
 pub(crate) fn test(
@@ -32,7 +46,9 @@ pub(crate) fn test(
     let Workspace { settings, reporter, .. } = workspace;
     let mut cargo = command(workspace, "test")?;
     let variables = toolchain::variables(workspace, &plan.toolchain)?;
-    if !variables.is_empty() && !workspace.target.is_cross() {
+    if let Some(profile) = &settings.cargo.profile {
+        cargo.arg(format!("--profile={profile}"));
+    } else if !variables.is_empty() && !workspace.target.is_cross() {
         // With another linker in the same profile, this and plain Cargo would each compile everything again.
         cargo.args(["--config=profile.underpin-test.inherits=\"test\"", "--profile=underpin-test"]);
     }
@@ -82,7 +98,8 @@ pub(crate) fn test(
         let runner = toml::Value::from(runner);
         cargo.arg(format!("--config=target.{}.runner={runner}", workspace.target));
     }
-    let status = process::run(cargo.arg("--").args(&filter.name))?;
+    let (for_cargo, for_tests) = split(&settings.cargo.arguments);
+    let status = process::run(cargo.args(for_cargo).arg("--").args(&filter.name).args(for_tests))?;
     if status.success() { Ok(()) } else { Err(error!("cargo test failed ({status})")) }
 }
 
@@ -92,11 +109,11 @@ fn suite_flags(
     crates: &Crates,
     suite: &str,
 ) -> Result<Vec<&'static str>> {
-    let json =
-        process::text(command(workspace, "metadata")?.args(["--no-deps", "--format-version=1"]))?;
-    let metadata: Metadata = serde_json::from_str(&json).map_err(Error::new)?;
-    let packages = metadata.packages.iter().filter(|package| crates.names.contains(&package.name));
-    let kinds = packages.flat_map(|package| &package.targets).flat_map(|target| &target.kind);
+    let metadata = Metadata::read(workspace)?;
+    let kinds = metadata
+        .selected(crates)
+        .flat_map(|package| &package.targets)
+        .flat_map(|target| &target.kind);
     let mut flags: Vec<&str> = kinds
         .filter_map(|kind| match (suite, kind.as_str()) {
             ("system", "test") => Some("--test=*"),

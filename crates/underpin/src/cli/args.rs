@@ -11,6 +11,7 @@ use crate::commands::init::InitFlags;
 use crate::commands::repro::ReproFlags;
 use crate::commands::sbom::SbomFlags;
 use crate::commands::update::UpdateFlags;
+use crate::workspace::CargoChoices;
 
 /// Builds the native libraries under a Cargo workspace from third_party.toml
 #[derive(Debug, Parser)]
@@ -37,6 +38,8 @@ pub(crate) enum Command {
     /// Run `deps` for a platform, then build its crates in release mode
     Build {
         #[command(flatten)]
+        cargo: CargoChoices,
+        #[command(flatten)]
         install: Install,
         #[command(flatten)]
         variant: Variant,
@@ -51,6 +54,8 @@ pub(crate) enum Command {
         /// Build the tests, and run none
         #[arg(long)]
         no_run: bool,
+        #[command(flatten)]
+        cargo: CargoChoices,
         #[command(flatten)]
         install: Install,
         #[command(flatten)]

@@ -129,6 +129,10 @@ fn settings(host: &Host, shared: Shared, command: &Command) -> Settings {
         remote: shared.remote.settings(host),
         offline: shared.offline,
         jobs: shared.jobs.map(usize::from),
+        cargo: match command {
+            Command::Build { cargo, .. } | Command::Test { cargo, .. } => cargo.clone(),
+            _ => Default::default(),
+        },
     }
 }
 

@@ -40,6 +40,9 @@ pub(crate) struct Env {
     /// Print each variable's whole new value as JSON
     #[arg(long, conflicts_with = "shell")]
     json: bool,
+    /// Print commands with which gdb finds the symbols and sources of the dependencies
+    #[arg(long, conflicts_with_all = ["shell", "json", "site"])]
+    gdb: bool,
     #[command(flatten)]
     site: Site,
 }
@@ -91,6 +94,9 @@ impl Package {
 
 impl Env {
     pub(super) fn run(self, workspace: &Workspace<'_>) -> Result<()> {
+        if self.gdb {
+            return commands::gdb::run(workspace);
+        }
         let shell = (!self.json).then_some(self.shell);
         commands::env::run(workspace, shell, self.site.choice().as_ref())
     }

@@ -48,7 +48,12 @@ pub(super) fn build(
         binaries = cargo::build(workspace, &installation.plan, &outputs, &crates, options.locked)?;
     }
     for binary in &binaries {
-        workspace.reporter.note(format!("{} is stripped and audited", workspace.show(binary)));
+        let state = if workspace.settings.cargo.is_for_debugging() {
+            "built for debugging, and not audited"
+        } else {
+            "stripped and audited"
+        };
+        workspace.reporter.note(format!("{} is {state}", workspace.show(binary)));
     }
     Ok((installation, binaries))
 }

@@ -1,14 +1,17 @@
 //! `deps`: from the manifest to the prefix.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use underpin_base::report::count;
-use underpin_base::{Error, Flock, Result, error};
+use underpin_base::{Error, Flock, Name, Result, error};
 use underpin_engine::install::lock_file::LockFile;
-use underpin_engine::install::{BuildOptions, Outcome, Prefix, Status};
-use underpin_engine::plan::Plan;
+use underpin_engine::install::{BuildOptions, Member, Outcome, Prefix, Status, keep, link_files};
+use underpin_engine::manifest::ALL;
+use underpin_engine::plan::{Plan, Request};
 use underpin_engine::store::Artifact;
 
-use crate::cargo::env_file;
+use crate::cargo::{env_file, inputs};
 use crate::workspace::Workspace;
 
 #[derive(Debug, Default, Clone)]
@@ -23,6 +26,9 @@ pub(crate) struct InstallOptions {
 pub(super) struct Installation {
     pub(super) plan: Plan,
     pub(super) outcomes: Vec<Outcome>,
+    /// What the prefix held beyond the plan.
+    kept: Vec<Name>,
+    removed: Vec<Name>,
     locks: Vec<Flock>,
 }
 
@@ -61,8 +67,34 @@ pub(super) fn install(
         }
     }
     let artifacts: Vec<&Artifact> = outcomes.iter().map(|outcome| &outcome.artifact).collect();
-    let changed = prefix.update(&plan, &artifacts, reporter)?;
-    env_file::write(workspace, &plan, &artifacts)?;
+    let others = others(workspace, &plan, &prefix);
+    let members = plan.units.iter().zip(&artifacts).zip(link_files(&plan, &artifacts)?);
+    let mut members = Vec::from_iter(members.map(|((unit, artifact), link_file)| Member {
+        unit,
+        artifact,
+        link_file,
+    }));
+    others.iter().try_for_each(|(plan, current)| keep(&mut members, plan, current))?;
+    let inputs = inputs::list(workspace, &plan, &members)?;
+    let changed = prefix.update(workspace.target, &members, &inputs, reporter)?;
+    env_file::write(workspace, &members)?;
+    let names = BTreeSet::from_iter(members.iter().map(|member| &member.unit.dep.name));
+    let before = prefix.receipt.iter().flat_map(|receipt| receipt.deps.keys());
+    let removed = Vec::from_iter(before.filter(|name| !names.contains(name)).cloned());
+    let kept = Vec::from_iter(
+        members[plan.units.len()..].iter().map(|member| member.unit.dep.name.clone()),
+    );
+    if !removed.is_empty() {
+        let why = if workspace.manifest.is_schema_2() {
+            "not selected, and no longer current"
+        } else {
+            "not selected; `schema = 2` keeps what is still current"
+        };
+        reporter.warn(format!(
+            "removed {} from the prefix ({why})",
+            Vec::from_iter(removed.iter().map(Name::as_str)).join(", ")
+        ));
+    }
 
     let (total, place) =
         (count(outcomes.len(), "dependency", "dependencies"), workspace.show(&workspace.prefix));
@@ -72,7 +104,9 @@ pub(super) fn install(
         let names: Vec<&str> = units.map(|(unit, _)| unit.dep.name.as_str()).collect();
         if names.is_empty() { String::new() } else { format!("; {label}: {}", names.join(", ")) }
     };
-    let sdks = named(Status::Found, "found") + &named(Status::Absent, "absent");
+    let sdks = named(Status::Found, "found")
+        + &named(Status::Absent, "absent")
+        + &if kept.is_empty() { String::new() } else { format!("; {} kept", kept.len()) };
     if changed {
         let with =
             |status: Status| outcomes.iter().filter(|outcome| outcome.status == status).count();
@@ -87,7 +121,61 @@ pub(super) fn install(
     if options.timings {
         super::timings::write(workspace, &plan)?;
     }
-    Ok(Installation { plan, outcomes, locks: vec![lock] })
+    Ok(Installation { plan, outcomes, kept, removed, locks: vec![lock] })
+}
+
+/// Under schema 2, plans of what else the prefix holds, each with the files that are still current.
+/// Any platform may have installed a dependency, and each may build it differently.
+fn others(
+    workspace: &Workspace<'_>,
+    plan: &Plan,
+    prefix: &Prefix,
+) -> Vec<(Plan, Vec<Option<Artifact>>)> {
+    let manifest = &workspace.manifest;
+    let selected = BTreeSet::from_iter(plan.units.iter().map(|unit| &unit.dep.name));
+    let installed = prefix
+        .receipt
+        .iter()
+        .filter(|_| manifest.is_schema_2())
+        .flat_map(|receipt| receipt.deps.keys());
+    let mut wanted = BTreeSet::from_iter(
+        installed
+            .filter(|name| !selected.contains(name) && manifest.raw.deps.contains_key(*name))
+            .map(Name::to_string),
+    );
+    let mut plans = Vec::new();
+    for platform in [plan.selection.platform_name()]
+        .into_iter()
+        .chain(manifest.raw.platform.keys().map(Name::as_str))
+        .chain([ALL])
+    {
+        if wanted.is_empty() {
+            break;
+        }
+        let plan_of = |deps: Vec<String>| {
+            let request = Request {
+                deps,
+                platform: Some(platform.to_owned()),
+                ..workspace.settings.request.clone()
+            };
+            workspace.planner()?.plan(workspace.select(&request)?)
+        };
+        // One that can no longer be planned is not current, and says nothing about the rest.
+        let found = match plan_of(wanted.iter().cloned().collect()) {
+            Ok(plan) => vec![plan],
+            Err(_) => wanted.iter().flat_map(|name| plan_of(vec![name.clone()])).collect(),
+        };
+        for plan in found {
+            let current = workspace.installer(&plan, &BuildOptions::default()).current(prefix);
+            for (unit, _) in
+                plan.units.iter().zip(&current).filter(|(_, artifact)| artifact.is_some())
+            {
+                wanted.remove(unit.dep.name.as_str());
+            }
+            plans.push((plan, current));
+        }
+    }
+    plans
 }
 
 impl Installation {
@@ -106,6 +194,12 @@ impl Installation {
                 "reason": outcome.reason,
             })
         });
-        json!({"prefix": workspace.prefix.to_string_lossy(), "deps": deps.collect::<Vec<Value>>()})
+        let mut json = json!({"prefix": workspace.prefix.to_string_lossy(), "deps": deps.collect::<Vec<Value>>()});
+        for (field, names) in [("kept", &self.kept), ("removed", &self.removed)] {
+            if !names.is_empty() {
+                json[field] = json!(names);
+            }
+        }
+        json
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use underpin_base::Result;
 use underpin_base::report::count;
+use underpin_base::{Result, error};
 use underpin_engine::install::BuildOptions;
 use underpin_engine::install::lock_file::{self, LockFile};
-use underpin_engine::manifest::ALL;
+use underpin_engine::manifest::{ALL, local};
 use underpin_engine::plan::Request;
 
 use crate::workspace::Workspace;
@@ -29,6 +29,13 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: BuildOptions) -> Result<()
     for request in &requests {
         let plan = workspace.plan(workspace.select(request)?)?;
         lock_file::refuse_overrides(&plan)?;
+        if let Some(dep) = plan.all_deps().find(|dep| workspace.local.debug.contains(&dep.name)) {
+            return Err(error!(
+                "{} is a debug build only on this machine, which the lock file cannot vouch for",
+                dep.name
+            )
+            .hint(format!("take it out of {}", local::FILE_NAME)));
+        }
         let outcomes = workspace.installer(&plan, &options).run(None)?;
         built.push((plan, outcomes));
     }

@@ -11,6 +11,7 @@ pub(crate) mod doctor;
 pub(crate) mod env;
 pub(crate) mod explain;
 pub(crate) mod fetch;
+pub(crate) mod gdb;
 pub(crate) mod graph;
 pub(crate) mod init;
 pub(crate) mod lock;

@@ -150,13 +150,18 @@ impl Binary<'_> {
             wanted.extend(kept.or_else(|| self.new_home(&before?)));
         }
         // An absolute entry has passed the audit only with a waiver, and is the project's choice.
-        if searched.iter().flatten().all(|folder| self.is_in_bundle(folder))
+        // A crate's entries lead into the build tree, wherever they may seem to lead from here.
+        if self.entry.source.owner != Owner::Crate
+            && searched.iter().flatten().all(|folder| self.is_in_bundle(folder))
             && wanted.iter().all(|folder| searched.contains(&Some(folder.clone())))
         {
             return Ok(());
         }
         let new = runpath::entries(self.place, wanted.iter().map(PathBuf::as_path));
         let Some(old) = &self.elf.runpath else {
+            if wanted.is_empty() {
+                return Ok(());
+            }
             return Err(error!(
                 "{} has no RUNPATH, so it cannot reach the libraries in {new}",
                 self.place.display()

@@ -1,5 +1,6 @@
 //! Writes the Cargo side of a user's workspace: the xtask, -sys crates and settings.
 
+pub(crate) mod bindgen;
 mod origin;
 pub(crate) mod settings;
 pub(crate) mod toml_file;

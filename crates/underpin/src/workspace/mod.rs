@@ -26,7 +26,7 @@ use underpin_source::{Place, http};
 pub(crate) use self::cargo_layout::{
     CargoLayout, ENV_FILE, UsersSetting, read_toml, target_variable,
 };
-pub(crate) use self::settings::Settings;
+pub(crate) use self::settings::{CargoChoices, Settings};
 
 /// The start of 1980, the earliest time that every archive format can hold.
 const DEFAULT_EPOCH: u64 = 315_532_800;
@@ -179,11 +179,19 @@ impl<'a> Workspace<'a> {
     /// Names each local override, once in a run.
     pub(crate) fn announce_overrides<'d>(&self, deps: impl Iterator<Item = &'d Dep>) {
         let mut announced = self.announced.lock().unwrap_or_else(PoisonError::into_inner);
-        for (name, tree) in deps.filter_map(|dep| Some((&dep.name, dep.local_override()?))) {
-            if announced.insert(name.clone()) {
-                let (path, origin) = (tree.path.display(), &tree.origin);
-                self.reporter
-                    .warn(format!("override in force: {name} is built from {path} ({origin})"));
+        for dep in deps {
+            let tree = dep
+                .local_override()
+                .map(|tree| format!("is built from {} ({})", tree.path.display(), tree.origin));
+            let debug = self
+                .local
+                .debug
+                .contains(&dep.name)
+                .then(|| format!("is a debug build ({})", manifest::local::FILE_NAME));
+            if (tree.is_some() || debug.is_some()) && announced.insert(dep.name.clone()) {
+                tree.into_iter().chain(debug).for_each(|what| {
+                    self.reporter.warn(format!("override in force: {} {what}", dep.name))
+                });
             }
         }
     }

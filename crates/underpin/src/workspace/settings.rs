@@ -21,6 +21,27 @@ pub(crate) struct Settings {
     pub(crate) offline: bool,
     pub(crate) jobs: Option<usize>,
     pub(crate) outer_jobserver: Option<PathBuf>,
+    pub(crate) cargo: CargoChoices,
+}
+
+/// What `build` and `test` pass on to Cargo.
+#[derive(Debug, Default, Clone, clap::Args)]
+pub(crate) struct CargoChoices {
+    /// Build the crates with this profile of Cargo's
+    #[arg(long, value_name = "NAME")]
+    pub(crate) profile: Option<String>,
+    /// Also turn these features of the crates on, separated by commas or spaces
+    #[arg(short = 'F', long, value_name = "FEATURES")]
+    pub(crate) features: Vec<String>,
+    /// Further arguments for Cargo
+    #[arg(last = true, value_name = "ARGS")]
+    pub(crate) arguments: Vec<String>,
+}
+
+impl CargoChoices {
+    pub(crate) fn is_for_debugging(&self) -> bool {
+        matches!(self.profile.as_deref(), Some("dev" | "test"))
+    }
 }
 
 impl Settings {

@@ -134,7 +134,7 @@ fn the_audit_tells_how_it_knows_and_matches_whole_paths() {
         .manifest(&library(format!("{root}-data/x /mnt{root}")).pinned(&project))
         .run("deps")
         .ok();
-    project.run("audit").ok().prints("cmd  cmd   cmd");
+    project.run("audit").ok().prints("cmd cmd  cmd");
     let json = project.run("audit --json").ok().json();
     let file =
         json["files"].as_array().unwrap().iter().find(|file| file["binary"] == true).unwrap();

@@ -24,6 +24,7 @@ mod host_files;
 mod in_house;
 mod incremental;
 mod key;
+mod linking;
 mod manifest;
 mod options;
 mod package;
@@ -35,6 +36,7 @@ mod sbom;
 mod scheduling;
 mod sdks;
 mod sources;
+mod stale;
 mod tools;
 mod wrapper;
 

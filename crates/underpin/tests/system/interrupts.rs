@@ -43,7 +43,7 @@ fn each_command_that_writes_recovers_and_leaves_no_litter() {
     project.write("third_party.edit/x/LICENSE", "Changed.\n");
     at_each(&project, renames, "patch save x mine", &["patch save x mine", "deps", "clean"]);
     project.run("deps").ok();
-    at_each(&project, "unlinkat", "clean", &["deps"]);
+    at_each(&project, "unlinkat", "clean", &["deps", "clean"]);
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod builders;
 mod building;
 mod caches;
 mod cargo;
+mod debugging;
 mod defaults;
 mod downloads;
 mod faults;

@@ -11,7 +11,7 @@ use underpin_engine::manifest::builders::BuilderName;
 use underpin_engine::manifest::{Manifest, expand};
 use underpin_source::{Pinned, Place, archive};
 
-use crate::scaffold::{Origin, Scaffold};
+use crate::scaffold::{Origin, Scaffold, bindgen};
 use crate::workspace::Workspace;
 
 #[derive(Debug, Args)]
@@ -36,6 +36,9 @@ pub(crate) struct AddFlags {
     /// Also write a NAME-sys crate that links it, and add that to the workspace
     #[arg(long)]
     sys: bool,
+    /// Have that crate generate its declarations with bindgen, which needs libclang
+    #[arg(long, requires = "sys")]
+    bindgen: bool,
 }
 
 pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
@@ -51,7 +54,7 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
             .hint(format!("`{update}` re-pins it; --name adds a second one")))
     };
     let add_crate = |changes: &mut Changes| {
-        options.sys.then(|| sys_crate(workspace, changes, &name)).transpose()
+        options.sys.then(|| sys_crate(workspace, changes, &name, options.bindgen)).transpose()
     };
     // Both can refuse, which should not have to wait for the download.
     is_new(manifest)?;
@@ -103,20 +106,29 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
     if !manifest.raw.platform.is_empty() {
         reporter.note(format!("list {name} in `deps` of each platform that uses it"));
     }
-    let declare = declarations.map_or(String::new(), |file| {
+    let declare = declarations.filter(|_| !options.bindgen).map_or(String::new(), |file| {
         format!("declare its functions in {}, then ", workspace.show(&file))
     });
     reporter.note(format!("next: {declare}`{} deps`", host.command));
     Ok(())
 }
 
-fn sys_crate(workspace: &Workspace<'_>, changes: &mut Changes, name: &Name) -> Result<PathBuf> {
+fn sys_crate(
+    workspace: &Workspace<'_>,
+    changes: &mut Changes,
+    name: &Name,
+    with_bindgen: bool,
+) -> Result<PathBuf> {
     let scaffold = Scaffold::open(&workspace.cargo.root)?;
     let origin = match scaffold.origin()? {
         Some(origin) => origin,
         None => Origin::of_this_program(workspace.host)?,
     };
-    scaffold.add_sys_crate(changes, &origin, name)
+    let library = scaffold.add_sys_crate(changes, &origin, name)?;
+    if with_bindgen {
+        bindgen::add(changes, &library, name)?;
+    }
+    Ok(library)
 }
 
 /// An archive that the command line names.

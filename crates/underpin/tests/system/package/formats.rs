@@ -102,13 +102,13 @@ fn components_become_packages_that_install_together() {
     assert_eq!(deb_field(&main, "Depends"), "acme-lib (= 1.0.0-1)");
 
     fs::remove_dir_all(&project.cache).unwrap();
-    project.run("package").fails().error(
-        "
-        error: demo 1.2.3: its debug information is no longer in the cache
-        hint: after `underpin clean demo` it is built again",
-    );
-    project.run("clean demo").ok();
-    project.run("package --split debug").ok().never_says("-dev.tar.gz").says("-debug.tar.gz");
+    // Only the cache can tell that a build was clean, and only it has the debug information.
+    project
+        .run("package --split debug")
+        .ok()
+        .says("1 built")
+        .never_says("-dev.tar.gz")
+        .says("-debug.tar.gz");
 }
 
 #[test]

@@ -1,0 +1,3 @@
+fn main() {
+    stack_sys::log(&stack_sys::describe());
+}

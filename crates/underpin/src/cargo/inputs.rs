@@ -1,0 +1,63 @@
+//! Lists the checkout's files that a prefix was made from, so that a build script can tell when it is stale.
+
+use std::path::Path;
+
+use underpin_base::{Result, Sha256, files};
+use underpin_engine::fetch::PatchFile;
+use underpin_engine::install::Member;
+use underpin_engine::pins;
+use underpin_engine::plan::Plan;
+
+use crate::workspace::Workspace;
+
+/// As `sha256sum` prints it, with the manifest first. Paths are relative to Cargo's root where they lie below it.
+pub(crate) fn list(
+    workspace: &Workspace<'_>,
+    plan: &Plan,
+    members: &[Member<'_>],
+) -> Result<String> {
+    let Workspace { manifest, local, cargo, digests, .. } = workspace;
+    let mut others = manifest.also_read();
+    others.extend(local.file.clone());
+    let lock = plan.selection.pinned.then(|| manifest.folder().join(pins::FILE_NAME));
+    let toolchain_file = plan.toolchain.setup.toolchain_file.as_ref().map(|file| file.path.clone());
+    for path in lock.into_iter().chain(toolchain_file.filter(|path| path.starts_with(&cargo.root)))
+    {
+        others.insert(path.clone(), digests.of(&path)?);
+    }
+    for unit in members.iter().map(|member| member.unit).chain(&plan.tool_units) {
+        for (patch, hash) in unit
+            .dep
+            .source()
+            .into_iter()
+            .flat_map(|source| &source.patches)
+            .zip(&unit.hashes.patches)
+        {
+            if let PatchFile::Local(path) = &patch.file {
+                others.insert(path.clone(), *hash);
+            }
+        }
+        // A source folder may hold the crates too, whose every edit would be reported.
+        let is_rust = |path: &Path| {
+            path.extension() == Some("rs".as_ref()) || files::name_of(path).starts_with("Cargo.")
+        };
+        others.extend(
+            unit.hashes
+                .folder
+                .iter()
+                .flat_map(|folder| folder.files())
+                .filter(|(path, _)| !is_rust(path)),
+        );
+    }
+    let line = |(path, hash): (&Path, Sha256)| {
+        let path = files::normalise(path);
+        let name = path.strip_prefix(&cargo.root).unwrap_or(&path).to_str()?;
+        (!name.contains(|c: char| c.is_control() || c == '\\')).then(|| format!("{hash}  {name}\n"))
+    };
+    let first = manifest.document.sha256.map(|hash| (&*manifest.document.path, hash));
+    Ok(first
+        .into_iter()
+        .chain(others.iter().map(|(path, hash)| (&**path, *hash)))
+        .filter_map(line)
+        .collect())
+}
