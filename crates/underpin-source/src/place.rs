@@ -35,6 +35,17 @@ impl Place {
         }
     }
 
+    /// Reads a URL, or a path that is relative to this file's folder.
+    pub fn beside(&self, written: &str) -> Result<Self> {
+        match self {
+            Self::Local(file) => Self::parse(files::folder_of(file), written),
+            Self::Remote(url) => Self::parse(
+                Path::new(""),
+                url.join(written.trim()).as_ref().map_or(written, reqwest::Url::as_str),
+            ),
+        }
+    }
+
     /// The place of a file in this mirror.
     pub fn join(&self, name: &str) -> Self {
         match self {

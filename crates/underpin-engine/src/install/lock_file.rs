@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use underpin_base::{Changes, Error, Name, Result, Sha256};
+use underpin_base::{Changes, Error, Name, Result, Sha256, files};
 
 use crate::manifest::{Document, Manifest};
 use crate::plan::{Plan, Unit};
@@ -27,6 +27,9 @@ pub struct LockFile {
 struct Record {
     name: Name,
     version: String,
+    /// The included file that defines it.
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "included-from")]
+    origin: Option<String>,
     toolchain: String,
     key: Sha256,
     /// The choices of platform, product and options that lead to this key.
@@ -118,7 +121,7 @@ impl LockFile {
         changes.edit(&manifest.folder().join(FILE_NAME), |_| {
             let mut this = Self::read(manifest.folder())?;
             change(&mut this);
-            this.text(&Manifest::read(&manifest.document.path)?)
+            this.text(&manifest.with_text(&files::read_text_if_any(&manifest.document.path)?)?)
         })
     }
 
@@ -126,6 +129,9 @@ impl LockFile {
         self.build.retain(|record| {
             !record.selections.is_empty() && manifest.raw.deps.contains_key(&record.name)
         });
+        for record in &mut self.build {
+            record.origin = manifest.origin(&record.name).map(str::to_owned);
+        }
         self.build.sort_by_cached_key(|record| {
             (record.name.clone(), record.toolchain.clone(), record.selections.clone())
         });
@@ -154,6 +160,7 @@ impl LockFile {
         self.build.push(Record {
             name: unit.dep.name.clone(),
             version: unit.dep.version.clone(),
+            origin: None,
             toolchain,
             key: unit.key,
             selections,

@@ -19,6 +19,37 @@ pub struct Document {
     pub text: &'static str,
     /// Of the bytes on disk, if it was read from there.
     pub sha256: Option<Sha256>,
+    /// The files that it includes. The positions in each continue where those of the last have ended.
+    parts: Vec<Part>,
+}
+
+#[derive(Debug)]
+struct Part {
+    start: usize,
+    name: String,
+    text: &'static str,
+}
+
+fn shifted(value: Value, by: usize) -> Value {
+    let moved = |span: Range<usize>| span.start + by..span.end + by;
+    let span = moved(value.span());
+    Spanned::new(
+        span,
+        match value.into_inner() {
+            DeValue::Array(items) => {
+                DeValue::Array(items.into_iter().map(|item| shifted(item, by)).collect())
+            }
+            DeValue::Table(table) => DeValue::Table(
+                table
+                    .into_iter()
+                    .map(|(key, item)| {
+                        (Spanned::new(moved(key.span()), key.into_inner()), shifted(item, by))
+                    })
+                    .collect(),
+            ),
+            other => other,
+        },
+    )
 }
 
 impl Document {
@@ -33,20 +64,45 @@ impl Document {
     pub fn parse(path: &Path, written: &str, schema: i64) -> Result<(Self, Value)> {
         // Parsed values borrow the text, and a run reads only a few such files.
         let text: &'static str = written.replace("\r\n", "\n").leak();
-        let document = Self { path: path.to_owned(), text, sha256: None };
-        let table = DeTable::parse(text).map_err(|error| document.explain(&error))?;
-        let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+        let document = Self { path: path.to_owned(), text, sha256: None, parts: Vec::new() };
+        document.root_of(text, 0, schema).map(|root| (document, root))
+    }
+
+    /// Reads an included file. From now on errors can quote its lines too.
+    pub(super) fn add(&mut self, name: &str, written: &str, schema: i64) -> Result<Value> {
+        let text: &'static str = written.replace("\r\n", "\n").leak();
+        let start =
+            self.parts.last().map_or(self.text.len(), |last| last.start + last.text.len()) + 1;
+        self.parts.push(Part { start, name: name.to_owned(), text });
+        self.root_of(text, start, schema)
+    }
+
+    /// The included file in which a position lies.
+    pub fn included_at(&self, position: usize) -> Option<&str> {
+        self.part_at(position).map(|part| &*part.name)
+    }
+
+    fn part_at(&self, position: usize) -> Option<&Part> {
+        self.parts.iter().rfind(|part| part.start <= position)
+    }
+
+    fn root_of(&self, text: &'static str, start: usize, schema: i64) -> Result<Value> {
+        let table = DeTable::parse(text).map_err(|error| self.explain(&error, start))?;
+        let mut root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+        if start > 0 {
+            root = shifted(root, start);
+        }
         if let Some(value) = root.get_ref().get("schema") {
-            let found: i64 = document.typed(value.clone())?;
+            let found: i64 = self.typed(value.clone())?;
             if !(1..=schema).contains(&found) {
                 let error = error!(
                     "schema {found} is not supported: this underpin reads up to schema {schema}"
                 );
                 let error = error.hint("a newer schema needs a newer underpin");
-                return Err(document.locate(value.span(), error));
+                return Err(self.locate(value.span(), error));
             }
         }
-        Ok((document, root))
+        Ok(root)
     }
 
     /// The folder that the file's paths are relative to.
@@ -55,25 +111,27 @@ impl Document {
     }
 
     pub fn typed<T: Deserialize<'static>>(&self, value: Value) -> Result<T> {
-        T::deserialize(value.into_deserializer()).map_err(|error| self.explain(&error))
+        T::deserialize(value.into_deserializer()).map_err(|error| self.explain(&error, 0))
     }
 
     /// Puts `FILE:LINE` before the error, and the quoted line below it.
     pub fn locate(&self, span: Range<usize>, error: Error) -> Error {
-        let before = self.text.get(..span.start).unwrap_or(self.text);
+        let (name, text, start) = match self.part_at(span.start) {
+            Some(part) => (part.name.clone(), part.text, part.start),
+            None => (files::name_of(&self.path), self.text, 0),
+        };
+        let before = text.get(..span.start - start).unwrap_or(text);
         let number = before.matches('\n').count() + 1;
-        let line = self.text.lines().nth(number - 1).unwrap_or_default();
+        let line = text.lines().nth(number - 1).unwrap_or_default();
         let shown: String = http::redact_within(line.trim())
             .replace(char::is_control, " ")
             .chars()
             .take(200)
             .collect();
-        error
-            .quote(format!("{number} | {shown}"))
-            .about(format!("{}:{number}", files::name_of(&self.path)))
+        error.quote(format!("{number} | {shown}")).about(format!("{name}:{number}"))
     }
 
-    fn explain(&self, error: &toml::de::Error) -> Error {
+    fn explain(&self, error: &toml::de::Error, start: usize) -> Error {
         let message = error.message();
         // serde words these as "unknown field `x`, expected one of `a`, `b`".
         let mut quoted = message.split('`').skip(1).step_by(2);
@@ -83,7 +141,7 @@ impl Document {
             _ => Error::new(http::redact_within(message)),
         };
         match error.span() {
-            Some(span) => self.locate(span, explained),
+            Some(span) => self.locate(span.start + start..span.end + start, explained),
             None => explained.about(files::name_of(&self.path)),
         }
     }

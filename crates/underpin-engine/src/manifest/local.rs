@@ -85,7 +85,8 @@ impl Local {
 
         let (mut overrides, mut debug) = (BTreeMap::new(), BTreeSet::new());
         let file = document.sha256.filter(|_| !raw.deps.is_empty()).map(|hash| (path, hash));
-        for (typed, entry) in raw.deps {
+        // Before its includes are read, a manifest does not know all its dependencies.
+        for (typed, entry) in raw.deps.into_iter().filter(|_| manifest.is_whole()) {
             let name = manifest.dep(&typed);
             let name = name.map_err(|error| document.locate(entry.span(), error))?;
             let (span, RawTree { path, build_type, patched }) = (entry.span(), entry.into_inner());

@@ -5,12 +5,15 @@ mod constraint;
 mod document;
 pub mod expand;
 pub mod forms;
+mod include;
+pub mod layers;
 pub mod local;
 pub mod package;
 mod patch;
 mod policy;
 pub mod prebuilt;
 pub mod raw;
+mod rebase;
 pub mod rewrite;
 #[cfg(feature = "schema")]
 mod schema;
@@ -20,11 +23,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use toml::Spanned;
+use underpin_base::digests::changed_during_run;
 use underpin_base::target::Arch;
 use underpin_base::{Error, Name, Result, Sha256, Target, error, files, name};
+use underpin_source::Pinned;
 
 pub use self::constraint::{numbers, numeric};
 pub use self::document::{Document, Value};
+use self::include::{Included, Load, Resolver};
 pub use self::patch::PatchForm;
 pub use self::policy::{GlibcVersion, Policy, Rule, Waiver};
 
@@ -42,21 +48,72 @@ pub struct Manifest {
     root: Value,
     /// The files that it has led to so far, such as version files, each with the hash that it had.
     also_read: Mutex<BTreeMap<PathBuf, Sha256>>,
+    /// `None` until [`Self::with_includes`] has read them.
+    included: Option<Included>,
 }
 
 impl Manifest {
+    /// A manifest that has `include` is not whole, nor checked, before [`Self::with_includes`].
     pub fn read(path: &Path) -> Result<Self> {
-        Self::checked(Document::read(path, SCHEMA)?)
+        Self::checked(Document::read(path, SCHEMA)?, None)
     }
 
     /// The manifest that `path` would be if it held `text`.
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        Self::checked(Document::parse(path, text, SCHEMA)?)
+        Self::checked(Document::parse(path, text, SCHEMA)?, None)
     }
 
-    fn checked((document, root): (Document, Value)) -> Result<Self> {
+    pub fn is_whole(&self) -> bool {
+        self.included.is_some()
+    }
+
+    /// The whole manifest. `load` gets an included file that is pinned by its hash.
+    pub fn with_includes(&self, load: &Load<'_>) -> Result<Self> {
+        let (mut document, mut root) =
+            Document::parse(&self.document.path, self.document.text, SCHEMA)?;
+        document.sha256 = self.document.sha256;
+        let (included, open, done) = Default::default();
+        let included =
+            Resolver { document: &mut document, load, schema: SCHEMA, included, open, done }
+                .resolve(&mut root)?;
+        Self::checked((document, root), Some(included))
+    }
+
+    /// The whole manifest that this one's file would be if it held `text`. Nothing is downloaded.
+    pub fn with_text(&self, text: &str) -> Result<Self> {
+        let new = Self::parse(&self.document.path, text)?;
+        if new.is_whole() {
+            return Ok(new);
+        }
+        new.with_includes(&|wanted| {
+            let known = self
+                .included
+                .iter()
+                .flat_map(|included| &included.pinned)
+                .find(|(pinned, _)| pinned.sha256 == wanted.sha256);
+            known.map(|(_, bytes)| bytes.clone()).ok_or_else(|| changed_during_run("`include`"))
+        })
+    }
+
+    /// The included files that are fetched by their hash.
+    pub fn pinned_includes(&self) -> impl Iterator<Item = &Pinned> {
+        self.included.iter().flat_map(|included| &included.pinned).map(|(pinned, _)| pinned)
+    }
+
+    /// The included file that defines a dependency, if the manifest itself does not.
+    pub fn origin(&self, dep: &Name) -> Option<&str> {
+        self.included.as_ref()?.origins.get(dep.as_str()).map(String::as_str)
+    }
+
+    fn checked((document, root): (Document, Value), included: Option<Included>) -> Result<Self> {
         let raw: raw::Root = document.typed(root.clone())?;
-        let manifest = Self { document, raw, root, also_read: Mutex::default() };
+        let included = included.or_else(|| raw.include.is_empty().then(Included::default));
+        let also_read =
+            Mutex::new(included.iter().flat_map(|included| included.local.clone()).collect());
+        let manifest = Self { document, raw, root, also_read, included };
+        if !manifest.is_whole() {
+            return Ok(manifest);
+        }
         manifest.check_project()?;
         manifest.check_toolchain()?;
         manifest.check_packaging()?;

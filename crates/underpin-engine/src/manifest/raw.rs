@@ -19,6 +19,8 @@ use super::policy::{GlibcVersion, Policy, Rule, Waiver};
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Root {
     pub schema: Option<i64>,
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<Include>"))]
+    pub include: Vec<Spanned<Include>>,
     pub project: Project,
     #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, BuildOption>"))]
     pub options: BTreeMap<Name, BuildOption>,
@@ -35,6 +37,25 @@ pub struct Root {
     #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, Bundle>"))]
     pub bundle: BTreeMap<Name, Spanned<Bundle>>,
     pub package: Package,
+}
+
+#[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    rename_all_fields = "kebab-case",
+    expecting = "an include is a path, or a table with `url` and a `sha256` of 64 digits"
+)]
+pub enum Include {
+    Path(String),
+    Pinned {
+        #[cfg_attr(feature = "schema", schemars(with = "OneOrMany<String>"))]
+        url: OneOrMany<String>,
+        #[cfg_attr(feature = "schema", schemars(with = "String"))]
+        sha256: Sha256,
+        token_env: Option<String>,
+    },
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -16,8 +16,8 @@ impl Manifest {
     ) -> Result<()> {
         let path = &self.document.path;
         changes.edit(path, |text| {
-            let new = change(&Self::parse(path, text)?)?;
-            Self::parse(path, &new).map(|_| new)
+            let new = change(&self.with_text(text)?)?;
+            self.with_text(&new).map(|_| new)
         })
     }
 
@@ -33,8 +33,23 @@ impl Manifest {
         let mut lists =
             overrides.map(|entry| entry.get_ref().patches.as_ref().map(toml::Spanned::span));
         let in_override = lists.position(|span| span.is_some() && span == list);
+        let in_override = self.own_position(name, in_override)?;
+        // A list replaces the included one, so it has to start as a copy of that.
+        let inherited = list
+            .filter(|span| self.document.included_at(span.start).is_some())
+            .and(self.dep_table(name));
+        let inherited = inherited
+            .and_then(|table| table.get_ref().get("patches"))
+            .map(|list| self.document.typed::<toml::Value>(list.clone()));
+        let inherited = inherited
+            .transpose()?
+            .map(|list| list.to_string().parse::<Value>().map_err(Error::new))
+            .transpose()?;
         self.rewritten(|document| {
             let patches = &mut entry(document, name, in_override)["patches"];
+            if let Some(list) = inherited {
+                *patches = Item::Value(list);
+            }
             match patches {
                 Item::ArrayOfTables(tables) => tables.push([("path", patch)].into_iter().collect()),
                 Item::Value(Value::Array(array)) => push(array, patch),
@@ -68,6 +83,7 @@ impl Manifest {
         position: Option<usize>,
         keys: &[(&str, String)],
     ) -> Result<String> {
+        let position = self.own_position(name, position)?;
         self.rewritten(|document| {
             let entry = entry(document, name, position);
             for (key, text) in keys {
@@ -80,6 +96,23 @@ impl Manifest {
         })
     }
 
+    /// The position of an override among those of this file. An included one cannot be changed from here.
+    fn own_position(&self, name: &Name, position: Option<usize>) -> Result<Option<usize>> {
+        let (Some(position), Some(dep)) = (position, self.raw.deps.get(name)) else {
+            return Ok(None);
+        };
+        let files = Vec::from_iter(
+            dep.overrides.iter().map(|entry| self.document.included_at(entry.span().start)),
+        );
+        match files.get(position) {
+            Some(Some(file)) => {
+                Err(Error::new(format!("the override in force for {name} is in {file}"))
+                    .hint("change it there, or add an override of your own to the manifest"))
+            }
+            _ => Ok(Some(position - files.iter().flatten().count())),
+        }
+    }
+
     fn rewritten(&self, change: impl FnOnce(&mut DocumentMut)) -> Result<String> {
         let text = self.document.text;
         let mut document: DocumentMut = text.parse().map_err(Error::new)?;
@@ -90,7 +123,13 @@ impl Manifest {
 
 /// A dependency's table, or that of its override at `position`.
 fn entry<'a>(document: &'a mut DocumentMut, name: &Name, position: Option<usize>) -> &'a mut Item {
-    let base = &mut document["deps"][name.as_str()];
+    // An included dependency may have no table here yet.
+    if document.get("deps").is_none() {
+        let mut deps = Table::new();
+        deps.set_implicit(true);
+        document["deps"] = Item::Table(deps);
+    }
+    let base = document["deps"][name.as_str()].or_insert(toml_edit::table());
     match position {
         Some(position) => &mut base["overrides"][position],
         None => base,

@@ -3,14 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use toml::de::{DeTable, DeValue};
+use toml::de::DeValue;
 use underpin_base::{Error, Name, Result};
 
 use super::Selection;
+use crate::manifest::layers::{SOURCES, lay_entry, same};
 use crate::manifest::{ALL, Manifest, Value};
-
-/// The keys that make up each kind of source. Naming one kind drops the others.
-const SOURCES: [&[&str]; 3] = [&["url", "sha256"], &["git", "rev"], &["path"]];
 
 pub(super) struct Overrides<'a> {
     manifest: &'a Manifest,
@@ -98,34 +96,6 @@ impl<'a> Overrides<'a> {
     }
 }
 
-fn lay_entry(base: &mut Value, entry: &Value) {
-    if let (DeValue::Table(table), DeValue::Table(entry)) = (base.get_mut(), entry.get_ref()) {
-        if let Some(kind) = SOURCES.iter().find(|keys| entry.contains_key(keys[0])) {
-            for key in SOURCES.iter().filter(|other| *other != kind).copied().flatten() {
-                table.remove(*key);
-            }
-        }
-        lay(table, entry);
-        for (one, other) in [("version", "version-file"), ("version-file", "version")] {
-            if entry.contains_key(one) {
-                table.remove(other);
-            }
-        }
-        table.remove("when");
-        table.remove("overrides");
-    }
-}
-
-/// Tables merge key by key. Any other value, a list too, replaces the base's.
-fn lay(base: &mut DeTable<'static>, over: &DeTable<'static>) {
-    for (key, value) in over {
-        match (base.get_mut(key).map(Value::get_mut), value.get_ref()) {
-            (Some(DeValue::Table(base)), DeValue::Table(over)) => lay(base, over),
-            _ => _ = base.insert(key.clone(), value.clone()),
-        }
-    }
-}
-
 /// Two platforms cannot share a build of different sources, and one that names no files wants them all.
 fn unite_entries(union: &mut Value, mut other: Value, common: &Value) -> Result<(), Value> {
     for key in SOURCES.concat().into_iter().chain(["version", "version-file", "subdir", "builder"])
@@ -193,12 +163,4 @@ fn unite(key: &str, union: &mut Value, other: &Value, common: Option<&Value>) ->
         _ => return Err(other.clone()),
     }
     Ok(())
-}
-
-fn same(a: &Value, b: &Value) -> bool {
-    let plain = |value: &Value| {
-        let deserializer = serde::de::IntoDeserializer::into_deserializer(value.clone());
-        <toml::Value as serde::Deserialize>::deserialize(deserializer).ok()
-    };
-    plain(a) == plain(b)
 }

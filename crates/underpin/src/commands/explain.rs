@@ -29,11 +29,17 @@ pub(crate) fn run(workspace: &Workspace<'_>, json: bool) -> Result<()> {
             let dep = &unit.dep;
             deps.push(json!({
                 "name": dep.name, "version": dep.version, "key": unit.key, "status": status, "reason": reason,
-                "changes": changes, "inputs": unit.inputs,
+                "changes": changes, "inputs": unit.inputs, "included_from": workspace.manifest.origin(&dep.name),
             }));
             continue;
         }
-        workspace.reporter.data(format!("{} {verb}: {reason}", unit.dep.title()))?;
+        let origin =
+            workspace.manifest.origin(&unit.dep.name).map(|file| format!(" (from {file})"));
+        workspace.reporter.data(format!(
+            "{}{} {verb}: {reason}",
+            unit.dep.title(),
+            origin.unwrap_or_default()
+        ))?;
         if request.deps.iter().any(|name| name == unit.dep.name.as_str()) {
             workspace.reporter.data(format!("  key: {}", unit.key))?;
             for input in &unit.inputs {

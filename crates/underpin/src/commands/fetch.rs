@@ -23,6 +23,11 @@ pub(crate) fn run(workspace: &Workspace<'_>, to: Option<&Path>) -> Result<()> {
             errors.extend(fetch.dep(&dep).err().map(|error| error.about(dep.title())));
         }
     }
+    for file in workspace.manifest.pinned_includes() {
+        let found =
+            workspace.fetcher().file(file, &workspace.reporter.task("include".to_owned()))?;
+        fetch.files.insert(found.path().to_owned(), file.file_name());
+    }
     for target in Target::all().filter(|_| pinned) {
         errors.extend(fetch.toolchain(target).err());
     }

@@ -168,7 +168,7 @@ impl Update<'_> {
     fn with(&self, keys: &Keys) -> Result<Declared> {
         let manifest = &self.workspace.manifest;
         let text = manifest.with_keys(&self.old.name, self.entry, keys)?;
-        let changed = Manifest::parse(&manifest.document.path, &text)?;
+        let changed = manifest.with_text(&text)?;
         let dep = evaluate(&changed, &self.selection)?;
         if dep.version() != self.options.version {
             return Err(Error::new("a platform's override has its own version")

@@ -52,6 +52,11 @@ impl<'a> Experiment<'a> {
             gather(&workspace.fetcher(), source, &mirror, &task)
                 .map_err(|error| error.about(dep.title()))?;
         }
+        for file in workspace.manifest.pinned_includes() {
+            let found =
+                workspace.fetcher().file(file, &workspace.reporter.task("include".to_owned()))?;
+            add(&mirror, found.path(), file.sha256.to_string())?;
+        }
         let has_tools = deps.iter().any(|dep| !dep.tools.is_empty());
         let targets = Target::all()
             .filter(|target| *target == selection.target || has_tools && !target.is_cross());

@@ -93,7 +93,7 @@ impl<'a> Workspace<'a> {
             .chain(written.map(|mirror| Place::parse(manifest.folder(), mirror)))
             .collect::<Result<_>>()?;
         let netrc = host.path("NETRC").or_else(|| Some(host.path("HOME")?.join(".netrc")));
-        Ok(Self {
+        let mut this = Self {
             digests: Digests::load(
                 cache.memo("digests", Sha256::of(path.as_os_str().as_encoded_bytes())),
             ),
@@ -119,7 +119,17 @@ impl<'a> Workspace<'a> {
             setup: OnceLock::new(),
             announced: Mutex::default(),
             noted: Once::new(),
-        })
+        };
+        // An included file comes through the mirrors and caches, which the manifest's own part has named.
+        if !this.manifest.is_whole() {
+            let whole = this.manifest.with_includes(&|pinned| {
+                let file = this.fetcher().file(pinned, &reporter.task("include".to_owned()))?;
+                file.read(|path| files::read_limited(path, files::MAX_TEXT_BYTES))
+            })?;
+            this.local = Local::read(&whole, host)?;
+            this.manifest = whole;
+        }
+        Ok(this)
     }
 
     /// Changes the user's files, and returns a line for each. `edit` must read what it builds on afresh.

@@ -22,6 +22,7 @@ mod faults;
 mod habits;
 mod host_files;
 mod in_house;
+mod includes;
 mod incremental;
 mod key;
 mod linking;

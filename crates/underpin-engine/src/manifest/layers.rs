@@ -1,0 +1,44 @@
+//! Lays one entry of a dependency over another, as untyped tables whose values keep their lines.
+
+use toml::de::{DeTable, DeValue};
+
+use super::Value;
+
+/// The keys that make up each kind of source. Naming one kind drops the others.
+pub const SOURCES: [&[&str]; 3] = [&["url", "sha256"], &["git", "rev"], &["path"]];
+
+pub fn lay_entry(base: &mut Value, entry: &Value) {
+    if let (DeValue::Table(table), DeValue::Table(entry)) = (base.get_mut(), entry.get_ref()) {
+        if let Some(kind) = SOURCES.iter().find(|keys| entry.contains_key(keys[0])) {
+            for key in SOURCES.iter().filter(|other| *other != kind).copied().flatten() {
+                table.remove(*key);
+            }
+        }
+        lay(table, entry);
+        for (one, other) in [("version", "version-file"), ("version-file", "version")] {
+            if entry.contains_key(one) {
+                table.remove(other);
+            }
+        }
+        table.remove("when");
+        table.remove("overrides");
+    }
+}
+
+/// Tables merge key by key. Any other value, a list too, replaces the base's.
+pub(super) fn lay(base: &mut DeTable<'static>, over: &DeTable<'static>) {
+    for (key, value) in over {
+        match (base.get_mut(key).map(Value::get_mut), value.get_ref()) {
+            (Some(DeValue::Table(base)), DeValue::Table(over)) => lay(base, over),
+            _ => _ = base.insert(key.clone(), value.clone()),
+        }
+    }
+}
+
+pub fn same(a: &Value, b: &Value) -> bool {
+    let plain = |value: &Value| {
+        let deserializer = serde::de::IntoDeserializer::into_deserializer(value.clone());
+        <toml::Value as serde::Deserialize>::deserialize(deserializer).ok()
+    };
+    plain(a) == plain(b)
+}
