@@ -1,8 +1,8 @@
 # A workflow for a project that uses underpin. Copy it to .github/workflows/.
 #
-# `--locked` needs a record for the runner's own toolchain. Run `cargo xtask lock` with that
-# toolchain and commit third_party.lock. A hosted runner's compiler changes with its image; to
-# keep it still, pin one in `[toolchain]`.
+# It expects `[toolchain]` in third_party.toml, so it installs nothing and needs no sudo. Commit
+# third_party.toolchain.lock, third_party.lock and Cargo.lock. Pin a release of underpin with
+# `cargo xtask init --repin --release URL`, or the first run compiles underpin.
 name: native
 
 on:
@@ -13,23 +13,26 @@ on:
 permissions:
   contents: read
 
+env:
+  UNDERPIN_CACHE_DIR: /tmp/underpin
+
 jobs:
   build:
     runs-on: ubuntu-24.04
+    container: rust:1.95.0-bookworm
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - name: Install the build tools
-        run: sudo apt-get update && sudo apt-get install -y cmake ninja-build pkg-config
       # An older cache is safe to start from: each entry is found by a key of all its inputs.
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: |
-            ~/.cache/underpin/v1/downloads
-            ~/.cache/underpin/v1/store
-            ~/.cargo/registry/cache
-          key: underpin-${{ runner.arch }}-${{ hashFiles('third_party.toml', 'third_party.lock', 'patches/**', 'Cargo.lock') }}
+            /tmp/underpin/v1/engines
+            /tmp/underpin/v1/downloads
+            /tmp/underpin/v1/store
+            /usr/local/cargo/registry/cache
+          key: underpin-${{ runner.arch }}-${{ hashFiles('third_party*', 'xtask/underpin.toml', 'patches/**', 'Cargo.lock') }}
           restore-keys: underpin-${{ runner.arch }}-
       - name: Build as the lock files record
         run: cargo xtask build --platform all --locked
@@ -39,28 +42,34 @@ jobs:
         run: cargo xtask sbom --platform all --output sbom.cdx.json
       - name: Write the SPDX bill of materials
         run: cargo xtask sbom --platform all --format spdx --output sbom.spdx.json
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: sbom
           path: sbom.*.json
 
   repro:
     runs-on: ubuntu-24.04
+    container: rust:1.95.0-bookworm
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - name: Install the build tools
-        run: sudo apt-get update && sudo apt-get install -y cmake ninja-build pkg-config
+      - uses: actions/cache/restore@v5
+        with:
+          path: |
+            /tmp/underpin/v1/engines
+            /tmp/underpin/v1/downloads
+            /tmp/underpin/v1/store
+            /usr/local/cargo/registry/cache
+          key: underpin-${{ runner.arch }}-
+          restore-keys: underpin-${{ runner.arch }}-
       - name: Build twice and compare
         run: cargo xtask repro --platform all
-        env:
-          TMPDIR: ${{ runner.temp }}
       - name: Keep both results when they differ
         if: failure()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: repro
           path: |
-            ${{ runner.temp }}/underpin-repro-*/first
-            ${{ runner.temp }}/underpin-repro-*/second
+            /tmp/underpin-repro-*/first
+            /tmp/underpin-repro-*/second

@@ -1,8 +1,8 @@
 //! Builds the native libraries under a Cargo workspace from one manifest,
 //! `third_party.toml`: pinned by hash, hardened, and reproducible.
 //!
-//! The interface is the command line. This library exists so that a workspace
-//! can pin underpin as its `cargo xtask`:
+//! The interface is the command line. This library is for a workspace that
+//! compiles underpin into its `cargo xtask`, in place of the xtask that `init` writes:
 //!
 //! ```no_run
 //! fn main() -> std::process::ExitCode {

@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 
 use underpin_base::report::count;
 use underpin_base::{Error, Result, Sha256, Target, files};
+use underpin_engine::cache::Cache;
 use underpin_engine::fetch::Source;
 use underpin_engine::manifest::ALL;
 use underpin_engine::pins::ToolchainLock;
 use underpin_engine::plan::{self, Declared, Request, declare_with_tools};
+use underpin_source::{Pinned, Place};
 
+use crate::scaffold::{Scaffold, Xtask, pin};
 use crate::workspace::Workspace;
 
 pub(crate) fn run(workspace: &Workspace<'_>, to: Option<&Path>) -> Result<()> {
@@ -30,6 +33,9 @@ pub(crate) fn run(workspace: &Workspace<'_>, to: Option<&Path>) -> Result<()> {
     }
     for target in Target::all().filter(|_| pinned) {
         errors.extend(fetch.toolchain(target).err());
+    }
+    if to.is_some() && workspace.settings.request.deps.is_empty() {
+        errors.extend(fetch.underpin().err().map(|error| error.about("underpin itself")));
     }
     let total = count(fetch.files.len(), "file", "files");
     match to {
@@ -131,6 +137,36 @@ impl Fetch<'_> {
                     .into_iter()
                     .map(|(pinned, file)| (file.path().to_owned(), pinned.file_name())),
             );
+        }
+        Ok(())
+    }
+
+    /// The binaries that the xtask pins, which a machine without a network cannot compile.
+    fn underpin(&mut self) -> Result<()> {
+        let Workspace { cargo, host, reporter, .. } = self.workspace;
+        let Xtask::Pinned(_, pin) = Scaffold::open(&cargo.root)?.xtask()? else { return Ok(()) };
+        let left_out = |why: &str| {
+            reporter.warn(Error::new(format!("underpin itself is not in the mirror: {why}")).hint(
+                "`init --repin --release URL` pins a release, and `underpin init --repin` that program",
+            ));
+        };
+        if !pin.is_prebuilt() {
+            left_out("the xtask pins no binary");
+        }
+        for (target, hash, places) in pin.binaries()? {
+            let cached = Place::Local(pin::cached(&Cache::find(host, None)?, hash));
+            let is_published = !places.is_empty();
+            let pinned = Pinned::new([vec![cached], places].concat(), hash, None)?;
+            match self
+                .workspace
+                .fetcher()
+                .file(&pinned, &reporter.task(format!("underpin for {target}")))
+            {
+                Ok(file) => _ = self.files.insert(file.path().to_owned(), pin::mirror_name(hash)),
+                Err(error) if is_published => return Err(error),
+                // Somebody has pinned a program that only their own machine has.
+                Err(_) => left_out(&format!("this machine lacks the pinned binary for {target}")),
+            }
         }
         Ok(())
     }

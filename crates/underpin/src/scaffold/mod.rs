@@ -2,25 +2,28 @@
 
 pub(crate) mod bindgen;
 mod origin;
+pub(crate) mod pin;
+mod pinning;
 pub(crate) mod settings;
 pub(crate) mod toml_file;
+mod xtask;
 
 use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, InlineTable, Item, value};
-use underpin_base::{Changes, Name, Result, error, files};
+use underpin_base::{Changes, Host, Name, Result, error, files};
 
 pub(crate) use self::origin::Origin;
+pub(crate) use self::pinning::Pinning;
+pub(crate) use self::xtask::Xtask;
 
 pub(crate) const XTASK: &str = "xtask";
 
-const XTASK_MAIN: &str = "\
-//! `cargo xtask`: builds the native libraries that third_party.toml lists.
-
-fn main() -> std::process::ExitCode {
-    underpin::main()
+impl Origin {
+    pub(crate) fn of_this_program(host: &Host) -> Result<Self> {
+        Ok(pinning::own_source(host)?.origin())
+    }
 }
-";
 
 /// A Cargo workspace, which may have no `Cargo.toml` yet.
 pub(crate) struct Scaffold {
@@ -33,13 +36,18 @@ impl Scaffold {
         Ok(Self { root: root.to_owned(), cargo_toml: toml_file::read(&root.join("Cargo.toml"))? })
     }
 
+    /// The folders of the members, and the root.
+    fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        let base = glob::Pattern::escape(&self.root.to_string_lossy());
+        settings::members(&self.cargo_toml)
+            .filter_map(move |member| glob::glob(&format!("{base}/{member}")).ok())
+            .flat_map(Iterator::flatten)
+            .chain([self.root.clone()])
+    }
+
     /// The folder and `Cargo.toml` of the package with this name.
     pub(crate) fn package(&self, name: &str) -> Result<Option<(PathBuf, DocumentMut)>> {
-        let base = glob::Pattern::escape(&self.root.to_string_lossy());
-        let listed = settings::members(&self.cargo_toml)
-            .filter_map(|member| glob::glob(&format!("{base}/{member}")).ok())
-            .flat_map(Iterator::flatten);
-        for folder in listed.chain([self.root.clone(), self.root.join(name)]) {
+        for folder in self.folders().chain([self.root.join(name)]) {
             let document = toml_file::read(&folder.join("Cargo.toml"))?;
             let named = document.get("package").and_then(|table| table.get("name"));
             if named.and_then(Item::as_str) == Some(name) {
@@ -51,31 +59,10 @@ impl Scaffold {
 
     /// Where the xtask takes underpin from, if there is one that does.
     pub(crate) fn origin(&self) -> Result<Option<Origin>> {
-        let Some((folder, xtask)) = self.package(XTASK)? else {
-            return Ok(None);
-        };
-        fn underpin_in(table: &Item) -> Option<&Item> {
-            table.get("dependencies")?.get("underpin")
-        }
-        let origin = match underpin_in(xtask.as_item()) {
-            Some(entry) if entry.get("workspace").is_some() => (self.cargo_toml.get("workspace"))
-                .and_then(underpin_in)
-                .and_then(|entry| Origin::of_dependency(entry, &self.root)),
-            entry => entry.and_then(|entry| Origin::of_dependency(entry, &folder)),
-        };
-        Ok(origin)
-    }
-
-    pub(crate) fn add_xtask(&self, changes: &mut Changes, origin: &Origin) -> Result<()> {
-        let folder = self.free_folder(XTASK)?;
-        let mut package = package_named(XTASK);
-        package["dependencies"] = toml_edit::table();
-        package["dependencies"]["underpin"] = self.dependency(origin, "underpin", &folder)?;
-        changes.create(&folder.join("Cargo.toml"), &package.to_string())?;
-        changes.create(&folder.join("src/main.rs"), XTASK_MAIN)?;
-        toml_file::edit(changes, &self.root.join("Cargo.toml"), |document| {
-            settings::add_member(document, XTASK)?;
-            settings::optimise_hot_crates(document)
+        Ok(match self.xtask()? {
+            Xtask::Pinned(_, pin) => Some(pin.origin()),
+            Xtask::Linked(_, origin) => Some(origin),
+            Xtask::Absent | Xtask::Foreign(_) => None,
         })
     }
 

@@ -9,7 +9,7 @@ use underpin_base::{Host, Result, error, files};
 use super::toml_file;
 
 /// The keys of a Cargo dependency that name a source, other than `path`.
-const KEYS: [&str; 6] = ["version", "registry", "git", "branch", "tag", "rev"];
+pub(super) const KEYS: [&str; 6] = ["version", "registry", "git", "branch", "tag", "rev"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Origin {
@@ -56,20 +56,22 @@ impl Origin {
         })
     }
 
+    pub(super) fn key(&self, name: &str) -> Option<&str> {
+        let Self::Keys(keys) = self else { return None };
+        keys.iter().find(|(key, _)| *key == name).map(|(_, text)| text.as_str())
+    }
+
     /// What `cargo install` recorded of this program, else the folder that it was compiled in.
-    pub(crate) fn of_this_program(host: &Host) -> Result<Self> {
+    pub(super) fn installed(host: &Host, compiled_in: &Path) -> Result<Self> {
         let install_root = files::folder_of(files::folder_of(&host.program));
         let record = toml_file::read(&install_root.join(".crates.toml"))?;
         let installed = record.get("v1").and_then(Item::as_table_like);
         let mut packages = installed.into_iter().flat_map(|table| table.iter());
-        let origin = match packages.find_map(|(package, _)| Self::of_installed(package)) {
+        match packages.find_map(|(package, _)| Self::of_installed(package)) {
             Some(Self::Folder(path)) => Self::folder(&path),
             Some(origin) => Ok(origin),
-            None => Self::folder(env!("CARGO_MANIFEST_DIR").as_ref()),
-        };
-        origin.map_err(|error| {
-            error.hint("say where it is: `underpin init` takes --path, --git or --version")
-        })
+            None => Self::folder(compiled_in),
+        }
     }
 
     /// Reads `underpin VERSION (KIND+URL)`.
@@ -83,12 +85,7 @@ impl Origin {
                 let commit = url.fragment().map(str::to_owned);
                 url.set_fragment(None);
                 url.set_query(None);
-                // The URL goes into a file that is committed.
-                if url.scheme() != "ssh" {
-                    _ = url.set_username("");
-                }
-                _ = url.set_password(None);
-                Some(Self::git(url.into(), commit))
+                Some(Self::git(without_login(url), commit))
             }
             "registry" => Some(Self::version(version.to_owned())),
             // A private registry, for which a bare version would name a stranger's crate.
@@ -97,15 +94,21 @@ impl Origin {
     }
 }
 
+/// For a URL that goes into a file that is committed.
+pub(super) fn without_login(mut url: Url) -> String {
+    if url.scheme() != "ssh" {
+        _ = url.set_username("");
+    }
+    _ = url.set_password(None);
+    url.into()
+}
+
 /// The crates lie side by side, and unpacked packages have the version in their folder's name.
 pub(super) fn crate_beside(underpin: &Path, name: &str) -> Result<PathBuf> {
-    if name == "underpin" {
-        return Ok(underpin.to_owned());
-    }
     let folder = underpin.with_file_name(files::name_of(underpin).replacen("underpin", name, 1));
     if folder == underpin || !folder.join("Cargo.toml").is_file() {
         return Err(error!("the crate {name} is not beside {}", underpin.display())
-            .hint("make the xtask depend on a whole checkout of underpin, or on its git URL"));
+            .hint("take underpin from a whole checkout, or from its git URL"));
     }
     Ok(folder)
 }

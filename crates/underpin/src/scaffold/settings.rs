@@ -1,4 +1,4 @@
-//! Adds settings to `Cargo.toml` and `.cargo/config.toml`. A setting that is there stays as it is.
+//! Edits the settings in `Cargo.toml` and `.cargo/config.toml`. The user's own stay as they are.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value, 
 use underpin_base::{Result, error, files};
 use underpin_engine::manifest::rewrite::push;
 
-/// An xtask runs in the dev profile, where these would hash and unpack many times slower.
+/// The levels that `init` once set in the dev profile, for an xtask that compiled underpin.
 const HOT_CRATES: [(&str, i64); 5] =
     [("sha2", 3), ("zlib-rs", 2), ("crc32fast", 2), ("libbz2-rs-sys", 2), ("ruzstd", 2)];
 
@@ -59,13 +59,33 @@ pub(super) fn add_member(document: &mut DocumentMut, member: &str) -> Result<()>
     Ok(())
 }
 
-pub(super) fn optimise_hot_crates(document: &mut DocumentMut) -> Result<()> {
-    let packages = table(document, &["profile", "dev", "package"])?;
-    for (name, level) in HOT_CRATES {
-        let setting = InlineTable::from_iter([("opt-level", level)]);
-        packages.entry(name).or_insert(value(setting));
+/// Cargo warns of a profile for a crate that the workspace does not have.
+pub(super) fn forget_hot_crates(document: &mut DocumentMut) {
+    let keys = ["profile", "dev", "package"];
+    let found = keys
+        .iter()
+        .try_fold(document.as_table_mut(), |table, key| table.get_mut(key)?.as_table_mut());
+    let Some(packages) = found else { return };
+    packages.retain(|name, settings| {
+        let only = settings.as_inline_table().filter(|table| table.len() == 1);
+        let level = only.and_then(|table| table.get("opt-level")?.as_integer());
+        !level.is_some_and(|level| HOT_CRATES.contains(&(name, level)))
+    });
+    packages.set_implicit(true);
+}
+
+/// Each entry for the crate `name`: the workspace's, the package's and those for a target.
+pub(super) fn dependencies_on<'a>(document: &'a mut DocumentMut, name: &str) -> Vec<&'a mut Item> {
+    let (mut found, mut tables) = (Vec::new(), vec![("".to_owned(), document.as_item_mut())]);
+    while let Some((key, item)) = tables.pop() {
+        for (inner, item) in item.as_table_like_mut().into_iter().flat_map(TableLike::iter_mut) {
+            match key.ends_with("dependencies") {
+                true => found.extend((inner.get() == name).then_some(item)),
+                false => tables.push((inner.get().to_owned(), item)),
+            }
+        }
     }
-    Ok(())
+    found
 }
 
 pub(crate) fn add_alias(config: &mut DocumentMut) -> Result<()> {

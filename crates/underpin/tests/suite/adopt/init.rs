@@ -28,7 +28,7 @@ fn a_package_becomes_a_workspace_and_a_second_run_changes_nothing() {
     assert_eq!(members(&project), ["app", "xtask"]);
     assert_eq!(project.read(".gitignore"), "target/\n*.log\nthird_party.local.toml\n");
     let source = repository().join("crates/underpin");
-    assert!(project.read("xtask/Cargo.toml").contains(&format!("path = {source:?}")));
+    assert!(project.read("xtask/underpin.toml").contains(&format!("path = {source:?}")));
 
     let before = fingerprint(&project.root);
     project.run("init").ok().says("is set up already");
@@ -48,15 +48,14 @@ fn a_workspace_keeps_its_comments_settings_and_line_endings() {
 
     let written = project.read("Cargo.toml");
     assert!(written.contains("\"app\", # The app.\r\n    \"xtask\",\r\n]"), "{written}");
-    assert!(written.contains("opt-level = 1\r\n") && !written.contains("opt-level = 3"));
-    assert!(written.contains("zlib-rs = { opt-level = 2 }\r\n"), "{written}");
+    assert!(written.ends_with("[profile.dev.package.sha2]\r\nopt-level = 1\r\n"), "{written}");
     assert_eq!(project.read("third_party.toml"), "# Mine.\n");
     assert_eq!(
         project.read(".cargo/config.toml"),
         "[alias]\nb = \"build\" # Short.\nxtask = \"run --quiet --package xtask --\"\n"
     );
-    let xtask: toml::Table = project.read("xtask/Cargo.toml").parse().unwrap();
-    let git = xtask["dependencies"]["underpin"]["git"].as_str();
+    let pin: toml::Table = project.read("xtask/underpin.toml").parse().unwrap();
+    let git = pin["git"].as_str();
     assert_eq!(git, Some("https://example.org/u\"p.git"));
     assert_eq!(members(&project), ["app", "xtask"]);
 }

@@ -5,3 +5,4 @@ mod foreign;
 mod init;
 mod inspect;
 mod update;
+mod xtask;

@@ -13,12 +13,12 @@ fn target() -> PathBuf {
 }
 
 /// The workspace as it is now, committed or not. The same files give the same commit and URL.
-fn clone(project: &Project, name: &str) -> PathBuf {
+pub(super) fn clone(project: &Project, name: &str) -> PathBuf {
     let clone = kept(name);
     _ = fs::remove_dir_all(&clone);
     fs::create_dir_all(&clone).unwrap();
     let script = r#"
-        git -C "$1" ls-files -z --cached --others --exclude-standard -- 'Cargo.*' 'README*' 'LICENSE*' crates xtask |
+        git -C "$1" ls-files -z --cached --others --exclude-standard -- 'Cargo.*' 'README*' 'LICENSE*' crates xtask ci |
             tar -C "$1" --null -T - --ignore-failed-read -cf - | tar -xf -
         git init -q; git add -A; git -c user.name=t -c user.email=t@example.org commit -qm all"#;
     let mut shell = project.program("sh");
@@ -42,9 +42,20 @@ fn install(project: &Project, source: &[&str]) -> PathBuf {
         Some(format!("--config=profile.dev.package.{name}.opt-level={level}"))
     });
     let mut cargo = online(project, "cargo", &target());
-    cargo.args(["install", "--debug", "--locked", "--root"]);
+    // As the xtask compiles it, which then has little to do.
+    let checks = ["debug-assertions", "overflow-checks"];
+    cargo.args(["install", "--debug", "--locked"]);
+    cargo.args(checks.map(|name| format!("--config=profile.dev.{name}=false"))).arg("--root");
     project.finish(cargo.arg(&root).args(levels).args(source)).ok();
     root.join("bin/underpin")
+}
+
+pub(super) fn write_test(project: &Project) {
+    project.write(
+        "demo-sys/src/lib.rs",
+        "unsafe extern \"C\" { pub safe fn demo_value() -> i32; }\n\
+         #[test] fn calls() { assert_eq!(demo_value(), 1); }\n",
+    );
 }
 
 /// Each fenced block's language and content, with the last thing quoted in the text before it.
@@ -68,8 +79,6 @@ fn installed_from_git_it_takes_the_tutorial_from_nothing_to_a_passing_test() {
         Path::new("vendor").join(archive),
         bytes.unwrap_or_else(|error| panic!("{archive}: {error}; run ci/setup")),
     );
-    // The same versions as the install, which has compiled them.
-    fs::copy(repository().join("Cargo.lock"), project.path("Cargo.lock")).unwrap();
     _ = fs::remove_dir_all(target().join("third_party"));
 
     let page = fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
@@ -98,9 +107,17 @@ fn installed_from_git_it_takes_the_tutorial_from_nothing_to_a_passing_test() {
         }
     }
     assert_eq!(commands, 4);
-    for file in ["xtask/Cargo.toml", "json-c-sys/Cargo.toml"] {
-        assert!(project.read(file).contains(&format!("git = \"{url}\", rev = \"")));
-    }
+    let pinned = project.read("xtask/underpin.toml");
+    assert!(pinned.contains(&format!("git = \"{url}\"\nrev = \"")), "{pinned}");
+    assert!(project.read("json-c-sys/Cargo.toml").contains(&format!("git = \"{url}\", rev = \"")));
+
+    // A colleague's machine has no binary, and a pin by the URL alone finds the same commit.
+    fs::remove_dir_all(project.cache.join("v1/engines")).unwrap();
+    let deps = || project.finish(online(&project, "cargo", &target()).args(["xtask", "deps"])).ok();
+    deps().says(&format!("compiling underpin (--git={url} --rev="));
+    deps().never_says("compiling underpin");
+    project.finish(project.program(&underpin).args(["init", "--repin", "--git", &url])).ok();
+    assert_eq!(project.read("xtask/underpin.toml"), pinned);
 }
 
 #[test]
@@ -130,14 +147,9 @@ fn installed_from_its_packages_it_builds_and_links_a_library() {
         let mut command = project.program(&underpin);
         project.finish(command.args(arguments.split(' '))).ok();
     }
-    assert!(project.read("xtask/Cargo.toml").contains(&source));
+    assert!(project.read("xtask/underpin.toml").contains(&source));
     assert!(project.read("demo-sys/Cargo.toml").contains(&link));
-    project.write(
-        "demo-sys/src/lib.rs",
-        "unsafe extern \"C\" { pub safe fn demo_value() -> i32; }\n\
-         #[test] fn calls() { assert_eq!(demo_value(), 1); }\n",
-    );
-    fs::copy(repository().join("Cargo.lock"), project.path("Cargo.lock")).unwrap();
+    write_test(&project);
     let mut test = online(&project, "cargo", &project.path("target"));
     project.finish(test.args(["test", "-p", "demo-sys"])).ok().prints("test calls ... ok");
 }

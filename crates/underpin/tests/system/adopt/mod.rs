@@ -3,6 +3,7 @@
 mod foreign;
 mod inspect;
 mod install;
+mod release;
 mod update;
 
 use crate::registry::{kept, online};

@@ -1,0 +1,36 @@
+# A pipeline for a project that uses underpin. Copy it to .gitlab-ci.yml.
+#
+# It expects `[toolchain]` in third_party.toml, so it installs nothing and needs no sudo. Commit
+# third_party.toolchain.lock, third_party.lock and Cargo.lock. Pin a release of underpin with
+# `cargo xtask init --repin --release URL`, or the first run compiles underpin.
+variables:
+  # GitLab keeps only what lies inside the project's folder.
+  UNDERPIN_CACHE_DIR: $CI_PROJECT_DIR/.underpin-cache
+
+default:
+  image: rust:1.95.0-bookworm
+  # An older cache is safe to start from: each entry is found by a key of all its inputs.
+  cache:
+    key: underpin
+    paths:
+      - .underpin-cache/v1/engines
+      - .underpin-cache/v1/downloads
+      - .underpin-cache/v1/store
+
+build:
+  script:
+    - cargo xtask build --platform all --locked
+    - cargo xtask audit
+    - cargo xtask sbom --platform all --output sbom.cdx.json
+    - cargo xtask sbom --platform all --format spdx --output sbom.spdx.json
+  artifacts:
+    paths: [sbom.cdx.json, sbom.spdx.json]
+
+repro:
+  script:
+    - cargo xtask repro --platform all
+  after_script:
+    - find /tmp -maxdepth 1 -name 'underpin-repro-*' -exec mv {} . ';'
+  artifacts:
+    when: on_failure
+    paths: [underpin-repro-*/first, underpin-repro-*/second]
