@@ -1,20 +1,19 @@
 """One method for each case: who runs, how often, and against which target."""
 
-import os
-import shutil
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from . import big_archive, corpus, flags, observe, pinned, projects, synthetic, table, underpin
-from .places import KEPT, RECIPES, ROOT, SCRATCH, emptied, remove
+from . import big_archive, corpus, flags, newcomer, observe, pinned, projects, synthetic, table, underpin
+from .places import KEPT, ROOT, SCRATCH, emptied, remove
 from .process import PATH, Command, Failure, seconds
 from .race import Timing, Trial, race
-from .rivals import Conan, ExternalProject, Floor
+from .rivals import Conan, ExternalProject, Floor, RattlerBuild
 from .table import MB, Row
 from .underpin import BINARY, XTASK, Checkout
 
-FLOOR, CONAN, EXTERNAL = "CMake + Ninja", "Conan", "ExternalProject"
+FLOOR, CONAN, EXTERNAL, RATTLER = "CMake + Ninja", "Conan", "ExternalProject", "rattler-build"
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,14 @@ class Cases:
         self.floor = Floor(self.project, SCRATCH / "floor")
         self.conan = Conan(self.project, SCRATCH / "conan")
         self.external = ExternalProject(self.project, SCRATCH / "external-project")
+        self.rattler = RattlerBuild(self.project, SCRATCH / "rattler-build")
         self._cold: dict[str, Trial] = {
             BINARY: self.ours[BINARY].cold,
             FLOOR: self.floor.cold,
             CONAN: self.conan.cold,
             XTASK: self.ours[XTASK].cold,
             EXTERNAL: self.external.cold,
+            RATTLER: self.rattler.cold,
         }
         self._built: set[str] = set()
 
@@ -57,11 +58,11 @@ class Cases:
                 self._built.add(name)
 
     def cold(self) -> list[Row]:
-        runs = {XTASK: self.runs.once, EXTERNAL: self.runs.once}
+        runs = {EXTERNAL: self.runs.once}
         got = self._race("cold", {name: (trial, runs.get(name, self.runs.few)) for name, trial in self._cold.items()})
         self._built.update(got)
         wanted = flags.used(self.ours[BINARY].cache, projects.PATCHED_FILE)
-        for rival in (self.floor, self.conan, self.external):
+        for rival in (self.floor, self.conan, self.external, self.rattler):
             if (used := flags.used(rival.folder, projects.PATCHED_FILE)) != wanted:
                 raise Failure(f"the flags are not equal\n  underpin: {wanted}\n  {rival.folder.name}: {used}")
         return [table.at_most("cold, one dependency", got[BINARY], got[XTASK], got[FLOOR], 1.05)]
@@ -116,7 +117,7 @@ class Cases:
         self._need_built(BINARY, XTASK, EXTERNAL, CONAN)
         entries: dict[str, tuple[Trial, int]] = {
             BINARY: (partial(self.ours[BINARY].deps, "fresh"), self.runs.many),
-            XTASK: (partial(self.ours[XTASK].deps, "fresh"), self.runs.several),
+            XTASK: (partial(self.ours[XTASK].deps, "fresh"), self.runs.many),
             EXTERNAL: (self.external.build, self.runs.many),
             CONAN: (self.conan.install, self.runs.few),
         }
@@ -124,26 +125,66 @@ class Cases:
             trial()
         got = self._race("nothing", entries)
         return [
-            table.faster("nothing to do", got[BINARY], got[XTASK], got[EXTERNAL], 20),
+            table.of_xtask(table.faster("nothing to do", got[XTASK], None, got[EXTERNAL], 2)),
+            table.faster("nothing to do", got[BINARY], None, got[EXTERNAL], 20),
             table.none("nothing to do: child processes", observe.child_processes(self.ours[BINARY].command())),
         ]
 
     def warm(self) -> list[Row]:
         self._need_built(BINARY, XTASK, CONAN)
 
-        def restore(program: str) -> float:
+        def restore(program: str, compiled: bool = True) -> float:
             # A path not seen before, because the cache remembers file hashes for each manifest.
             folder = SCRATCH / "warm" / str(len(list((SCRATCH / "warm").iterdir())))
-            return underpin.of_root(replace(self.ours[program], folder=folder)).deps("restored")
+            checkout = underpin.of_root(replace(self.ours[program], folder=folder))
+            return (checkout.ready() if compiled else checkout).deps("restored")
 
+        first = f"{XTASK}, with its compile"
         emptied(SCRATCH / "warm")
         entries: dict[str, tuple[Trial, int]] = {
             BINARY: (partial(restore, BINARY), self.runs.several),
             XTASK: (partial(restore, XTASK), self.runs.several),
+            first: (partial(restore, XTASK, compiled=False), self.runs.several),
             CONAN: (self.conan.install_in_new_checkout, self.runs.several),
         }
         got = self._race("warm", entries)
-        return [table.faster("new checkout, warm cache", got[BINARY], got[XTASK], got[CONAN], 20)]
+        case = "new checkout, warm cache"
+        return [
+            table.of_xtask(table.at_most(f"{case}, with the xtask's compile", got[first], None, got[CONAN], 2)),
+            table.of_xtask(table.faster(case, got[XTASK], None, got[CONAN], 5)),
+            table.faster(case, got[BINARY], None, got[CONAN], 20),
+        ]
+
+    def machine(self) -> list[Row]:
+        ours = newcomer.Prebuilt.make(SCRATCH / "machine")
+        got = self._race("machine", {XTASK: (ours.cold, self.runs.few), FLOOR: (self.floor.cold, self.runs.few)})
+        added = newcomer.added_crates(SCRATCH / "added-crates")
+        return [
+            table.of_xtask(table.at_most("new machine, prebuilt underpin", got[XTASK], None, got[FLOOR], 1.15)),
+            table.exactly("crates added to Cargo.lock", added, ["underpin-link", "xtask"]),
+        ]
+
+    def define(self) -> list[Row]:
+        checkout = underpin.of_root(_checkout("define", XTASK))
+        wrapper = ["env", f"CCACHE_DIR={SCRATCH / 'define/ccache'}"]
+        checkout = replace(checkout, arguments=[*checkout.arguments, "--launcher=ccache"], wrapper=wrapper)
+        checkout.cold()
+        manifest, heading = checkout.folder / "third_party.toml", "[deps.rdma-core.cmake.defines]\n"
+        values = itertools.count()
+
+        def rebuild(name: str) -> float:
+            lines = [line for line in manifest.read_text().splitlines(True) if not line.startswith(name)]
+            manifest.write_text("".join(lines).replace(heading, f'{heading}{name} = "/etc/{next(values)}"\n'))
+            return checkout.deps("built")
+
+        # The second is in config.h, which every source includes.
+        names = {"no source sees": "CMAKE_INSTALL_UDEV_RULESDIR", "is in a header": "CMAKE_INSTALL_RUNDIR"}
+        entries: dict[str, tuple[Trial, int]] = {
+            kind: (partial(rebuild, name), self.runs.few) for kind, name in names.items()
+        }
+        got = self._race("define", entries | {FLOOR: (self.floor.cold, self.runs.few)})
+        rows = (table.at_most(f"ccache, a define that {kind}", got[kind], None, got[FLOOR], 0.5) for kind in names)
+        return [table.of_xtask(row) for row in rows]
 
     def patch(self) -> list[Row]:
         self._need_built(BINARY, XTASK, FLOOR, CONAN)
@@ -177,12 +218,13 @@ class Cases:
         entries: dict[str, tuple[Trial, int]] = {}
         peaks = {}
         for count in (small, large):
-            checkout = synthetic.fill(Checkout(SCRATCH / f"scale/{count}", KEPT / "scale-cache"), count)
+            xtask = synthetic.fill(Checkout(SCRATCH / f"scale/{count}", KEPT / "scale-cache", XTASK), count).ready()
+            checkout = replace(xtask, program=BINARY)
             # The first run builds or restores, and the second notes the hashes of the new prefix.
             seconds(checkout.command(), checkout.command())
             peaks[count] = observe.own_peak_bytes(checkout.command())
             entries[f"{BINARY}, {count:,}"] = partial(checkout.deps, "fresh"), self.runs.several
-            entries[f"{XTASK}, {count:,}"] = partial(replace(checkout, program=XTASK).deps, "fresh"), self.runs.few
+            entries[f"{XTASK}, {count:,}"] = partial(xtask.deps, "fresh"), self.runs.few
         got = self._race("scale", entries)
         case, rival, linear = f"{large:,} dependencies, nothing to do", f"{BINARY}, {small:,}", large / small
         return [
@@ -201,7 +243,7 @@ class Cases:
             remove(checkout.cache)
             # Probing the compiler is no part of unpacking, so a small build does it first.
             synthetic.fill(checkout, 1).deps("built")
-            command = checkout.write(manifest).command("--timings")
+            command = checkout.write(manifest).ready().command("--timings")
             if program == BINARY:
                 peaks.append(observe.own_peak_bytes(command))
             else:
@@ -223,26 +265,10 @@ class Cases:
         ]
 
     def compile(self) -> list[Row]:
-        base, target = SCRATCH / "base-crates", SCRATCH / "first-compile"
-        shutil.copytree(RECIPES / "base-crates", base)
-        # The crates that both use are then of the same version.
-        shutil.copy(ROOT / "Cargo.lock", base)
-        # Cargo's proxy and registry settings can be in the environment, so this keeps all of it.
-        Command(["cargo", "fetch"], base, os.environ).run()
-
-        def build(command: Command) -> float:
-            remove(target)
-            return seconds(command)
-
-        cargo = ["cargo", "build", "--frozen", "--target-dir", str(target)]
-        rival = "empty program, base crates"
-        entries: dict[str, tuple[Trial, int]] = {
-            XTASK: (partial(build, Command([*cargo, "--package", "xtask"], ROOT)), self.runs.once),
-            rival: (partial(build, Command(cargo, base)), self.runs.once),
-        }
-        got = self._race("compile", entries)
-        row = table.at_most("first compile", got[XTASK], got[XTASK], got[rival], 1.5)
-        return [replace(row, ours="")]
+        ours, theirs = newcomer.Compiling.pinned(SCRATCH / "compile"), newcomer.Compiling.linked(SCRATCH / "linked")
+        rival = f"the xtask of {newcomer.LINKED}"
+        got = self._race("compile", {XTASK: (ours.cold, self.runs.once), rival: (theirs.cold, self.runs.once)})
+        return [table.of_xtask(table.at_most("new machine that compiles underpin", got[XTASK], None, got[rival], 1))]
 
 
 def _checkout(case: str, program: str) -> Checkout:
@@ -257,6 +283,8 @@ ALL: dict[str, Callable[[Cases], list[Row]]] = {
         Cases.workspace,
         Cases.nothing,
         Cases.warm,
+        Cases.machine,
+        Cases.define,
         Cases.patch,
         Cases.scale,
         Cases.archive,

@@ -5,10 +5,11 @@ import platform
 import re
 from pathlib import Path
 
-from .places import CONAN, SCRATCH, UNDERPIN
+from .places import CONAN, RATTLER_BUILD, SCRATCH, UNDERPIN
 from .process import JOBS, Command, Failure
 
-_PROGRAMS: list[str | Path] = [UNDERPIN, "rustc", "cc", "cmake", "ninja", "make", CONAN, "tar", "gzip", "sha256sum"]
+_PROGRAMS: list[str | Path] = [UNDERPIN, "rustc", "cc", "cmake", "ninja", "make", "ccache", CONAN, RATTLER_BUILD]
+_PROGRAMS += ["tar", "gzip", "sha256sum"]
 
 
 def _version(program: str | Path) -> str:

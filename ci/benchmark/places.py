@@ -6,7 +6,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 RECIPES = ROOT / "ci/benchmark/recipes"
 MIRROR = ROOT / "mirror"
-UNDERPIN = ROOT / "target/release/underpin"
+DIST = ROOT / "target/bench/dist"
+UNDERPIN = ROOT / "target/bench/underpin"
+RATTLER_BUILD = ROOT / "target/tools/rattler-build/bin/rattler-build"
 CONAN = ROOT / "target/tools/conan/bin/conan"
 SCRATCH = ROOT / "target/bench/scratch"
 # Input that is slow to make and whose making is not timed.

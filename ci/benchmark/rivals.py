@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import flags, projects
-from .places import CONAN, RECIPES, emptied
-from .process import JOBS, Command, seconds
+from .places import CONAN, RATTLER_BUILD, RECIPES, emptied
+from .process import JOBS, PATH, Command, seconds
 from .projects import Project
 
 
@@ -54,6 +54,29 @@ class ExternalProject:
 
     def build(self) -> float:
         return seconds(Command(["cmake", "--build", "build", f"-j{JOBS}"], self.folder))
+
+
+@dataclass(frozen=True)
+class RattlerBuild:
+    project: Project
+    folder: Path
+
+    def cold(self) -> float:
+        project, recipe = self.project, emptied(self.folder) / "recipe"
+        shutil.copytree(RECIPES / "rattler-build", recipe)
+        flags.initial_cache(project, recipe / "defines.cmake")
+        source = {"version": project.version, "url": project.archive.as_uri(), "sha256": project.sha256}
+        for name, text in {
+            "variants.yaml": json.dumps({f"source_{key}": [value] for key, value in source.items()}),
+            "all.patch": "".join(patch.read_text() for patch in project.patches),
+            "targets.txt": " ".join(project.targets),
+            "headers.txt": " ".join(project.headers),
+        }.items():
+            (recipe / name).write_text(text)
+        # The recipe needs no package. The build folder is kept for the comparison of flags.
+        options = ["--recipe=recipe", "--output-dir=out", "--channel=conda-forge", "--test=skip", "--keep-build"]
+        variables = {"PATH": f"{PATH}:{RATTLER_BUILD.parent}", "HOME": self.folder, "CPU_COUNT": str(JOBS)}
+        return seconds(Command([RATTLER_BUILD, "build", *options], self.folder, variables))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Judges figures against their targets, and lays them out as Markdown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .race import Timing
 
@@ -53,6 +53,15 @@ def memory_growth(case: str, large: int, small: int, small_name: str, factor: fl
 
 def none(case: str, count: int) -> Row:
     return Row(case, str(count), "", "", "", "none", "**missed**" if count else "met")
+
+
+def exactly(case: str, found: list[str], wanted: list[str]) -> Row:
+    return Row(case, "", ", ".join(found), "", "", ", ".join(wanted), "met" if found == wanted else "**missed**")
+
+
+def of_xtask(row: Row) -> Row:
+    """For a row that was given the xtask's time as ours, so that the target applies to it."""
+    return replace(row, ours="", xtask=row.ours)
 
 
 def _markdown(lines: Sequence[Sequence[str]]) -> str:

@@ -1,4 +1,4 @@
-"""A checkout that underpin builds, as the installed binary or as `cargo xtask`."""
+"""A checkout that underpin builds, as the installed binary or through the xtask that `init` writes."""
 
 import json
 import shutil
@@ -31,13 +31,24 @@ class Checkout:
         emptied(self.folder)
         (self.folder / "third_party.toml").write_text(manifest)
         # A workspace of its own, or it would share the repository's target folder.
-        (self.folder / "Cargo.toml").write_text("[workspace]\n")
+        (self.folder / "Cargo.toml").write_text('[workspace]\nresolver = "3"\n')
+        self._init()
+        return self
+
+    def _init(self) -> None:
+        if self.program == XTASK:
+            Command([UNDERPIN, "init"], self.folder, {"UNDERPIN_CACHE_DIR": self.cache}).run()
+
+    def ready(self) -> "Checkout":
+        """Puts underpin in the cache and compiles the xtask, for the cases that time neither."""
+        self._init()
+        Command([*_PROGRAMS[self.program], "--version"], self.folder, {"UNDERPIN_CACHE_DIR": self.cache}).run()
         return self
 
     def command(self, *more: str) -> Command:
         places: list[str | Path] = ["--manifest", self.folder / "third_party.toml", "--prefix", self.prefix]
         words = [*_PROGRAMS[self.program], "deps", "--offline", f"-j{JOBS}", *places, *self.arguments, *more]
-        return Command(words, ROOT, {"UNDERPIN_CACHE_DIR": self.cache}).under(*self.wrapper)
+        return Command(words, self.folder, {"UNDERPIN_CACHE_DIR": self.cache}).under(*self.wrapper)
 
     def deps(self, status: str, *more: str) -> float:
         """Fails unless each dependency but an absent SDK had `status`, so that no case times the wrong thing."""
@@ -49,7 +60,7 @@ class Checkout:
 
     def cold(self) -> float:
         remove(self.cache, self.folder / "target")
-        return self.deps("built")
+        return self.ready().deps("built")
 
     def steps(self) -> list[dict[str, Any]]:
         """The spans of the last run with `--timings`."""
