@@ -68,7 +68,7 @@ impl Pin {
         let path = if let Origin::Folder(path) = origin { Some(path.clone()) } else { None };
         let [version, registry, git, rev] =
             ["version", "registry", "git", "rev"].map(|key| origin.key(key).map(str::to_owned));
-        let version = version.map(|version| version.trim_start_matches('=').to_owned());
+        let version = version.map(|version| version.trim_start_matches(['=', '^', '~']).to_owned());
         Self { schema: SCHEMA, version, registry, git, rev, path, ..Self::default() }
     }
 

@@ -32,8 +32,10 @@ pub(crate) fn main() -> ExitCode {
 
 /// The pinned underpin. Start it as a child where a verb of your own has more to do afterwards.
 pub(crate) fn program() -> Result<PathBuf> {
-    let folder = variable("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
-    let pin = Pin::read(folder)?;
+    // `cargo run` says where the crate is now. Checkouts that share a target folder share this program.
+    let is_ours = variable("CARGO_PKG_NAME") == Some(env!("CARGO_PKG_NAME").into());
+    let folder = variable("CARGO_MANIFEST_DIR").filter(|_| is_ours);
+    let pin = Pin::read(folder.unwrap_or(env!("CARGO_MANIFEST_DIR").into()))?;
     let users = variable("XDG_CACHE_HOME").or(variable("HOME").map(|home| home.join(".cache")));
     let cache = variable("UNDERPIN_CACHE_DIR").or(users.map(|folder| folder.join("underpin")));
     let engines = cache.ok_or("neither HOME nor UNDERPIN_CACHE_DIR is set")?.join("v1/engines");
@@ -153,13 +155,14 @@ struct Work {
 impl Work {
     fn lock(program: &Path) -> Result<Self> {
         let (folder, path) = (program.with_file_name("work"), program.with_file_name("lock"));
-        fs::create_dir_all(&folder).map_err(at(&folder))?;
+        fs::create_dir_all(path.parent().unwrap_or(&path)).map_err(at(&path))?;
         let lock = File::options().read(true).append(true).create(true).open(&path);
         let lock = lock.map_err(at(&path))?;
         if lock.try_lock().is_err() {
             eprintln!("waiting for another run, which is getting underpin");
             lock.lock().map_err(at(&path))?;
         }
+        fs::create_dir_all(&folder).map_err(at(&folder))?;
         Ok(Self { folder, lock })
     }
 

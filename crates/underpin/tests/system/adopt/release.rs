@@ -14,9 +14,11 @@ use crate::harness::{
 /// Returns the release's folder, and the binary in it.
 fn release(project: &Project) -> (PathBuf, PathBuf) {
     let (source, dist) = (clone(project, "adopt-release"), kept("adopt-dist"));
+    // The same commit elsewhere, because the binary must not name the folder that it is built in.
+    let origin = clone(project, "adopt-origin");
     _ = fs::remove_dir_all(&dist);
     let mut script = online(project, source.join("ci/release"), &repository().join("target"));
-    script.arg("--git").arg(format!("file://{}", source.display())).arg("--to").arg(&dist);
+    script.arg("--git").arg(format!("file://{}", origin.display())).arg("--to").arg(&dist);
     // A toolchain in another place would have Cargo compile everything again.
     let cache = std::env::var_os("UNDERPIN_CACHE_DIR").unwrap_or(kept("release-cache").into());
     script.env("UNDERPIN_CACHE_DIR", cache).env("UNDERPIN_MIRROR", repository().join("mirror"));
