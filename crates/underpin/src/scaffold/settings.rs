@@ -90,7 +90,10 @@ pub(super) fn dependencies_on<'a>(document: &'a mut DocumentMut, name: &str) -> 
 
 pub(crate) fn add_alias(config: &mut DocumentMut) -> Result<()> {
     let alias = table(config, &["alias"])?.entry(super::XTASK);
-    alias.or_insert(value("run --quiet --package xtask --"));
+    // These halve the xtask's compile time. Here they leave the workspace's own profile alone.
+    let quick = ["debug", "incremental"]
+        .map(|key| format!("--config=profile.dev.package.xtask.{key}=false"));
+    alias.or_insert(value(format!("run --quiet --package xtask {} --", quick.join(" "))));
     Ok(())
 }
 

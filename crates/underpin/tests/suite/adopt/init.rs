@@ -52,7 +52,9 @@ fn a_workspace_keeps_its_comments_settings_and_line_endings() {
     assert_eq!(project.read("third_party.toml"), "# Mine.\n");
     assert_eq!(
         project.read(".cargo/config.toml"),
-        "[alias]\nb = \"build\" # Short.\nxtask = \"run --quiet --package xtask --\"\n"
+        "[alias]\nb = \"build\" # Short.\nxtask = \"run --quiet --package xtask \
+         --config=profile.dev.package.xtask.debug=false \
+         --config=profile.dev.package.xtask.incremental=false --\"\n"
     );
     let pin: toml::Table = project.read("xtask/underpin.toml").parse().unwrap();
     let git = pin["git"].as_str();
