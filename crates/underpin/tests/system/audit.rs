@@ -196,3 +196,12 @@ fn link_time_optimisation_and_early_stripping_hide_nothing() {
           bin/tool: fortify: tool.c was compiled with -O0, which turns fortification off: the project turns the protection off
         hint: fix the cause, force it with `cflags = ["-O2", "-D_FORTIFY_SOURCE=2"]`, or accept it in `[deps.demo]` with `waive.fortify = "the reason"`"#);
 }
+
+#[test]
+fn a_narrow_terminal_gets_the_results_by_file() {
+    let project = Project::demo("");
+    project.run("deps").ok();
+    let command = format!("stty cols 80; {} audit", crate::harness::UNDERPIN);
+    let run = project.finish(project.program("script").args(["-qec", &command, "/dev/null"])).ok();
+    run.prints("lib/libdemo.so.1.2.3\r\n").prints("  cmd    ssp fort clash\r\n").never_says("paths file");
+}

@@ -144,3 +144,13 @@ fn pkg_config_is_asked_past_an_empty_default_and_the_lock_holds_present_and_abse
     with("deps --locked").ok().says("found: nixl");
     project.run("deps --locked").ok().says("absent: nixl");
 }
+
+#[test]
+fn an_sdks_defines_reach_the_build_script() {
+    let project = Project::demo("[deps.nixl]\nprebuilt.pkg-config = \"nixl\"\n");
+    let root = nixl(&project, "sdk", "lib", "cc");
+    project.with_crates().write("pc/nixl.pc", format!("prefix={}\nName: nixl\nDescription: x\nVersion: 1\nCflags: -DNIXL_ABI=3\nLibs: -lnixl\n", root.display()));
+    project.finish(project.command("deps").env("PKG_CONFIG_PATH", project.path("pc"))).ok();
+    project.write("app/build.rs", "fn main() { println!(\"cargo::warning={:?}\", underpin_link::link(\"nixl\").header_flags()); }");
+    project.cargo("check").ok().says("[\"-DNIXL_ABI=3\", ");
+}
