@@ -55,7 +55,8 @@ pub fn link_whole(name: &str) -> Dependency {
 
 /// Like [`link`], for some of the libraries only. They are named as for `-l`.
 pub fn link_only(name: &str, libraries: &[&str]) -> Dependency {
-    let dependency = Dependency::find(name);
+    let only = Some(libraries.iter().map(|library| (*library).to_owned()).collect());
+    let dependency = Dependency { only, ..Dependency::find(name) };
     dependency.emit(libraries.iter().filter(|_| dependency.is_present()).map(|library| {
         let mut present = dependency.field("lib");
         let found = present.find(|entry| entry.split_once('=').is_some_and(|(_, name)| name == *library));
@@ -86,6 +87,8 @@ pub struct Dependency {
     needs: Vec<Self>,
     /// What pkg-config says of the system's packages that it requires.
     system_flags: Vec<String>,
+    /// The libraries that `link_only` has named.
+    only: Option<Vec<String>>,
 }
 
 impl Dependency {
@@ -105,6 +108,7 @@ impl Dependency {
             link_file,
             needs: Vec::new(),
             system_flags: Vec::new(),
+            only: None,
         };
         if this.field("format").next() != Some(FORMAT) {
             fail(&format!(
@@ -232,7 +236,23 @@ impl Dependency {
     /// The defines and other flags that its `.pc` file or CMake package asks of its users.
     fn usage_flags(&self) -> Vec<String> {
         let system = self.system("-D").map(|define| format!("-D{define}"));
-        without_repeats(self.with_needs("usage").map(str::to_owned).chain(system))
+        let is_linked = |library: &str| {
+            library == "*"
+                || self.only.as_ref().is_none_or(|only| only.iter().any(|named| named == library))
+        };
+        let own = self
+            .field("usage")
+            .filter_map(|line| line.split_once(' '))
+            .filter(|(library, _)| is_linked(library));
+        let needed = self
+            .needs
+            .iter()
+            .flat_map(|need| need.field("usage"))
+            .filter_map(|line| line.split_once(' '));
+        let flags = own
+            .chain(needed)
+            .map(|(_, flag)| flag.replace("/_underpin", &self.prefix.to_string_lossy()));
+        without_repeats(flags.chain(system))
     }
 
     /// All that a parser such as bindgen needs to read the headers: the defines, and `-I` for each folder.

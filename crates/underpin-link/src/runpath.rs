@@ -37,12 +37,18 @@ pub(crate) fn emit(location: &Location) {
             if is_usable { entries(prefix) } else { "$ORIGIN/../lib".to_owned() },
             512,
         );
-        if cargo::is_installing() {
-            cargo::warn(&format!(
-                "the installed program loads its libraries from {}, and the system's once that is gone: `cargo xtask package` makes one that stands alone",
-                prefix.display()
-            ));
-        }
+    }
+    if cargo::is_installing() {
+        let (prefix, way_out) =
+            (prefix.display(), "`cargo xtask package` makes one that stands alone");
+        cargo::warn(&match cargo::has_binary(&location.package) {
+            true => format!(
+                "the installed program loads its libraries from {prefix}, and the system's once that is gone: {way_out}"
+            ),
+            false => format!(
+                "the installed program does not find the libraries in {prefix} unless its own build.rs calls `underpin_link::rpath()`: {way_out}"
+            ),
+        });
     }
 }
 

@@ -42,7 +42,15 @@ impl Excerpt {
             "ld: cannot find",
             "No rule to make",
         ];
-        const NOISE: [&str; 4] = ["FAILED: ", "ninja: build stopped", "-- ", "See also "];
+        const NOISE: [&str; 7] = [
+            "Running with expanded trace",
+            "Running with trace",
+            "Trace will be written",
+            "FAILED: ",
+            "ninja: build stopped",
+            "-- ",
+            "See also ",
+        ];
         let is_command = line.contains(WRAPPER);
         let failed =
             !self.from_first_error.is_empty() || ERRORS.iter().any(|sign| line.contains(sign));

@@ -43,7 +43,7 @@ fn stamps(source: &Path, listing: &[PathBuf]) -> Sha256 {
     )
 }
 
-/// Watches which source files a clean build reads.
+/// Watches which source files a build reads.
 pub(super) struct Watch {
     source: PathBuf,
     listing: Vec<PathBuf>,
@@ -87,6 +87,11 @@ impl Watch {
         self.read_by_configure = self.was_read(&self.project_file).then(|| self.read_so_far());
     }
 
+    /// For a build in a reused tree, which has no configure step.
+    pub(super) fn continue_from(&mut self, state: &Reusable) {
+        self.read_by_configure = Some(state.unfollowed.clone());
+    }
+
     /// Call it before the install step, which always runs again. The sets are those of [`followed`](super::reads::followed).
     pub(super) fn finish(
         mut self,
@@ -113,7 +118,7 @@ impl Reusable {
 
     /// Brings the old source up to the tree `next`. `None` means that the build must start clean.
     pub(super) fn update(
-        mut self,
+        self,
         work: &Work,
         next: &Path,
         settings: Sha256,
@@ -161,7 +166,7 @@ impl Reusable {
                 return Ok(None);
             }
         }
-        self.stamps = stamps(&source, &listing);
+
         Ok(Some(self))
     }
 }

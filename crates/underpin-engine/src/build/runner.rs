@@ -151,12 +151,11 @@ impl Runner<'_> {
             )),
         };
 
-        let mut watch = None;
-        if clean {
-            watch = builder
-                .project_file()
-                .map(|file| Watch::start(work, subdir.join(file)))
-                .transpose()?;
+        let mut watch =
+            builder.project_file().map(|file| Watch::start(work, subdir.join(file))).transpose()?;
+        if let Some(state) = &state {
+            watch.iter_mut().for_each(|watch| watch.continue_from(state));
+        } else {
             run(Phase::Prepare).and_then(|()| run(Phase::Configure)).map_err(shell)?;
             watch.iter_mut().for_each(Watch::configured);
         }

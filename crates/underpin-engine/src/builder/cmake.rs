@@ -72,8 +72,8 @@ impl CMake {
         without: &[Feature],
     ) -> Result<Step> {
         let Context { work, wanted, .. } = context;
-        cmake_reads::ask(&work.build())?;
         let mut command = context.command(context.program());
+        command.args(cmake_reads::ask(&work.build(), context.tools)?);
         command.arg("-S").arg(&context.project).arg("-B").arg(work.build());
         command.args(["-G", context.tools.generator.name(), "--no-warn-unused-cli"]);
         let mut all = [defines(context)?, target_defines(context)?].concat();
@@ -168,7 +168,7 @@ impl BuildSystem for CMake {
         // Pins are for sharing between unlike machines, which a program that was merely found must not prevent.
         let found =
             if context.toolchain.pins.is_some() { Vec::new() } else { cmake_reads::found(&build)? };
-        Ok([cmake_reads::read(&build)?, found].concat())
+        Ok([cmake_reads::read(&build)?, cmake_reads::read_by_commands(&build)?, found].concat())
     }
 
     fn tools(&self) -> ToolsWanted {

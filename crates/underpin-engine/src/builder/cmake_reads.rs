@@ -3,9 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use underpin_base::{Result, files};
+use underpin_base::{Result, files, process};
+
+use crate::toolchain::Tools;
 
 const API: &str = ".cmake/api/v1";
+const TRACE: &str = ".cmake/trace.json";
 
 #[derive(Deserialize)]
 struct Reply {
@@ -20,11 +23,62 @@ struct Input {
     is_cmake: bool,
 }
 
-/// Makes the next configure step in `build` answer.
-pub(super) fn ask(build: &Path) -> Result<()> {
+/// One command of CMake's trace.
+#[derive(Deserialize)]
+struct Traced {
+    args: Vec<String>,
+}
+
+/// Makes the next configure step in `build` answer, if it gets these arguments.
+pub(super) fn ask(build: &Path, tools: &Tools) -> Result<Vec<String>> {
     let query = build.join(API).join("query/client-underpin/cmakeFiles-v1");
     files::create_parent(&query)?;
-    Ok(fs_err::write(query, "")?)
+    fs_err::write(query, "")?;
+    // Only the trace shows what `file()` reads. It has this form since 3.17.
+    let is_old = tools
+        .identity
+        .iter()
+        .any(|input| [" 3.15.", " 3.16."].iter().any(|version| input.note.contains(version)));
+    let arguments = [
+        "--trace-expand".into(),
+        "--trace-format=json-v1".into(),
+        format!("--trace-redirect={}", build.join(TRACE).display()),
+    ];
+    Ok(if is_old { Vec::new() } else { arguments.into() })
+}
+
+/// What the `file()` command has read.
+pub(super) fn read_by_commands(build: &Path) -> Result<Vec<PathBuf>> {
+    let (Ok(trace), mut found) = (std::fs::File::open(build.join(TRACE)), Vec::new()) else {
+        return Ok(Vec::new());
+    };
+    process::lines(trace, &mut |line| {
+        let is_file = [r#""cmd":"file""#, r#""cmd":"FILE""#]
+            .iter()
+            .any(|mark| memchr::memmem::find(line.as_bytes(), mark.as_bytes()).is_some());
+        if is_file
+            && let Ok(Traced { args }) = serde_json::from_str(line)
+            && let [verb, rest @ ..] = &args[..]
+        {
+            let count = match verb.as_str() {
+                "COPY" | "INSTALL" => {
+                    rest.iter().position(|word| word == "DESTINATION").unwrap_or(0)
+                }
+                verb => usize::from(
+                    ["READ", "STRINGS", "COPY_FILE", "MD5"].contains(&verb)
+                        || verb.starts_with("SHA"),
+                ),
+            };
+            found.extend(
+                rest.iter()
+                    .take(count)
+                    .flat_map(|list| list.split(';'))
+                    .filter(|path| path.starts_with('/'))
+                    .map(PathBuf::from),
+            );
+        }
+    })?;
+    Ok(found)
 }
 
 pub(super) fn read(build: &Path) -> Result<Vec<PathBuf>> {

@@ -4,11 +4,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use underpin_base::elf::library_name;
 use underpin_base::{Clock, Result, files};
 
-use super::usage::{Package, Usage};
+use super::usage::{ANY, Package, Usage, installs};
 use crate::plan::{Plan, Unit};
-use crate::store::{Artifact, Linkage, Output};
+use crate::store::{Artifact, Linkage, Output, Reads};
 
 pub(super) const FOLDER: &str = ".underpin/link";
 const FORMAT: u32 = 1;
@@ -29,6 +30,11 @@ pub fn link_files(plan: &Plan, artifacts: &[&Artifact]) -> Result<Vec<String>> {
         required.push(own);
     }
     Ok(texts)
+}
+
+/// The folders besides `lib` that the users of a link file load libraries from.
+pub fn search_folders(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter_map(|line| line.strip_prefix("search "))
 }
 
 fn libraries(field: &str, output: &Output) -> Vec<String> {
@@ -65,8 +71,17 @@ fn describe(unit: &Unit, output: &Output, usage: &Usage) -> Vec<String> {
     lines.extend(
         instrument.filter(|kind| *kind != "debug").map(|kind| format!("instrument {kind}")),
     );
-    let flags = usage.flags.iter().chain(dep.sdk().into_iter().flat_map(|sdk| &sdk.flags));
-    lines.extend(flags.map(|flag| format!("usage {flag}")));
+    lines.extend(usage.flags.iter().map(|(library, flag)| format!("usage {library} {flag}")));
+    lines.extend(
+        dep.sdk().into_iter().flat_map(|sdk| &sdk.flags).map(|flag| format!("usage {ANY} {flag}")),
+    );
+    lines.extend(
+        output
+            .libraries
+            .iter()
+            .filter(|_| usage.has_anchor)
+            .map(|library| format!("whole {}", library.name)),
+    );
     lines.extend(usage.include_dirs.iter().map(|folder| format!("include {}", folder.display())));
     lines.extend(usage.whole.iter().map(|name| format!("whole {name}")));
     for path in output.files.keys() {
@@ -119,7 +134,9 @@ fn requirements(
     let allowed = unit.dep.policy.host_libraries();
     let of_system = foreign.iter().filter(|name| !needs().any(|need| has(need, name)));
     let of_system = of_system.filter(|name| {
-        allowed.contains(**name) || unit.dep.compile().is_none_or(|recipe| !recipe.install.picks())
+        allowed.contains(**name)
+            || installs(own, name)
+            || unit.dep.compile().is_none_or(|recipe| !recipe.install.picks())
     });
     lines.extend(
         of_system
@@ -127,12 +144,30 @@ fn requirements(
             .chain(&own.output.runtime)
             .map(|name| format!("needed-lib dylib={name}")),
     );
-    lines.extend(
-        usage.search_dirs.iter().map(|folder| format!("system-search {}", folder.display())),
-    );
+    for folder in usage.search_dirs.iter().filter(|folder| *folder != Path::new("lib")) {
+        if folder.is_absolute() {
+            lines.push(format!("system-search {}", folder.display()));
+        } else if own.output.files.keys().any(|path| files::folder_of(path) == folder) {
+            lines.push(format!("search {}", folder.display()));
+        }
+    }
     for package in packages.iter().filter(|package| !needs().any(|need| package.is_in(need))) {
-        if let Package::PkgConfig(name) = package {
-            lines.push(format!("system-package {name}"));
+        match package {
+            Package::PkgConfig(name) => lines.push(format!("system-package {name}")),
+            // A target's name does not tell its library. The allowed ones that the build has found are the candidates.
+            Package::CMake(_) => {
+                let found = own
+                    .output
+                    .reads
+                    .iter()
+                    .flat_map(Reads::host_files)
+                    .filter_map(|(file, _)| library_name(file.rsplit('/').next()?));
+                let is_listed = |name: &&str| {
+                    unit.dep.policy.system_libs.iter().any(|file| library_name(file) == Some(name))
+                };
+                lines
+                    .extend(found.filter(is_listed).map(|name| format!("needed-lib dylib={name}")));
+            }
         }
     }
     let mut seen = BTreeSet::new();

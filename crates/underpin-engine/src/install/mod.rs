@@ -15,6 +15,6 @@ mod usage;
 pub use self::freshness::{Assessment, Freshness};
 pub use self::installer::{BuildOptions, Installer, Outcome, Status};
 pub use self::kept::keep;
-pub use self::link_file::link_files;
+pub use self::link_file::{link_files, search_folders};
 pub use self::prebuilt::sdk_status;
 pub use self::prefix::{Member, Prefix};

@@ -217,15 +217,15 @@ impl Prefix {
                 self.installed(&unit.dep.name) == Some(&Installed::of(unit, artifact))
             });
         // By name, so that the list does not depend on which dependencies were asked for last.
-        let sdks =
-            BTreeMap::from_iter(pairs().filter_map(|(unit, artifact)| {
-                Some((&unit.dep.name, artifact.output.sdk.as_ref()?))
-            }));
-        let folders: String = sdks
+        let texts = BTreeMap::from_iter(
+            members.iter().map(|member| (&member.unit.dep.name, &member.link_file)),
+        );
+        let mut seen = BTreeSet::new();
+        let folders = texts
             .values()
-            .flat_map(|sdk| &sdk.lib_dirs)
-            .map(|folder| format!("{}\n", folder.display()))
-            .collect();
+            .flat_map(|text| link_file::search_folders(text))
+            .filter(|folder| seen.insert(*folder));
+        let folders: String = folders.map(|folder| format!("{folder}\n")).collect();
         let link_files = members.iter().map(|member| {
             (Path::new(link_file::FOLDER).join(member.unit.dep.name.as_str()), &*member.link_file)
         });

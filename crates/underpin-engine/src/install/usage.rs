@@ -9,18 +9,22 @@ use underpin_base::files;
 use crate::builder::INSTALL_PREFIX;
 use crate::store::{Artifact, Linkage};
 
+pub(super) const ANY: &str = "*";
+
 #[derive(Debug, Default)]
 pub(super) struct Usage {
-    /// Defines and other flags for the compiler.
-    pub(super) flags: Vec<String>,
+    /// Defines and other flags for the compiler, each after the library that it is for, or [`ANY`].
+    pub(super) flags: Vec<(String, String)>,
     /// Below the prefix, or absolute.
     pub(super) include_dirs: Vec<PathBuf>,
-    /// Folders of libraries outside the prefix.
+    /// The folders of its libraries, likewise.
     pub(super) search_dirs: Vec<PathBuf>,
     /// As for `-l`. The dependency's own are among them.
     pub(super) libraries: Vec<String>,
     /// Those that are to be linked whole.
     pub(super) whole: Vec<String>,
+    /// Whether it names a symbol that must be linked although nothing calls it. Cargo can pass that on only as whole archives.
+    pub(super) has_anchor: bool,
     /// The .pc files and the CMake packages that it requires.
     pub(super) packages: Vec<Package>,
 }
@@ -46,6 +50,11 @@ impl Package {
             .keys()
             .any(|path| wanted.iter().any(|name| files::name_of(path).eq_ignore_ascii_case(name)))
     }
+}
+
+/// Whether the library lies anywhere among the dependency's files.
+pub(super) fn installs(artifact: &Artifact, name: &str) -> bool {
+    artifact.output.files.keys().any(|path| library_name(&files::name_of(path)) == Some(name))
 }
 
 fn in_prefix(folder: &str) -> PathBuf {
@@ -81,15 +90,17 @@ impl Usage {
             };
             // A project also describes the libraries that the manifest has left out.
             let libs = words("libs");
-            let mut named = libs.iter().filter_map(|word| linked_name(word)).peekable();
-            if named.peek().is_some()
+            let named = Vec::from_iter(libs.iter().filter_map(|word| linked_name(word)));
+            let own =
+                named.iter().find(|name| output.libraries.iter().any(|own| own.name == **name));
+            if own.is_none()
                 && !output.libraries.is_empty()
-                && !named.any(|name| output.libraries.iter().any(|own| own.name == name))
+                && named.iter().any(|name| !installs(artifact, name))
             {
                 continue;
             }
             has_pc = true;
-            usage.add_compile_flags(words("cflags"));
+            usage.add_compile_flags(own.unwrap_or(&ANY), words("cflags"));
             usage.add_link_flags(&libs);
             let required = words("requires").join(" ").replace(',', " ");
             let mut required = required.split_whitespace();
@@ -114,17 +125,19 @@ impl Usage {
         usage
     }
 
-    fn add_compile_flags(&mut self, words: Vec<String>) {
+    fn add_compile_flags(&mut self, library: &str, words: Vec<String>) {
         let mut words = words.into_iter();
         while let Some(mut word) = words.next() {
-            if ["-I", "-D", "-U", "-isystem", "-include"].contains(&word.as_str()) {
+            if ["-I", "-D", "-U", "-isystem", "-include", "-idirafter", "-iquote", "-imacros"]
+                .contains(&word.as_str())
+            {
                 word += &words.next().unwrap_or_default();
             }
             match word.strip_prefix("-I").or(word.strip_prefix("-isystem")) {
                 Some(folder) => self.include_dirs.push(in_prefix(folder)),
                 // The user's code may be in the other language.
-                None if word.starts_with("-std=") || word.contains(INSTALL_PREFIX) => {}
-                None => self.flags.push(word),
+                None if word.starts_with("-std=") => {}
+                None => self.flags.push((library.to_owned(), word)),
             }
         }
     }
@@ -137,9 +150,10 @@ impl Usage {
             if word.ends_with("-whole-archive") {
                 is_whole = !word.ends_with("-no-whole-archive");
             }
-            self.search_dirs.extend(
-                word.strip_prefix("-L").map(in_prefix).filter(|folder| folder.is_absolute()),
-            );
+            self.search_dirs.extend(word.strip_prefix("-L").map(in_prefix));
+            self.has_anchor |= ["-u", "--undefined", "--require-defined"]
+                .iter()
+                .any(|option| word.starts_with(option));
             if let Some(name) = linked_name(word) {
                 self.libraries.push(name.to_owned());
                 self.whole.extend(is_whole.then(|| name.to_owned()));
@@ -163,22 +177,18 @@ impl Usage {
                     .unwrap_or(list)
                     .replace("${_IMPORT_PREFIX}", INSTALL_PREFIX)
                     .replace("\\\"", "\"");
-                // Only CMake can evaluate a generator expression. This one marks what an archive needs.
-                let mut depth = 0;
-                let items = list.split(';').filter_map(|item| {
-                    let item = item
-                        .strip_prefix("\\$<LINK_ONLY:")
-                        .and_then(|item| item.strip_suffix('>'))
-                        .unwrap_or(item);
-                    let is_plain = depth == 0 && !item.contains('$') && !item.is_empty();
-                    depth = (depth + item.matches("$<").count())
-                        .saturating_sub(item.matches('>').count());
-                    is_plain.then_some(item)
-                });
-                for item in items {
+                let list = evaluate(&list.replace("\\$", "$"));
+                for item in list.split(';').filter(|item| !item.is_empty() && !item.contains('$')) {
                     match (property, item.split_once("::")) {
-                        ("COMPILE_DEFINITIONS", _) => self.flags.push(format!("-D{item}")),
-                        ("COMPILE_OPTIONS", _) => self.add_compile_flags(vec![item.to_owned()]),
+                        ("COMPILE_DEFINITIONS", _) => {
+                            self.flags.push((ANY.to_owned(), format!("-D{item}")))
+                        }
+                        ("COMPILE_OPTIONS", _) => {
+                            self.add_compile_flags(ANY, vec![item.to_owned()])
+                        }
+                        ("LINK_OPTIONS", _) => self.add_link_flags(&[item
+                            .replace("LINKER:", "-Wl,")
+                            .replace("SHELL:", "")]),
                         ("INCLUDE_DIRECTORIES", _) => self.include_dirs.push(in_prefix(item)),
                         ("LINK_LIBRARIES", Some((package, _))) => {
                             self.packages.push(Package::CMake(package.to_owned()))
@@ -197,6 +207,35 @@ impl Usage {
             }
         }
     }
+}
+
+/// Evaluates CMake's generator expressions for a release build on Linux, the innermost first.
+/// What only CMake could know becomes `$`, and a condition with that in it does not hold.
+fn evaluate(text: &str) -> String {
+    let mut text = text.to_owned();
+    while let Some(start) = text.rfind("$<")
+        && let Some(length) = text[start..].find('>')
+    {
+        let (name, argument) = text[start + 2..start + length].split_once(':').unwrap_or(("$", ""));
+        let (mut list, truth) = (argument.split(','), |holds: bool| if holds { "1" } else { "0" });
+        let value = match name {
+            "1" | "LINK_ONLY" => argument,
+            _ if name == "0" || name.contains('$') && !argument.is_empty() => "",
+            _ if argument.contains('$') => "$",
+            "BOOL" => truth(
+                !["", "0", "OFF", "FALSE", "NO", "N"].contains(&&*argument.to_uppercase())
+                    && !argument.ends_with("NOTFOUND"),
+            ),
+            "NOT" => truth(argument == "0"),
+            "AND" => truth(list.all(|value| value == "1")),
+            "OR" => truth(list.any(|value| value == "1")),
+            "PLATFORM_ID" => truth(list.any(|value| value == "Linux")),
+            "CONFIG" => truth(list.any(|value| value.eq_ignore_ascii_case("release"))),
+            _ => "$",
+        };
+        text = format!("{}{value}{}", &text[..start], &text[start + length + 1..]);
+    }
+    text
 }
 
 /// The library that a word of a link command names.

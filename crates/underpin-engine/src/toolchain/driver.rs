@@ -1,6 +1,6 @@
 //! Sees through a compiler that is a wrapper, whose own file stays the same when the compiler behind it changes.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use underpin_base::{Result, Sha256, elf, process};
@@ -41,27 +41,34 @@ fn ask(
     Ok(words.join(" "))
 }
 
-/// GCC names the program that was started, and Clang runs itself.
-fn is_ordinary(compiler: &Compiler, commands: &str) -> Result<bool> {
-    let own = compiler.program.canonicalize()?;
-    let mut named =
-        commands.split(' ').map(|word| word.trim_start_matches("COLLECT_GCC=").trim_matches('"'));
-    Ok(elf::read(&own)?.is_some()
-        && named.any(|word| {
-            word.starts_with('/') && Path::new(word).canonicalize().is_ok_and(|real| real == own)
-        }))
+/// The driver that has printed these commands. GCC names itself, and Clang runs itself.
+fn driver(commands: &str) -> Option<PathBuf> {
+    let words = Vec::from_iter(commands.split(' ').map(|word| word.trim_matches('"')));
+    let gcc = words.iter().find_map(|word| word.strip_prefix("COLLECT_GCC="));
+    let named = gcc.or_else(|| words.windows(2).find(|pair| pair[1] == "-cc1").map(|pair| pair[0]));
+    named.filter(|path| path.starts_with('/')).and_then(|path| Path::new(path).canonicalize().ok())
 }
 
 impl Wrapped {
-    /// `None` if each compiler is the driver itself.
-    pub(super) fn probe(programs: &Programs, cache: &Cache) -> Result<Option<Self>> {
+    /// `None` if each compiler is the driver itself. Else the drivers that they run come with it.
+    pub(super) fn probe(
+        programs: &Programs,
+        cache: &Cache,
+    ) -> Result<Option<(Self, Vec<PathBuf>)>> {
+        let (mut drivers, mut is_ordinary) = (Vec::new(), true);
         for compiler in [&programs.cc].into_iter().chain(&programs.cxx) {
-            if !is_ordinary(compiler, &ask(programs, compiler, &COMMANDS, cache)?)? {
-                let first = Self::ask(programs, false, cache)?;
-                return Self::ask(programs, !first.holds(programs, cache), cache).map(Some);
-            }
+            let (own, found) = (
+                compiler.program.canonicalize()?,
+                driver(&ask(programs, compiler, &COMMANDS, cache)?),
+            );
+            is_ordinary &= found.as_ref() == Some(&own) && elf::read(&own)?.is_some();
+            drivers.extend(found);
         }
-        Ok(None)
+        if is_ordinary {
+            return Ok(None);
+        }
+        let first = Self::ask(programs, false, cache)?;
+        Ok(Some((Self::ask(programs, !first.holds(programs, cache), cache)?, drivers)))
     }
 
     fn ask(programs: &Programs, by_version: bool, cache: &Cache) -> Result<Self> {

@@ -129,9 +129,9 @@ impl Toolchain {
             .map_or(Ok(()), |name| Err(changed_during_run(name)))
     }
 
-    /// For compilers that are wrappers, a hash of the commands that they would run.
+    /// For compilers that are wrappers, a hash of what they would run.
     pub fn behind_wrapper(&self) -> Option<Sha256> {
-        self.probe.wrapped.map(|wrapped| wrapped.answer)
+        self.probe.behind_wrapper
     }
 
     fn launcher_of(host: &Host, target: Target) -> Option<String> {

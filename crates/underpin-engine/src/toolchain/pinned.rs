@@ -38,7 +38,7 @@ impl Toolchain {
                 objcopy: pins.program("objcopy"),
                 strip: pins.program("strip"),
                 archiver: pins.program("ar"),
-                needs_variables: false, wrapped: None,
+                needs_variables: false, wrapped: None, behind_wrapper: None,
                 outside_sysroot: Vec::new(),
                 stamps: BTreeMap::new(),
             },

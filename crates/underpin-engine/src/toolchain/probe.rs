@@ -27,6 +27,8 @@ pub(super) struct Probe {
     #[serde(default)]
     pub(super) needs_variables: bool,
     pub(super) wrapped: Option<Wrapped>,
+    /// For wrappers, a hash of their commands and of the drivers that they run.
+    pub(super) behind_wrapper: Option<Sha256>,
     /// Files of the C library that the compiler takes from elsewhere, although it has a sysroot.
     pub(super) outside_sysroot: Vec<PathBuf>,
     /// Each file behind `identity`, by the name that the compiler gave for it:
@@ -67,7 +69,7 @@ impl Probe {
     ) -> Result<Self> {
         let scratch = cache.scratch()?;
         // First, so that a change during the probe shows as one.
-        let wrapped = Wrapped::probe(programs, cache)?;
+        let (wrapped, drivers) = Wrapped::probe(programs, cache)?.unzip();
         let prober = Prober { programs, target, host, folder: scratch.path() };
         let (support, identity) = std::thread::scope(|scope| {
             let support = scope.spawn(|| prober.support());
@@ -76,7 +78,12 @@ impl Probe {
         });
         let (unsupported, fortify_level) =
             support.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        let Identity { inputs, stamps, objcopy, strip, archiver } = identity?;
+        let Identity { inputs, mut stamps, objcopy, strip, archiver } = identity?;
+        let mut behind = Vec::from_iter(wrapped.map(|wrapped| wrapped.answer.to_string()));
+        for driver in drivers.into_iter().flatten() {
+            stamps.insert(driver.display().to_string(), Stamp::of(&driver)?);
+            behind.push(Sha256::of_file(&driver)?.to_string());
+        }
         Ok(Self {
             identity: inputs,
             unsupported,
@@ -86,6 +93,7 @@ impl Probe {
             archiver,
             needs_variables: false,
             wrapped,
+            behind_wrapper: wrapped.map(|_| Sha256::of_parts(behind)),
             outside_sysroot: prober.outside_sysroot()?,
             stamps,
         })

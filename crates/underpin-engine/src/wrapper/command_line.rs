@@ -123,11 +123,13 @@ impl CommandLine {
             || self.for_linker().any(|word| word.ends_with("-shared"))
     }
 
+    /// Code for another kind of processor, such as eBPF, takes none of the target's flags.
+    pub(super) fn is_foreign(&self) -> bool {
+        self.last(&["-target", "--target="]).is_some_and(|target| !target.contains("linux"))
+    }
+
     pub(super) fn action(&self) -> Action {
-        // Code for another kind of processor, such as eBPF, takes none of the target's flags.
-        let foreign =
-            self.last(&["-target", "--target="]).is_some_and(|target| !target.contains("linux"));
-        if foreign || self.inputs.is_empty() && self.last(&["-l", "-o"]).is_none() {
+        if self.is_foreign() || self.inputs.is_empty() && self.last(&["-l", "-o"]).is_none() {
             Action::Query
         } else if self.has(&["-E", "-M", "-MM", "-fsyntax-only"]) {
             Action::Preprocess

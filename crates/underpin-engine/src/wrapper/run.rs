@@ -157,7 +157,7 @@ impl<'a> Wrapper<'a> {
             command.args(&compiler.arguments).args(arguments);
             command
         };
-        if line.action() == Action::Query {
+        if line.action() == Action::Query && line.inputs.is_empty() {
             return Err(process::exec(&mut plain(&hardened)));
         }
         let (whole, untraced) = (CommandLine::parse(&hardened, &self.host.cwd), hardened.clone());
@@ -168,7 +168,7 @@ impl<'a> Wrapper<'a> {
         helpers.extend(
             (!self.settings.roles.values().any(is_keyed)).then(|| compiler.program.clone()),
         );
-        if self.step.probing {
+        if self.step.probing || line.is_foreign() {
             let mut command = plain(&hardened);
             trace.attach(&mut command)?;
             let status = process::run(&mut command)?;

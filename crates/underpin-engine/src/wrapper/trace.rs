@@ -21,7 +21,7 @@ pub struct Traced {
     pub files: BTreeSet<PathBuf>,
     /// The object file of a compile whose build system asks for its headers, and so follows them.
     pub followed: Option<PathBuf>,
-    /// The archives from outside the work folder whose members a link has taken.
+    /// The archives from outside the work folder whose members a link has taken, and the object files from there.
     pub archives: BTreeSet<PathBuf>,
     /// If there are any, the name and the build id of what it made.
     pub linked: Option<(String, Option<String>)>,
@@ -39,6 +39,11 @@ impl Traced {
             })
             .collect()
     }
+}
+
+/// The object files that the compiler adds to a link by itself.
+fn is_start_file(name: &str) -> bool {
+    name.contains("crt") || name.ends_with("_preinit.o")
 }
 
 /// How the headers of a command become known.
@@ -80,6 +85,7 @@ impl<'a> Trace<'a> {
                 Some(language) => language != "assembler" && !language.ends_with("cpp-output"),
                 None => {
                     is_c_family(file.as_ref())
+                        || *file == "-"
                         || [".S", ".sx", ".h", ".hh", ".hpp", ".cu", ".hip"]
                             .iter()
                             .any(|end| file.ends_with(end))
@@ -148,6 +154,25 @@ impl<'a> Trace<'a> {
                 .iter()
                 .map(|file| folder.join(file)),
         );
+        // No report names the files that only hold options.
+        let lists =
+            ["--version-script", "--dynamic-list", "--retain-symbols-file", "--script", "-T"];
+        let words = Vec::from_iter(
+            line.for_linker()
+                .chain(line.options.iter().map(String::as_str))
+                .flat_map(|word| word.splitn(2, '=')),
+        );
+        traced.files.extend(
+            words
+                .windows(2)
+                .filter(|pair| lists.contains(&pair[0]))
+                .map(|pair| folder.join(pair[1])),
+        );
+        traced.files.extend(
+            arguments
+                .iter()
+                .filter_map(|word| Some(folder.join(word.to_str()?.strip_prefix('@')?))),
+        );
         let output = files::normalise(&folder.join(line.output().unwrap_or("a.out")));
         if let Some(mut said) = self.linker_output.take() {
             said.rewind()?;
@@ -167,7 +192,9 @@ impl<'a> Trace<'a> {
                     && !file.canonicalize().is_ok_and(|real| real.starts_with(&settings.work))
                     && file.is_file()
                 {
-                    traced.archives.extend(is_member.then(|| file.clone()).filter(|_| !probing));
+                    let is_code =
+                        is_member || name.ends_with(".o") && !is_start_file(&files::name_of(&file));
+                    traced.archives.extend(is_code.then(|| file.clone()).filter(|_| !probing));
                     traced.files.insert(file);
                 }
             })?;

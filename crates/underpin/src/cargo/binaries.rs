@@ -38,7 +38,7 @@ pub(super) fn finish(
         let Some(elf) = Elf::open(binary)? else {
             continue;
         };
-        rewrite(workspace, plan, outputs, binary, &elf, &policy)?;
+        rewrite(workspace, plan, binary, &elf, &policy)?;
         let mut report =
             audit.file(binary, Path::new(&workspace.show(binary).to_string()), None)?;
 
@@ -64,7 +64,6 @@ pub(super) fn finish(
 fn rewrite(
     workspace: &Workspace<'_>,
     plan: &Plan,
-    outputs: &[&Output],
     binary: &Path,
     elf: &Elf,
     policy: &Policy,
@@ -72,7 +71,7 @@ fn rewrite(
     let scratch = Scratch::new(files::folder_of(binary), ".underpin-strip-")?;
     let (copy, debug) = (scratch.path().join("binary"), scratch.path().join("debug"));
     files::copy(binary, &copy, true)?;
-    super::runpath::trim(workspace, outputs, binary, &copy, elf)?;
+    super::runpath::trim(workspace, plan, binary, &copy, elf)?;
     if !policy.waives(Rule::Stripped) {
         fs_err::create_dir(&debug)?;
         let elf = super::build_id::rewrite(&plan.toolchain, &copy, elf)?;

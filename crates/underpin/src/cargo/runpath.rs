@@ -1,9 +1,12 @@
 //! Cuts the RUNPATH that `underpin-link` gives a binary down to what that one file needs.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use underpin_base::{Elf, Result, files, runpath};
-use underpin_engine::store::{METADATA, Output};
+use underpin_engine::install::search_folders;
+use underpin_engine::plan::Plan;
+use underpin_engine::store::METADATA;
 
 use crate::workspace::Workspace;
 
@@ -13,7 +16,7 @@ const INSTALLED: &str = "$ORIGIN/../lib";
 /// Changes `copy`, which is to take the place of `binary`. Entries from the user's own flags stay.
 pub(super) fn trim(
     workspace: &Workspace<'_>,
-    outputs: &[&Output],
+    plan: &Plan,
     binary: &Path,
     copy: &Path,
     elf: &Elf,
@@ -26,19 +29,24 @@ pub(super) fn trim(
     if !elf.runpath_entries().any(|entry| entry == INSTALLED) {
         return Ok(());
     }
-    let sdks = outputs
+    let read = |name: &str| files::read_text_if_any(&workspace.prefix.join(METADATA).join(name));
+    // Those of the selection only, whatever else the prefix has kept.
+    let selected = plan
+        .units
         .iter()
-        .filter_map(|output| output.sdk.as_ref())
-        .flat_map(|sdk| sdk.lib_dirs.clone());
+        .map(|unit| read(&format!("link/{}", unit.dep.name)))
+        .collect::<Result<String>>()?;
+    let (all, mut seen) = (read("runpath")?, BTreeSet::new());
     let way = files::relative(&files::resolve(files::folder_of(binary))?, &workspace.prefix);
-    let ours = [PathBuf::from("lib")]
+    let ours = ["lib"]
         .into_iter()
-        .chain(sdks)
+        .chain(search_folders(&selected))
+        .filter(|folder| seen.insert(*folder))
         .map(|folder| format!("$ORIGIN/{}", way.join(folder).display()));
     let mut entries: Vec<String> = Vec::new();
     let mut ours = Some(ours.chain([INSTALLED.to_owned()]));
     for entry in old.text.split(':') {
-        if is_ours(workspace, entry) {
+        if is_ours(workspace, &all, entry) {
             entries.extend(ours.take().into_iter().flatten())
         } else {
             entries.push(entry.to_owned())
@@ -47,11 +55,10 @@ pub(super) fn trim(
     runpath::wipe(copy, old, &entries.join(":"))
 }
 
-fn is_ours(workspace: &Workspace<'_>, entry: &str) -> bool {
+/// `folders` are those besides `lib` that `underpin-link` has made entries for.
+fn is_ours(workspace: &Workspace<'_>, folders: &str, entry: &str) -> bool {
     let name = files::name_of(&workspace.prefix);
-    let ends = ["lib", "lib/plugins"].map(|folder| format!("/{name}/{folder}"));
-    entry == INSTALLED
-        || entry.contains(runpath::PADDING)
-        || entry.contains(&format!("/{name}/{METADATA}/"))
-        || ends.iter().any(|end| entry.ends_with(end))
+    let mut ends =
+        ["lib"].into_iter().chain(folders.lines()).map(|folder| format!("/{name}/{folder}"));
+    entry == INSTALLED || entry.contains(runpath::PADDING) || ends.any(|end| entry.ends_with(&end))
 }

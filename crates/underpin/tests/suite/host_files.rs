@@ -37,10 +37,13 @@ fn a_changed_header_or_archive_is_named_and_each_variant_is_kept() {
 fn what_a_probe_or_cmake_has_read_counts_and_reaches_the_users() {
     let project = Project::new();
     let host = project.top.join("host").display().to_string();
-    project.write("../host/host.h", "\n").write("../host/more.cmake", "set(MORE 10)\n");
+    project
+        .write("../host/number", "0")
+        .write("../host/host.h", "\n")
+        .write("../host/more.cmake", "set(MORE 10)\n");
     let demo = Library::new("demo").returning("", "VALUE").cmake(&format!(
-        "include({host}/more.cmake)\ninclude(CheckSymbolExists)\ncheck_symbol_exists(HOST {host}/host.h HAS)\n\
-         target_compile_definitions(demo PRIVATE VALUE=${{MORE}}+0${{HAS}})"
+        "file(STRINGS {host}/number NUMBER)\ninclude({host}/more.cmake)\ninclude(CheckSymbolExists)\ncheck_symbol_exists(HOST {host}/host.h HAS)\n\
+         target_compile_definitions(demo PRIVATE VALUE=${{NUMBER}}+${{MORE}}+0${{HAS}})"
     ));
     let other = Library::new("other")
         .returning("int demo_value(void);", "demo_value()")
@@ -54,6 +57,7 @@ fn what_a_probe_or_cmake_has_read_counts_and_reaches_the_users() {
         ("host.h", "\n", "10"),
         ("host.h", "#define HOST 1\n", "11"),
         ("more.cmake", "set(MORE 20)\n", "21"),
+        ("number", "100", "121"),
     ] {
         project.write(format!("../host/{file}"), text).run("deps").ok();
         assert_eq!(project.evaluate("other", "other_value()"), value);

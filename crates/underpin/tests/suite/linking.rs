@@ -18,12 +18,12 @@ fn with_need(demo: Library, settings: &str) -> Project {
 
 #[test]
 fn a_pc_file_or_a_cmake_package_gives_defines_folders_and_required_libraries() {
-    let pc = "prefix=/_underpin\r\ninc = ${prefix}/include # Here.\r\nName: demo\r\nRequires: base >= 1\r\nCflags: -I${inc}/demo -D ABI=2 -std=c11\r\nLibs: -L${prefix}/lib -ldemo\r\n";
+    let pc = "prefix=/_underpin\r\ninc = ${prefix}/include # Here.\r\nName: demo\r\nRequires: base >= 1\r\nCflags: -I${inc}/demo -D ABI=2 -DHERE=1 -std=c11\r\nLibs: -L${prefix}/lib -ldemo\r\n";
     let by_pc = Library::new("demo")
         .file("demo.pc", pc)
         .cmake("install(FILES demo.pc DESTINATION lib/pkgconfig)");
     let by_cmake = Library::new("demo").cmake(
-        "find_package(base REQUIRED)\ntarget_link_libraries(demo PUBLIC base::base)\ntarget_compile_definitions(demo PUBLIC ABI=2 $<$<CONFIG:Debug>:LOUD>)\n\
+        "find_package(base REQUIRED)\ntarget_link_libraries(demo PUBLIC base::base)\ntarget_compile_definitions(demo PUBLIC ABI=2 $<$<CONFIG:Debug>:LOUD> $<$<AND:$<PLATFORM_ID:Linux>,$<NOT:$<BOOL:OFF>>>:HERE=1>)\n\
          target_include_directories(demo INTERFACE $<INSTALL_INTERFACE:include/demo>)\ninstall(EXPORT demo FILE demoConfig.cmake DESTINATION lib/cmake/demo)",
     );
     for demo in [by_pc, by_cmake] {
@@ -35,7 +35,7 @@ fn a_pc_file_or_a_cmake_package_gives_defines_folders_and_required_libraries() {
             .says(" -DABI=2 ")
             .never_says("LOUD");
         run.says(&format!(
-            r#"["-DABI=2", "-I{include}", "-I{include}/demo"] ["{include}/demo/demo.h"]"#
+            r#"["-DABI=2", "-DHERE=1", "-I{include}", "-I{include}/demo"] ["{include}/demo/demo.h"]"#
         ));
     }
 }
@@ -114,4 +114,15 @@ fn build_and_test_take_cargos_choices() {
         .ok()
         .prints("loud=false")
         .never_says("unittests");
+}
+
+#[test]
+fn a_library_in_a_folder_of_its_own_is_found_through_its_pc_file() {
+    let demo = Library::new("demo")
+        .edit("CMakeLists.txt", "EXPORT demo", "DESTINATION lib/demo")
+        .file("demo.pc", "prefix=/_underpin\nName: demo\nLibs: -L${prefix}/lib/demo -ldemo\n")
+        .cmake("install(FILES demo.pc DESTINATION lib/pkgconfig)");
+    let project = Project::with(&demo, "");
+    project.with_crates().run("build -p inference").ok();
+    assert!(bare(&project.path("target/release/app")).ends_with("/lib/demo/libdemo.so.1.2.3\n"));
 }

@@ -203,5 +203,7 @@ fn a_narrow_terminal_gets_the_results_by_file() {
     project.run("deps").ok();
     let command = format!("stty cols 80; {} audit", crate::harness::UNDERPIN);
     let run = project.finish(project.program("script").args(["-qec", &command, "/dev/null"])).ok();
-    run.prints("lib/libdemo.so.1.2.3\r\n").prints("  cmd    ssp fort clash\r\n").never_says("paths file");
+    run.prints("lib/libdemo.so.1.2.3\r\n")
+        .prints("  cmd    ssp fort clash\r\n")
+        .never_says("paths file");
 }

@@ -25,6 +25,7 @@ fn machines_with_other_host_files_share_a_remote_cache_without_displacing_each_o
 #[test]
 fn every_way_to_call_the_compiler_reports_its_files() {
     for recipe in [
+        "echo '#include <host.h>' | $(CC) -isystem $(H) -E -dM - | grep HOST >host.h && $(CC) -isystem . -c demo.c && $(CC) -shared -o libdemo.so demo.o $(H)/host.o",
         "$(CC) -MMD -isystem $(H) -c demo.c && $(CC) -shared -o libdemo.so demo.o $(H)/libhost.a",
         "$(CC) -Wp,-MMD,demo.d -isystem $(H) -c demo.c -o demo.o && ld -shared -o libdemo.so demo.o -L$(H) -lhost -lc",
         "touch more.c && $(CC) -fuse-ld=gold -isystem $(H) -shared -o libdemo.so demo.c more.c $(H)/libhost.a",
