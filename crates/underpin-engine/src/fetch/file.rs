@@ -129,8 +129,12 @@ impl Fetcher<'_> {
             let near = pinned.places.iter();
             let near = near.take_while(|place| matches!(place, Place::Local(_)));
             let (near, far) = pinned.places.split_at(near.count());
+            let download = || self.remote.download_source(pinned.sha256, &cached, self.cache, task);
             found = upstream(near, &mut attempts)
-                .or_else(|| self.in_remote_cache(pinned, &cached, &mut attempts, task))
+                .or_else(|| {
+                    self.in_remote_cache(&name, download, &mut attempts, task)
+                        .map(|()| Verified::cached(&cached))
+                })
                 .or_else(|| upstream(far, &mut attempts));
         }
         found
@@ -152,6 +156,12 @@ impl Fetcher<'_> {
         {
             error = error.hint(format!("{variable}, which `token-env` names, is not set"));
         }
+        let is_for_browsers = |place: &Place| place.to_string().contains("/releases/download/");
+        if pinned.token_env.is_some() && !wrong && pinned.places.iter().any(is_for_browsers) {
+            error = error.hint(
+                "GitHub takes a token only at its API's address, which ends in /releases/assets/ID",
+            );
+        }
         error.hint(self.mirror_hint("put the file, under any name,"))
     }
 
@@ -168,22 +178,22 @@ impl Fetcher<'_> {
         }
     }
 
-    fn in_remote_cache(
+    /// `download` says whether the remote cache has the file `name`.
+    pub(super) fn in_remote_cache(
         &self,
-        pinned: &Pinned,
-        cached: &Path,
+        name: &str,
+        download: impl FnOnce() -> Result<bool>,
         attempts: &mut Attempts,
         task: &Task<'_>,
-    ) -> Option<Verified> {
-        let name = self.remote.name().filter(|_| !self.offline)?;
-        task.step(&format!("look for {} in {name}", pinned.file_name()));
-        let found = self.remote.download_source(pinned.sha256, cached, self.cache, task);
-        let found = match found {
-            Ok(true) => Ok(Verified::cached(cached)),
+    ) -> Option<()> {
+        let place = self.remote.name(self.offline)?;
+        task.step(&format!("look for {name} in {place}"));
+        let found = match download() {
+            Ok(true) => Ok(()),
             Ok(false) => Err(Miss::absent("it gave no such file")),
             Err(error) => Err(Miss::BadCopy(error.headline().to_owned())),
         };
-        attempts.note(name, found)
+        attempts.note(place, found)
     }
 
     /// Looks by name first, and then at the hash of every file.

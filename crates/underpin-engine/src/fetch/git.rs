@@ -1,21 +1,23 @@
 //! Git sources. Each commit, a submodule's too, is kept as one pack file of its
 //! objects. Git recomputes every object id when it reads a pack, so a pack from
-//! the cache or a mirror is checked by the commit id alone.
+//! a cache or a mirror is checked by the commit id alone.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use underpin_base::{Result, Sha256, Task, bail, error, files, process};
+use underpin_base::{Error, Result, Sha256, Task, bail, error, files, process};
 use underpin_source::{Folder, Place, http};
 
 use super::file::{Attempts, Fetcher, Miss};
 
 const MAX_NESTING: usize = 16;
+const BAD_PACK: &str = "it is damaged, or holds another commit";
 
 #[derive(Debug, Clone)]
 pub struct Commit {
     /// Anything that git can fetch from; a path is absolute.
     pub url: String,
+    /// That of the commit, or of an annotated tag that leads to it.
     pub id: String,
 }
 
@@ -93,6 +95,7 @@ impl Fetcher<'_> {
             };
             let pack = repository.obtain(task)?;
             self.cache.note_use(&pack);
+            self.remote.push_pack(&pack, &commit.pack_name(), task);
             packs.push(pack);
             fs_err::create_dir_all(&folder)?;
             let mut git = repository.isolated();
@@ -165,16 +168,22 @@ impl Repository<'_> {
         Ok(())
     }
 
-    /// The ids of the commit and of all in its tree. Fails when one is missing.
+    /// The ids of the tags that lead to the commit, of the commit and of all in its tree. Fails when one is missing.
     fn objects(&self) -> Result<String> {
-        let id = &self.commit.id;
-        if self.ask(&["cat-file", "-t", id])? != "commit" {
-            return Err(error!("{id} is not a commit")
-                .hint(format!("for a tag, `git rev-parse {id}^{{commit}}` prints it")));
+        let (mut id, mut tags) = (self.commit.id.clone(), String::new());
+        loop {
+            match self.ask(&["cat-file", "-t", &id])?.as_str() {
+                "commit" => break,
+                "tag" => tags += &format!("{id}\n"),
+                kind => bail!("{id} is a {kind}, not a commit"),
+            }
+            // A tag begins with `object ID`.
+            let tag = self.ask(&["cat-file", "tag", &id])?;
+            id = tag.split_whitespace().nth(1).unwrap_or_default().to_owned();
         }
         let tree = format!("{id}^{{tree}}");
         let listed = self.ask(&["rev-list", "--objects", "--no-object-names", &tree])?;
-        Ok(format!("{id}\n{listed}\n"))
+        Ok(format!("{tags}{id}\n{listed}\n"))
     }
 
     fn import(&self, pack: &Path) -> Result<(), Miss> {
@@ -183,9 +192,7 @@ impl Repository<'_> {
             process::output(self.isolated().args(["index-pack", "--stdin"]), Stdio::from(file))?;
             self.objects()
         });
-        imported
-            .map(drop)
-            .map_err(|_| Miss::BadCopy("it is damaged, or holds another commit".to_owned()))
+        imported.map(drop).map_err(|_| Miss::BadCopy(BAD_PACK.to_owned()))
     }
 
     /// Fills the repository, and returns the pack file that holds the commit.
@@ -208,13 +215,17 @@ impl Repository<'_> {
             };
             attempts.note(place, pack.and_then(|pack| self.import(pack).map(|()| pack.clone())))
         });
+        // A repository on this machine is nearer than the remote cache.
+        let check = || self.import(&cached).map_err(|_| Error::new(BAD_PACK));
+        let download = || fetcher.remote.download_pack(&name, &cached, check, fetcher.cache, task);
+        let upstream = |attempts: &mut Attempts| {
+            attempts.note(http::redact(&commit.url), self.fetch(&cached, task))
+        };
         if found.is_none() {
-            found = attempts.note(http::redact(&commit.url), self.fetch(task));
-            if let Some(pack) = &found {
-                files::create_parent(&cached)?;
-                fs_err::rename(pack, &cached)?;
-                found = Some(cached);
-            }
+            found = (commit.is_local().then(|| upstream(&mut attempts)).flatten())
+                .or_else(|| fetcher.in_remote_cache(&name, download, &mut attempts, task))
+                .or_else(|| (!commit.is_local()).then(|| upstream(&mut attempts)).flatten())
+                .map(|()| cached.clone());
         }
         found.inspect(|_| attempts.warn(fetcher.reporter)).ok_or_else(|| {
             let action = format!(
@@ -227,7 +238,8 @@ impl Repository<'_> {
         })
     }
 
-    fn fetch(&self, task: &Task<'_>) -> Result<PathBuf, Miss> {
+    /// Fills the repository from upstream, and leaves the pack at `to`.
+    fn fetch(&self, to: &Path, task: &Task<'_>) -> Result<(), Miss> {
         let Commit { url, id } = self.commit;
         if self.fetcher.offline && !self.commit.is_local() {
             return Err(Miss::offline());
@@ -236,7 +248,7 @@ impl Repository<'_> {
         let fetch = |arguments: &[&str]| {
             process::text(self.networked().args(["fetch", "--quiet", "--no-tags"]).args(arguments))
         };
-        let packed = || -> Result<PathBuf> {
+        let packed = || -> Result<()> {
             self.reset()?;
             // Not every server hands out a commit by its id.
             if fetch(&["--depth=1", "--", url, id]).is_err() {
@@ -251,7 +263,10 @@ impl Repository<'_> {
             pack.args(["pack-objects", "--quiet"]).arg(self.folder.join("commit"));
             let name =
                 process::output(&mut pack, Stdio::from(fs_err::File::open(list)?.into_file()))?;
-            Ok(self.folder.join(format!("commit-{}.pack", String::from_utf8_lossy(&name).trim())))
+            let pack =
+                self.folder.join(format!("commit-{}.pack", String::from_utf8_lossy(&name).trim()));
+            files::create_parent(to)?;
+            Ok(fs_err::rename(pack, to)?)
         };
         packed().map_err(|error| Miss::Absent(http::redact_within(&error.to_string())))
     }

@@ -65,6 +65,15 @@ impl Fetcher<'_> {
         }
         Ok(Fetched { pristine, patches })
     }
+
+    /// Pushes those parts of a source that are on this machine. Fetching a file is what pushes it.
+    pub fn push_held(&self, dep: &PatchedSource, task: &Task<'_>) {
+        let fetcher = Fetcher { offline: true, ..*self };
+        if let Source::Git(commit) = &dep.source {
+            _ = fetcher.checkout(commit, task);
+        }
+        dep.pinned_files().for_each(|pinned| _ = fetcher.file(pinned, task));
+    }
 }
 
 impl Pristine {

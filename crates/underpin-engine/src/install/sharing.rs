@@ -7,7 +7,7 @@ use underpin_base::{Error, Name, Result, Task};
 
 use super::freshness::Needs;
 use super::installer::{Installer, Outcome, Status, TRANSFERS_AT_ONCE};
-use crate::fetch::{Fetcher, PatchedSource};
+use crate::fetch::Fetcher;
 use crate::plan::Unit;
 use crate::remote::Download;
 use crate::store::{Artifact, Entry};
@@ -83,10 +83,9 @@ impl Installer<'_> {
             {
                 task.warn(error.about("cannot push"));
             }
-            // Fetching a file pushes it, and a build has done that already.
-            let source = unit.dep.source().filter(|_| *status != Status::Built);
-            for pinned in source.into_iter().flat_map(PatchedSource::pinned_files) {
-                _ = Fetcher { offline: true, ..self.fetcher }.file(pinned, &task);
+            // A build has pushed its source already.
+            if let Some(source) = unit.dep.source().filter(|_| *status != Status::Built) {
+                self.fetcher.push_held(source, &task);
             }
             true
         });

@@ -44,7 +44,8 @@ pub struct Local {
     pub cache_dir: Option<PathBuf>,
     pub launcher: Option<String>,
     pub conda_channel: Option<String>,
-    pub remote_cache: Option<String>,
+    /// A URL or a path, after the folder that a path is relative to.
+    pub remote_cache: Option<(PathBuf, String)>,
     /// A path or the key itself, after the folder that a path is relative to.
     pub signing_key: Option<(PathBuf, String)>,
     pub trusted_keys: Vec<String>,
@@ -112,7 +113,7 @@ impl Local {
             cache_dir: raw.cache_dir.map(|path| folder.join(path)),
             launcher: raw.launcher,
             conda_channel: raw.conda_channel,
-            remote_cache: raw.remote_cache,
+            remote_cache: raw.remote_cache.map(|place| (folder.to_owned(), place)),
             signing_key: raw.signing_key.map(|key| (folder.to_owned(), key)),
             trusted_keys: raw.trusted_keys.0,
             overrides,

@@ -1,11 +1,12 @@
 //! Where a remote cache is, and the URL of each object in it.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use reqwest::{Method, Url};
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
-use underpin_base::{Host, Result, Sha256, error};
+use underpin_base::{Error, Host, Result, Sha256, error, files};
 use underpin_source::http;
 
 /// How long a signed URL holds. It is used at once, but clocks differ.
@@ -26,75 +27,63 @@ impl fmt::Display for Object {
     }
 }
 
-/// An http, https or s3 URL.
-pub(super) struct Address(Url);
+pub(super) enum Address {
+    Http(Url),
+    S3(Url),
+    Folder(PathBuf),
+}
 
 impl Address {
-    pub(super) fn parse(written: &str) -> Result<Self> {
+    /// A path is relative to `base`.
+    pub(super) fn parse(base: &Path, written: &str) -> Result<Self> {
+        let written = written.trim();
         let refuse = |why: &dyn fmt::Display| {
             let shown = http::redact(written);
             error!("`{shown}` is not a usable remote cache: {why}")
-                .hint("write http://HOST/PATH, https://HOST/PATH or s3://BUCKET/PATH")
+                .hint("write http://HOST/PATH, https://HOST/PATH, s3://BUCKET/PATH or a folder's absolute path")
                 .usage()
         };
-        let url = Url::parse(written.trim()).map_err(|error| refuse(&error))?;
+        // A host's name without its scheme must not become a new folder.
+        if ["/", "./", "../"].iter().any(|start| written.starts_with(start))
+            || base.join(written).is_dir()
+        {
+            return Ok(Self::Folder(files::resolve(&base.join(written))?));
+        }
+        if !written.contains("://") {
+            return Err(refuse(&"it is neither a URL nor a folder"));
+        }
+        let url = Url::parse(written).map_err(|error| refuse(&error))?;
         match url.scheme() {
-            "http" | "https" => Ok(Self(url)),
+            "http" | "https" => Ok(Self::Http(url)),
             "s3" if url.host_str().is_none() => Err(refuse(&"it names no bucket")),
             "s3" if url.host_str() != Some(url.authority()) || url.query().is_some() => {
                 Err(refuse(&"the endpoint and credentials of S3 come from the AWS_ variables"))
             }
-            "s3" => Ok(Self(url)),
-            _ => Err(refuse(&"only http, https and s3 are supported")),
+            "s3" => Ok(Self::S3(url)),
+            "file" => url
+                .to_file_path()
+                .map(Self::Folder)
+                .map_err(|()| refuse(&"its path is not absolute")),
+            _ => Err(refuse(&"only http, https, s3 and file are supported")),
         }
     }
 
     pub(super) fn is_s3(&self) -> bool {
-        self.0.scheme() == "s3"
+        matches!(self, Self::S3(_))
     }
 
-    /// Looks at the variables and nowhere else: no profile, no default endpoint, no metadata service.
-    pub(super) fn resolve(&self, host: &Host) -> Result<Endpoint> {
-        if !self.is_s3() {
-            return Ok(Endpoint::Http(self.0.clone()));
-        }
-        let text = |name: &str| host.text(name).map(str::trim);
-        let required = |name: &str| {
-            text(name).ok_or_else(|| {
-                error!("{name} is not set").hint(
-                    "s3:// needs AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-                )
-            })
-        };
-        let endpoint =
-            text("AWS_ENDPOINT_URL_S3").map_or_else(|| required("AWS_ENDPOINT_URL"), Ok)?;
-        let (id, secret) = (required("AWS_ACCESS_KEY_ID")?, required("AWS_SECRET_ACCESS_KEY")?);
-        let region = text("AWS_REGION").or(text("AWS_DEFAULT_REGION"));
-        let bucket = Url::parse(endpoint).ok().and_then(|endpoint| {
-            let name = self.0.authority().to_owned();
-            let region = region.unwrap_or("us-east-1").to_owned();
-            Bucket::new(endpoint, UrlStyle::Path, name, region).ok()
-        });
-        let path = percent_encoding::percent_decode_str(self.0.path()).decode_utf8_lossy();
-        let folders = path.split('/').filter(|part| !part.is_empty());
-        Ok(Endpoint::S3 {
-            bucket: bucket.ok_or_else(|| {
-                let shown = http::redact(endpoint);
-                error!("the S3 endpoint `{shown}` is not an http or https URL")
-            })?,
-            credentials: match text("AWS_SESSION_TOKEN") {
-                Some(token) => Credentials::new_with_token(id, secret, token),
-                None => Credentials::new(id, secret),
-            },
-            prefix: folders.flat_map(|folder| [folder, "/"]).collect(),
-        })
+    pub(super) fn is_folder(&self) -> bool {
+        matches!(self, Self::Folder(_))
     }
 }
 
 /// Never shows credentials.
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&http::redact(self.0.as_str()))
+        match self {
+            Self::Http(url) | Self::S3(url) => f.write_str(&http::redact(url.as_str())),
+            Self::Folder(path) => path.display().fmt(f),
+        }
     }
 }
 
@@ -104,6 +93,40 @@ pub(super) enum Endpoint {
 }
 
 impl Endpoint {
+    /// Looks at the variables and nowhere else: no profile and no metadata service.
+    pub(super) fn s3(address: &Url, host: &Host) -> Result<Self> {
+        let text = |name: &str| host.text(name).map(str::trim);
+        let unset = |name: &str| {
+            error!("{name} is not set")
+                .hint("s3:// needs AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, and AWS_REGION or AWS_ENDPOINT_URL")
+        };
+        let required = |name: &str| text(name).ok_or_else(|| unset(name));
+        let (id, secret) = (required("AWS_ACCESS_KEY_ID")?, required("AWS_SECRET_ACCESS_KEY")?);
+        let (name, region) =
+            (address.authority(), text("AWS_REGION").or(text("AWS_DEFAULT_REGION")));
+        let (endpoint, style) = match text("AWS_ENDPOINT_URL_S3").or(text("AWS_ENDPOINT_URL")) {
+            Some(endpoint) => (endpoint.to_owned(), UrlStyle::Path),
+            None => aws_endpoint(name, region.ok_or_else(|| unset("AWS_REGION"))?)?,
+        };
+        let bucket = Url::parse(&endpoint).ok().and_then(|endpoint| {
+            Bucket::new(endpoint, style, name.to_owned(), region.unwrap_or("us-east-1").to_owned())
+                .ok()
+        });
+        let path = percent_encoding::percent_decode_str(address.path()).decode_utf8_lossy();
+        let folders = path.split('/').filter(|part| !part.is_empty());
+        Ok(Self::S3 {
+            bucket: bucket.ok_or_else(|| {
+                let shown = http::redact(&endpoint);
+                error!("the S3 endpoint `{shown}` is not an http or https URL")
+            })?,
+            credentials: match text("AWS_SESSION_TOKEN") {
+                Some(token) => Credentials::new_with_token(id, secret, token),
+                None => Credentials::new(id, secret),
+            },
+            prefix: folders.flat_map(|folder| [folder, "/"]).collect(),
+        })
+    }
+
     /// The result can hold credentials, and must not be shown.
     pub(super) fn url(&self, method: &Method, object: Object) -> String {
         match self {
@@ -122,5 +145,71 @@ impl Endpoint {
                 url.into()
             }
         }
+    }
+}
+
+fn aws_endpoint(bucket: &str, region: &str) -> Result<(String, UrlStyle)> {
+    let is_label = |text: &str| {
+        text.starts_with(|c: char| c != '-')
+            && text.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+    };
+    // Other providers have regions such as `auto`, and their credentials must not go to AWS.
+    if !is_label(region) || region.matches('-').count() < 2 {
+        return Err(Error::new(format!("`{region}` is not a region of AWS, such as eu-west-1"))
+            .hint("for another provider, set AWS_ENDPOINT_URL"));
+    }
+    let country = if region.starts_with("cn-") { ".cn" } else { "" };
+    // AWS's certificate covers one label before `s3`, so a name with a dot goes in the path.
+    let style = if is_label(bucket) { UrlStyle::VirtualHost } else { UrlStyle::Path };
+    Ok((format!("https://s3.{region}.amazonaws.com{country}"), style))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Endpoint, Host, Method, Object, Sha256};
+
+    /// Only computes the address.
+    fn folder_of(address: &str, variables: &[(&str, &str)]) -> String {
+        let credentials = [("AWS_ACCESS_KEY_ID", "id"), ("AWS_SECRET_ACCESS_KEY", "secret")];
+        let variables =
+            variables.iter().chain(&credentials).map(|(name, value)| (name.into(), value.into()));
+        let host = Host {
+            variables: variables.collect(),
+            cwd: "/".into(),
+            program: "/".into(),
+            command: "underpin",
+        };
+        match Endpoint::s3(&address.parse().unwrap(), &host) {
+            Ok(endpoint) => {
+                let url = endpoint.url(&Method::GET, Object::Content(Sha256::of([])));
+                url.split_once("/cas/").unwrap().0.to_owned()
+            }
+            Err(error) => error.headline().to_owned(),
+        }
+    }
+
+    #[test]
+    fn a_region_gives_the_address_of_aws_unless_an_endpoint_is_set() {
+        for (address, region, expected) in [
+            ("s3://builds/a", "eu-west-1", "https://builds.s3.eu-west-1.amazonaws.com/a"),
+            (
+                "s3://builds.acme/a",
+                "us-gov-west-1",
+                "https://s3.us-gov-west-1.amazonaws.com/builds.acme/a",
+            ),
+            ("s3://builds", "cn-north-1", "https://builds.s3.cn-north-1.amazonaws.com.cn"),
+            ("s3://builds", "auto", "`auto` is not a region of AWS, such as eu-west-1"),
+            (
+                "s3://builds",
+                "a-b-c.test/",
+                "`a-b-c.test/` is not a region of AWS, such as eu-west-1",
+            ),
+            ("s3://builds", "", "AWS_REGION is not set"),
+        ] {
+            assert_eq!(folder_of(address, &[("AWS_REGION", region)]), expected);
+        }
+        let both =
+            [("AWS_DEFAULT_REGION", "eu-west-1"), ("AWS_ENDPOINT_URL", "http://127.0.0.1:1")];
+        assert_eq!(folder_of("s3://builds", &both), "http://127.0.0.1:1/builds");
     }
 }

@@ -1,12 +1,11 @@
 //! Downloads and pushes store entries.
 
-use std::io::Cursor;
-
 use underpin_base::{Error, Result, Sha256, Task, bail, error};
 
 use super::address::Object;
 use super::pointer::{self, Pointer};
 use super::server::Server;
+use super::transport::Payload;
 use super::{Remote, blob};
 use crate::cache::Cache;
 use crate::store::{Entry, EntryFolder, MAX_VARIANTS, Origin, Reads, Store};
@@ -81,7 +80,7 @@ impl Remote<'_> {
         if server.get(slot_of(key, slot), pointer::MAX_BYTES, &mut bytes, task)? != Some(true) {
             return Ok(None);
         }
-        let pointer = pointer::decode(key, &bytes)?;
+        let pointer = pointer::decode(pointer::ENTRY, key, &bytes)?;
         match &pointer.signer {
             signer if self.trusts_signer(signer.as_ref()) => Ok(Some(pointer)),
             Some(signer) => Err(error!("it is signed by {signer}, which is not a trusted key")),
@@ -125,11 +124,15 @@ impl Remote<'_> {
         blob::pack(&Store(cache).folder(entry), entry, &file)?;
         let (hash, size) = (Sha256::of_file(&file)?, fs_err::metadata(&file)?.len());
         let variant = entry.output.reads.as_ref().map(Reads::variant);
-        let pointer = pointer::encode(entry.key, (hash, size), variant, self.signer.as_ref())?;
-        let length = pointer.len() as u64;
-        let blob = fs_err::File::open(&file)?;
-        if server.put(Object::Content(hash), blob, size)?.is_some()
-            && server.put(slot_of(entry.key, slot), Cursor::new(pointer), length)?.is_some()
+        let pointer = pointer::encode(
+            pointer::ENTRY,
+            entry.key,
+            (hash, size),
+            variant,
+            self.signer.as_ref(),
+        )?;
+        if server.put(Object::Content(hash), Payload::File(&file))?.is_some()
+            && server.put(slot_of(entry.key, slot), Payload::Bytes(&pointer))?.is_some()
         {
             task.note(format!("pushed to {}", server.address));
         }

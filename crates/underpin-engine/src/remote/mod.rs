@@ -5,20 +5,23 @@
 //! |---|---|
 //! | `ac/<key>` | a pointer to the blob of that key's entry, and its signature |
 //! | `ac/<hash of the key and a number>` | the same for each further variant |
-//! | `cas/<sha256>` | a blob, or a source archive or patch as it is |
+//! | `ac/<hash of a git pack's name>` | a pointer to that pack |
+//! | `cas/<sha256>` | a blob, or a source archive, patch or git pack as it is |
 
 mod address;
 mod blob;
 mod entries;
 mod pointer;
+mod s3;
 mod server;
 mod sources;
+mod transport;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use underpin_base::{Error, Host, Reporter, Result, Sha256, error};
+use underpin_base::{Error, Host, Reporter, Result, Sha256};
 
 use self::address::Address;
 pub use self::entries::Download;
@@ -41,7 +44,7 @@ pub struct RemoteSettings {
 }
 
 pub struct Remote<'a> {
-    /// None when there is no remote cache, and under `--offline`.
+    /// None when there is no remote cache, and under `--offline` unless it is a folder.
     server: Option<Server<'a>>,
     push: bool,
     signer: Option<SigningKey>,
@@ -61,24 +64,24 @@ impl<'a> Remote<'a> {
         local: &Local,
         netrc: Option<PathBuf>,
     ) -> Result<Self> {
-        let url = typed.url.as_ref().or(local.remote_cache.as_ref());
-        let url = url.filter(|url| !url.is_empty() && *url != NONE);
+        let written = local.remote_cache.as_ref().map(|(folder, url)| (folder, url));
+        let url = typed.url.as_ref().map(|url| (&host.cwd, url)).or(written);
+        let url = url.filter(|(_, url)| !url.is_empty() && *url != NONE);
         if typed.push && url.is_none() {
             return Err(Error::new("--push needs a remote cache")
                 .hint("name one with --remote-cache URL")
                 .usage());
         }
-        if typed.push && offline {
+        let address = url.map(|(base, url)| Address::parse(base, url));
+        let address =
+            address.filter(|address| !offline || address.as_ref().is_ok_and(Address::is_folder));
+        let push = typed.push && address.is_some();
+        if typed.push && !push {
             reporter.warn("nothing is pushed, because of --offline");
         }
-        let push = typed.push && !offline;
-        let server = match url.filter(|_| !offline) {
-            Some(url) => Some(Server::new(Address::parse(url)?, host, reporter, netrc)?),
-            None => None,
-        };
-        if let Some(server) = server.as_ref().filter(|_| push) {
-            server.check_settings()?;
-        }
+        let server = address
+            .map(|address| Server::new(address?, host, reporter, netrc, push))
+            .transpose()?;
         let signer = match (&typed.signing_key, &local.signing_key) {
             _ if !push => None,
             (Some(setting), _) => Some(SigningKey::load(&host.cwd, setting)?),
@@ -92,16 +95,14 @@ impl<'a> Remote<'a> {
         Ok(Self { server, push, signer, trusted, bad: Mutex::default() })
     }
 
-    /// The server's address, if it answers a read. `None` when there is none to ask.
-    pub fn reach(&self) -> Option<Result<String>> {
+    /// Tries a read, and a write if this run pushes, and says what worked. `None` when there is no server to ask.
+    pub fn prove(&self) -> Option<Result<String>> {
         let server = self.server.as_ref()?;
-        let answer = server.has(address::Object::Content(Sha256::of([])), 0);
-        let given_up = || error!("{} cannot be used: the warning says why", server.address);
-        Some(
-            answer
-                .and_then(|answer| answer.ok_or_else(given_up))
-                .map(|_| server.address.to_string()),
-        )
+        let proven = if self.push { "stores a file and gives it back" } else { "can be read" };
+        Some(match server.prove(self.push) {
+            Ok(()) => Ok(format!("{} {proven}", server.address)),
+            Err(error) => Err(error.about(&server.address)),
+        })
     }
 
     pub fn pushes(&self) -> bool {

@@ -13,7 +13,8 @@ use crate::store::signing::{PublicKey, SigningKey};
 
 pub(super) const MAX_BYTES: u64 = 64 * 1024;
 /// The output's name is the format version, of both the pointer and the blob.
-const FORMAT: &str = "underpin-entry-v1.tar.gz";
+pub(super) const ENTRY: &str = "underpin-entry-v1.tar.gz";
+pub(super) const GIT_PACK: &str = "underpin-git-v1.pack";
 const WORKER: &str = "underpin";
 
 #[derive(Serialize, Deserialize)]
@@ -55,10 +56,11 @@ pub(super) struct Pointer {
 
 /// With the key in it, a signed entry cannot be passed off as another dependency's.
 fn statement(key: Sha256, blob: Sha256) -> String {
-    format!("{FORMAT}\n{key}\n{blob}\n")
+    format!("{ENTRY}\n{key}\n{blob}\n")
 }
 
 pub(super) fn encode(
+    format: &str,
     key: Sha256,
     (blob, size): (Sha256, u64),
     variant: Option<Sha256>,
@@ -70,7 +72,7 @@ pub(super) fn encode(
     });
     let result = ActionResult {
         output_files: [OutputFile {
-            path: FORMAT.to_owned(),
+            path: format.to_owned(),
             digest: Digest { hash: blob, size_bytes: size.to_string() },
         }],
         stdout_raw: variant,
@@ -80,11 +82,11 @@ pub(super) fn encode(
 }
 
 /// No error quotes the server's text, which could echo a request's credentials.
-pub(super) fn decode(key: Sha256, bytes: &[u8]) -> Result<Pointer> {
+pub(super) fn decode(format: &str, key: Sha256, bytes: &[u8]) -> Result<Pointer> {
     let foreign = || Error::new("the server's answer is not an entry of underpin");
     let result: ActionResult = serde_json::from_slice(bytes).map_err(|_| foreign())?;
     let [OutputFile { path, digest }] = result.output_files;
-    if path != FORMAT {
+    if path != format {
         bail!("it has a format that this underpin does not read");
     }
     let size = digest.size_bytes.parse().map_err(|_| foreign())?;

@@ -1,4 +1,4 @@
-//! Downloads and pushes files by their hash, which makes a remote cache a source mirror.
+//! Downloads and pushes files by their hash and git packs by their name, which makes a remote cache a source mirror.
 
 use std::path::Path;
 
@@ -7,7 +7,9 @@ use underpin_source::archive;
 
 use super::Remote;
 use super::address::Object;
+use super::pointer::{self, GIT_PACK, Pointer};
 use super::server::Server;
+use super::transport::Payload;
 use crate::cache::Cache;
 
 impl Server<'_> {
@@ -29,12 +31,20 @@ impl Server<'_> {
         }
         Ok(answer)
     }
+
+    /// It needs no signature, because git checks a pack against the commit id.
+    fn pack_pointer(&self, key: Sha256, task: &Task<'_>) -> Result<Option<Pointer>> {
+        let mut bytes = Vec::new();
+        let found = self.get(Object::Pointer(key), pointer::MAX_BYTES, &mut bytes, task)?;
+        (found == Some(true)).then(|| pointer::decode(GIT_PACK, key, &bytes)).transpose()
+    }
 }
 
 impl Remote<'_> {
-    /// The server's name, unless there is none to ask.
-    pub fn name(&self) -> Option<String> {
-        Some(format!("the remote cache {}", self.reader()?.address))
+    /// The server's name, unless there is none to ask. A folder needs no network.
+    pub fn name(&self, offline: bool) -> Option<String> {
+        let server = self.reader().filter(|server| !offline || server.address.is_folder())?;
+        Some(format!("the remote cache {}", server.address))
     }
 
     /// Puts the file at `to` if the server has it. An error means that its copy is bad.
@@ -66,17 +76,55 @@ impl Remote<'_> {
     pub fn push_source(&self, file: &Path, hash: Sha256, name: &str, task: &Task<'_>) {
         let Some(server) = self.writer() else { return };
         let push = || -> Result<()> {
-            let file = fs_err::File::open(file)?;
-            let (object, size) = (Object::Content(hash), file.metadata()?.len());
+            let (object, size) = (Object::Content(hash), fs_err::metadata(file)?.len());
             if (self.take_bad(hash) || server.has(object, size)? == Some(false))
-                && server.put(object, file, size)?.is_some()
+                && server.put(object, Payload::File(file))?.is_some()
             {
                 task.note(format!("pushed {name} to {}", server.address));
             }
             Ok(())
         };
-        if let Err(error) = push() {
-            task.warn(error.about(format!("cannot push {name}")));
-        }
+        push().unwrap_or_else(|error| task.warn(error.about(format!("cannot push {name}"))));
+    }
+
+    /// Puts the git pack `name` at `to` if the server has it. An error, that of `check` too, means that its copy is bad.
+    pub fn download_pack(
+        &self,
+        name: &str,
+        to: &Path,
+        check: impl FnOnce() -> Result<()>,
+        cache: &Cache,
+        task: &Task<'_>,
+    ) -> Result<bool> {
+        let (Some(server), key) = (self.reader(), Sha256::of(name)) else { return Ok(false) };
+        let download = || match server.pack_pointer(key, task)? {
+            Some(Pointer { blob, .. }) if self.download_source(blob, to, cache, task)? => {
+                check().map(|()| true)
+            }
+            _ => Ok(false),
+        };
+        download().inspect_err(|_| self.note_bad(key))
+    }
+
+    /// Pushes a pack that git has checked, unless the server has one for that commit. Packs of one commit can differ.
+    pub fn push_pack(&self, file: &Path, name: &str, task: &Task<'_>) {
+        let (Some(server), key) = (self.writer(), Sha256::of(name)) else { return };
+        let push = || -> Result<()> {
+            if !self.take_bad(key)
+                && let Ok(Some(Pointer { blob, size, .. })) = server.pack_pointer(key, task)
+                && server.has(Object::Content(blob), size)? == Some(true)
+            {
+                return Ok(());
+            }
+            let (hash, size) = (Sha256::of_file(file)?, fs_err::metadata(file)?.len());
+            let pointer = pointer::encode(GIT_PACK, key, (hash, size), None, None)?;
+            if server.put(Object::Content(hash), Payload::File(file))?.is_some()
+                && server.put(Object::Pointer(key), Payload::Bytes(&pointer))?.is_some()
+            {
+                task.note(format!("pushed {name} to {}", server.address));
+            }
+            Ok(())
+        };
+        push().unwrap_or_else(|error| task.warn(error.about(format!("cannot push {name}"))));
     }
 }

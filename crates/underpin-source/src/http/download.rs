@@ -2,19 +2,16 @@
 //! resuming gave the wrong bytes.
 
 use std::path::Path;
-use std::time::Duration;
 
 use underpin_base::{Result, Sha256, bail};
 
 use super::pace::Pace;
 use super::transfer::{Progress, Step, Transfer};
-use super::{Client, encoding};
+use super::{Client, backoff, encoding};
 use crate::archive::MAX_BYTES;
 
 /// Below this a download would never end, and another place may do better.
 const LEAST_BYTES_PER_SECOND: u64 = 1024;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 impl Client {
     /// Leaves the whole file in `partial`, resuming from what that holds, and returns its hash.
@@ -68,8 +65,7 @@ pub(super) fn run(transfer: &Transfer, expected: Sha256) -> Result<Sha256> {
                     return Err(fault.error);
                 };
                 (transfer.progress)(Progress::Retrying(fault.error.headline().to_owned()));
-                let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(retries));
-                std::thread::sleep(pause.max(asked).min(LONGEST_PAUSE));
+                std::thread::sleep(backoff(retries, asked));
                 retries += 1;
                 pace = new_pace();
                 continue;

@@ -1,8 +1,8 @@
-//! Single requests to a server that we can do without: no retries, and a least pace,
-//! so that neither silence nor a drip of bytes holds a run up.
+//! Single requests to a server that we can do without: they have a least pace, so that neither
+//! silence nor a drip of bytes holds a run up. The caller decides what a failure costs.
 
 use std::io::{Read, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reqwest::blocking::{Body, Response};
 use reqwest::header::{
@@ -16,26 +16,45 @@ use super::fault::Fault;
 use super::pace::Pace;
 
 const LEAST_BYTES_PER_SECOND: u64 = 64 * 1024;
+const MAX_ERROR_BYTES: usize = 16 * 1024;
 
 pub struct Exchange<'a> {
     pub client: &'a Client,
     pub url: &'a str,
     pub token: Option<&'a str>,
     pub media_type: &'static str,
+    /// Whether the server tells its faults apart by a `<Code>` in the body, as S3 does.
+    pub has_codes: bool,
 }
 
 pub enum Failure {
-    /// About this one object: it is too large for us or for the server, or cannot be written here.
+    /// The server has done no wrong: the object is too large for us, or cannot be written here.
     Object(Error),
-    /// The server is there, and does not let us.
-    Refused(Error),
-    /// The server is down, broken or too slow.
+    Status(Answer),
+    /// The connection broke, and the next one may not.
+    Broken(Error),
+    /// The server is down or too slow.
     Server(Error),
+}
+
+/// An answer other than the one that was hoped for.
+pub struct Answer {
+    pub status: u16,
+    pub code: Option<String>,
+    /// Where the bucket is, if the server says.
+    pub region: Option<String>,
+    /// The status and the code, in words.
+    pub error: Error,
+    /// For a status that passes, the least time to wait.
+    pub retry_after: Option<Duration>,
 }
 
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
-        Self::Server(fault.error)
+        match fault.retry_after {
+            Some(_) if !fault.stalled => Self::Broken(fault.error),
+            _ => Self::Server(fault.error),
+        }
     }
 }
 
@@ -96,7 +115,7 @@ impl Exchange<'_> {
         if response.status().is_success() {
             return Ok(());
         }
-        Err(failure(&response))
+        Err(Failure::Status(self.answer(response)))
     }
 
     fn ask(&self, method: Method) -> Result<Option<Response>, Failure> {
@@ -105,24 +124,50 @@ impl Exchange<'_> {
             (ACCEPT_ENCODING, HeaderValue::from_static("identity")),
         ]);
         let response = self.client.ask(method, self.url, self.token, &headers)?;
-        match response.status() {
-            StatusCode::OK => Ok(Some(response)),
-            StatusCode::NOT_FOUND => Ok(None),
-            _ => Err(failure(&response)),
+        if response.status() == StatusCode::OK {
+            return Ok(Some(response));
+        }
+        match self.answer(response) {
+            Answer { status: 404, code, .. } if code.as_deref() != Some("NoSuchBucket") => Ok(None),
+            answer => Err(Failure::Status(answer)),
+        }
+    }
+
+    /// Of the body only single words are taken, because the rest can echo the request's credentials.
+    fn answer(&self, mut response: Response) -> Answer {
+        let Fault { error, retry_after, .. } = Fault::of_status(&response);
+        let (mut body, mut buffer, began) = (Vec::new(), [0; 4096], Instant::now());
+        while self.has_codes
+            && body.len() < MAX_ERROR_BYTES
+            && began.elapsed() < self.client.config.stall
+            && let Ok(count @ 1..) = response.read(&mut buffer)
+        {
+            body.extend_from_slice(&buffer[..count]);
+        }
+        let body = String::from_utf8_lossy(&body);
+        let element =
+            |name: &str| Some(body.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+        let word = |text: Option<&str>| {
+            let is_part = |c: char| c.is_ascii_alphanumeric() || ".-".contains(c);
+            text.filter(|text| (1..=64).contains(&text.len()) && text.chars().all(is_part))
+                .map(str::to_owned)
+        };
+        let region =
+            response.headers().get("x-amz-bucket-region").and_then(|value| value.to_str().ok());
+        let code = word(element("Code"));
+        Answer {
+            status: response.status().as_u16(),
+            region: word(region.or(element("Region"))),
+            error: match &code {
+                Some(code) => error!("{} ({code})", error.headline()),
+                None => error.without_hints(),
+            },
+            code,
+            retry_after,
         }
     }
 }
 
 fn time_for(bytes: u64) -> Duration {
     Duration::from_millis(bytes.saturating_mul(1000) / LEAST_BYTES_PER_SECOND)
-}
-
-fn failure(response: &Response) -> Failure {
-    let error = Error::new(Fault::of_status(response).error.headline());
-    match response.status().as_u16() {
-        413 => Failure::Object(error),
-        401 | 403 => Failure::Refused(error.hint("check the credentials and what they allow")),
-        300..=499 | 501 | 507 => Failure::Refused(error),
-        _ => Failure::Server(error),
-    }
 }

@@ -8,17 +8,27 @@ use reqwest::blocking::Response;
 use reqwest::header::RETRY_AFTER;
 use underpin_base::{Error, error};
 
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
 type Cause<'a> = &'a (dyn StdError + 'static);
 
 pub(super) struct Fault {
     pub(super) error: Error,
     /// For a transient fault, the least time to wait before the next attempt.
     pub(super) retry_after: Option<Duration>,
+    /// Whether the whole timeout has been spent on it.
+    pub(super) stalled: bool,
+}
+
+/// How long to wait after `retries` further attempts have failed, when the server has `asked` for a time.
+pub fn backoff(retries: u32, asked: Duration) -> Duration {
+    FIRST_PAUSE.saturating_mul(2u32.saturating_pow(retries)).max(asked).min(LONGEST_PAUSE)
 }
 
 impl Fault {
     pub(super) fn transient(reason: impl std::fmt::Display) -> Self {
-        Self { error: Error::new(reason), retry_after: Some(Duration::ZERO) }
+        Self { retry_after: Some(Duration::ZERO), ..Error::new(reason).into() }
     }
 
     pub(super) fn of_status(response: &Response) -> Self {
@@ -28,10 +38,13 @@ impl Fault {
         let error = error!("{} {name}", status.as_u16());
         match status.as_u16() {
             401 | 403 => error.hint("check the token, or this host's entry in netrc").into(),
-            408 | 429 | 500 | 502..=504 | 520..=524 => {
+            408 | 429 | 500 | 502..=504 | 507 | 520..=524 => {
                 let asked = response.headers().get(RETRY_AFTER);
                 let seconds = asked.and_then(|value| value.to_str().ok()?.parse().ok());
-                Self { error, retry_after: Some(Duration::from_secs(seconds.unwrap_or(0))) }
+                Self {
+                    retry_after: Some(Duration::from_secs(seconds.unwrap_or(0))),
+                    ..error.into()
+                }
             }
             _ => error.into(),
         }
@@ -74,13 +87,13 @@ impl Fault {
     }
 
     fn stalled(stall: Duration) -> Self {
-        Self::transient(format!("stalled: nothing arrived for {stall:?}"))
+        Self { stalled: true, ..Self::transient(format!("stalled: nothing arrived for {stall:?}")) }
     }
 }
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self { error, retry_after: None }
+        Self { error, retry_after: None, stalled: false }
     }
 }
 

@@ -16,6 +16,7 @@ mod transfer;
 mod tests;
 
 pub use client::{Client, Config};
-pub use exchange::{Exchange, Failure};
+pub use exchange::{Answer, Exchange, Failure};
+pub use fault::backoff;
 pub use redact::{redact, redact_within};
 pub use transfer::Progress;

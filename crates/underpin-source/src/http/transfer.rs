@@ -5,8 +5,8 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use reqwest::blocking::Response;
-use reqwest::header::{ACCEPT_ENCODING, CONTENT_RANGE, HeaderMap, HeaderValue, RANGE};
-use reqwest::{Method, StatusCode};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_RANGE, HeaderMap, HeaderValue, RANGE};
+use reqwest::{Method, StatusCode, Url};
 use underpin_base::{Error, error};
 
 use super::fault::Fault;
@@ -59,6 +59,9 @@ impl Transfer<'_> {
         let held = self.held()?;
         let mut headers = HeaderMap::new();
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        if is_release_asset(self.url) {
+            headers.insert(ACCEPT, HeaderValue::from_static("application/octet-stream"));
+        }
         if held > 0 {
             let range = format!("bytes={held}-").parse().map_err(Error::new)?;
             headers.insert(RANGE, range);
@@ -128,6 +131,14 @@ impl Transfer<'_> {
         let limit = self.max_bytes >> 30;
         error!("larger than the limit of {limit} GiB").into()
     }
+}
+
+/// GitHub's API describes such a file in JSON unless its bytes are asked for. Its other addresses refuse that request.
+fn is_release_asset(url: &str) -> bool {
+    Url::parse(url).is_ok_and(|url| {
+        let folder = url.path().trim_end_matches('/').rsplit_once('/');
+        folder.is_some_and(|(folder, _)| folder.ends_with("/releases/assets"))
+    })
 }
 
 impl Span {

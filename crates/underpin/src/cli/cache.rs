@@ -46,8 +46,8 @@ impl Cache {
 
 #[derive(Debug, Args)]
 pub(crate) struct Remote {
-    /// Take builds and sources from this http(s):// or s3:// cache; `none` for no cache
-    #[arg(long, global = true, value_name = "URL")]
+    /// Take builds and sources from this folder, http(s):// or s3:// cache; `none` for no cache
+    #[arg(long, global = true, value_name = "DIR|URL")]
     remote_cache: Option<String>,
     /// Also upload clean builds and their sources to the remote cache
     #[arg(long, global = true)]

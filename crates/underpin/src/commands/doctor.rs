@@ -39,7 +39,7 @@ pub(crate) fn run(workspace: &Workspace<'_>) -> Result<()> {
     for mirror in &workspace.mirrors {
         doctor.note("mirror", doctor.mirror(mirror));
     }
-    if let Some(reached) = workspace.remote.reach() {
+    if let Some(reached) = workspace.remote.prove() {
         let remedy = "check its address and credentials; `--remote-cache none` builds without it";
         doctor.note("remote cache", reached.map_err(|error| error.hint(remedy)));
     }

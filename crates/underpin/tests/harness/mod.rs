@@ -13,7 +13,7 @@ use std::{env, fs};
 
 pub use self::library::Library;
 pub use self::run::{Run, Running, tool, wait_until};
-pub use self::server::{Reply, Server};
+pub use self::server::{Reply, Request, Server};
 
 pub const UNDERPIN: &str = env!("CARGO_BIN_EXE_underpin");
 

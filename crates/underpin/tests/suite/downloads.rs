@@ -181,3 +181,30 @@ fn a_damaged_download_is_fetched_again() {
     project.run("deps").ok().says("the cached copy of good.tar.gz is damaged");
     assert_eq!(server.requests().len(), 2);
 }
+
+#[test]
+fn a_private_release_asset_is_asked_for_as_bytes_and_its_token_stays_behind() {
+    let upstream = Upstream::new();
+    let storage = upstream.serve();
+    let signed = format!("{}/good?signature=1", storage.url);
+    let api = Server::handling(move |request| {
+        let has = |header: &str| request.head.lines().any(|line| line == header);
+        match (request.target.rsplit('/').nth(1), has("accept: application/octet-stream")) {
+            _ if !has("authorization: Bearer hunter2") => Reply::Status(404),
+            (Some("assets"), true) | (Some("tarball"), false) => Reply::Redirect(signed.clone()),
+            (Some("assets"), false) => Reply::Body(b"{\"id\": 7}".to_vec()),
+            _ => Reply::Status(415),
+        }
+    });
+    let fetch = |path: &str| {
+        let project = upstream.at(&[&format!("{}/repos/acme/demo/{path}", api.url)]);
+        _ = std::fs::remove_dir_all(&project.cache);
+        project
+            .append("token-env = \"TOKEN\"\n")
+            .finish(project.command("fetch").env("TOKEN", "hunter2"))
+    };
+    fetch("releases/assets/7").ok();
+    fetch("tarball/v1").ok();
+    fetch("releases/download/v1/demo.tar.gz").fails().says("ends in /releases/assets/ID");
+    assert!(!storage.requests().concat().contains("hunter2"));
+}

@@ -3,6 +3,8 @@
 use std::fs;
 use std::net::TcpListener;
 
+use crate::caches::servers::Nginx;
+use crate::fixtures::caches::forget;
 use crate::fixtures::released;
 use crate::harness::{Library, Project, Running, fingerprint, tool, wait_until};
 
@@ -101,4 +103,48 @@ fn a_released_mirror_serves_a_git_commit() {
     let project = released::project(&["git-mirror"]);
     project.run("deps --offline --mirror mirror").ok();
     assert_eq!(project.read(project.prefix().join("share/note.txt")), "from a commit\n");
+}
+
+#[test]
+fn an_annotated_tag_is_pinned_by_its_id_and_travels_through_a_remote_cache() {
+    let project = Project::new();
+    let commit = repositories(&project);
+    let script = format!(
+        "cd repos/demo; git tag -am one inner {commit}; git tag -am one v1 inner; git ls-remote . v1"
+    );
+    let tag = git(&project, &script)[..40].to_owned();
+    project.manifest(&format!(
+        "[deps.demo]\nversion = \"1\"\ngit = \"../repos/demo\"\nrev = \"{tag}\"\n"
+    ));
+    project.run("deps").ok();
+    let nginx = Nginx::start();
+    let remote = format!("--remote-cache {}", nginx.url);
+    project.run(&format!("deps --push {remote}")).ok().says(&format!("pushed git-{tag}.pack"));
+    project.run(&format!("fetch --push {remote}")).ok().never_says("pushed");
+
+    // A pointer that leads to another commit's pack is found out, and a push mends it.
+    let pointer =
+        |id: &str| nginx.path("ac").join(released::sha256(format!("git-{id}.pack").as_bytes()));
+    let other = git(&project, "git -C repos/inner rev-parse HEAD");
+    fs::copy(pointer(&other), pointer(&tag)).unwrap();
+    forget(&project);
+    fs::rename(project.top.join("repos"), project.top.join("away")).unwrap();
+    project.run(&format!("fetch {remote}")).fails().says("it is damaged, or holds another commit");
+    let moved =
+        format!("[url \"{}/away/\"]\ninsteadOf = git://127.0.0.1:1/\n", project.top.display());
+    project.write("../home/.gitconfig", moved).replace(
+        "third_party.toml",
+        "../repos",
+        "git://127.0.0.1:1",
+    );
+    project.run(&format!("fetch --push {remote}")).ok().says(&format!("pushed git-{tag}.pack"));
+
+    forget(&project);
+    fs::remove_dir_all(project.top.join("away")).unwrap();
+    project
+        .append("cflags = [\"-DOTHER\"]\n")
+        .run(&format!("deps {remote}"))
+        .ok()
+        .never_says("warning");
+    assert_eq!(project.evaluate("demo", "demo_value()"), "7");
 }

@@ -76,7 +76,8 @@ fn the_server_fails() {
     let server = Server::start(|_| Reply::Status(503));
     builds_all_the_same(&server.url, "503 Service Unavailable");
     let requests = server.requests();
-    assert_eq!(requests.len(), 1);
+    // Four attempts, and the probe that tells the server from the entry.
+    assert_eq!(requests.len(), 5);
     assert!(requests[0].contains("authorization: Bearer hunter3"));
 }
 

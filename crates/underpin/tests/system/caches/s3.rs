@@ -77,9 +77,10 @@ fn a_writer_pushes_a_reader_restores_and_a_stranger_builds() {
         let run = project.finish(&mut command).ok();
         run.never_says(id).never_says(secret).never_says("X-Amz")
     };
-    let stranger = deps("WRITERID", "hunter3", "--push").says("403 Forbidden");
+    let stranger =
+        deps("WRITERID", "hunter3", "--push").says("403 Forbidden (SignatureDoesNotMatch)");
     assert_eq!(stranger.last_dep().0, "built");
-    deps("READERID", SECRET, "--push").says("pushing nothing more");
+    deps("READERID", SECRET, "--push").says("pushing nothing more").says("s3:PutObject");
     deps("WRITERID", SECRET, "--push").says("pushed to s3://builds/team/a").never_says("warning");
     deps("WRITERID", SECRET, "--push").never_says("pushed");
     let expected = fingerprint(&project.prefix());
