@@ -49,6 +49,10 @@ pub struct Elf {
     pub runpath: Option<Runpath>,
     pub relro: bool,
     pub bind_now: bool,
+    /// Whether it names a loader, as a program does.
+    pub interpreter: bool,
+    /// Whether it has the hash table of symbols that came before GNU's.
+    pub old_hash_table: bool,
     pub executable_stack: bool,
     pub text_relocations: bool,
     pub symbol_table: bool,
@@ -146,6 +150,7 @@ impl Elf {
             machine: header.e_machine(endian),
             kind,
             dynamic: segment(elf::PT_DYNAMIC).is_some(),
+            interpreter: segment(elf::PT_INTERP).is_some(),
             relro: segment(elf::PT_GNU_RELRO).is_some(),
             // Without this segment the kernel makes the stack executable.
             executable_stack: kind != Kind::Unlinked
@@ -287,6 +292,7 @@ impl Elf {
                         entry_size,
                     });
                 }
+                elf::DT_HASH => self.old_hash_table = true,
                 elf::DT_BIND_NOW => self.bind_now = true,
                 elf::DT_TEXTREL => self.text_relocations = true,
                 elf::DT_FLAGS => {

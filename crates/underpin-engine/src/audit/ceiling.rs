@@ -26,13 +26,18 @@ const FEATURES: [(&str, &str); 3] = [
     ("GLIBC_ABI_DT_X86_64_PLT", "2.42"),
 ];
 
+/// The release of glibc that brought a symbol version. `None` for `GLIBC_PRIVATE`, and for another library's version.
+pub fn glibc_release(version: &str) -> Option<&str> {
+    let feature = FEATURES.iter().find(|(name, _)| *name == version).map(|(_, release)| *release);
+    feature.or(version.strip_prefix("GLIBC_")).filter(|release| release.starts_with(char::is_numeric))
+}
+
 fn is_too_new(version: &str, glibc: &str) -> bool {
     let exceeds = |number: &str, limit: &str| {
         number.starts_with(char::is_numeric) && numbers(number) > numbers(limit)
     };
-    if let Some(number) = version.strip_prefix("GLIBC_") {
-        let feature = FEATURES.iter().find(|(name, _)| *name == version);
-        return exceeds(feature.map_or(number, |(_, release)| release), glibc);
+    if let Some(release) = glibc_release(version) {
+        return exceeds(release, glibc);
     }
     let shipped = SHIPPED.iter().rfind(|(since, _)| !exceeds(since, glibc));
     let mut limits = shipped.into_iter().flat_map(|(_, limits)| RUNTIMES.iter().zip(limits));

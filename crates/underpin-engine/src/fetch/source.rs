@@ -7,6 +7,7 @@ use underpin_source::patch::PatchOptions;
 use underpin_source::{Folder, Pinned};
 
 use super::git::Commit;
+use crate::manifest::Advisory;
 use crate::manifest::local::LocalOverride;
 use underpin_source::patch;
 
@@ -71,6 +72,7 @@ pub struct Patch {
     pub name: String,
     pub file: PatchFile,
     pub options: PatchOptions,
+    pub fixes: Vec<Advisory>,
 }
 
 #[derive(Debug, Clone)]

@@ -31,7 +31,7 @@ use underpin_source::Pinned;
 pub use self::constraint::{numbers, numeric};
 pub use self::document::{Document, Value};
 use self::include::{Included, Load, Resolver};
-pub use self::patch::PatchForm;
+pub use self::patch::{Advisory, PatchForm};
 pub use self::policy::{GlibcVersion, Policy, Rule, Waiver};
 
 pub const FILE_NAME: &str = "third_party.toml";

@@ -75,6 +75,11 @@ pub struct Package {
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub maintainer: Option<Spanned<String>>,
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    pub vendor: Option<Spanned<String>>,
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    pub url: Option<Spanned<String>>,
+    pub requires: Requires,
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub archive: Option<Spanned<String>>,
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub archive_root: Option<Spanned<String>>,
@@ -91,6 +96,17 @@ pub struct Package {
     pub placeholders: BTreeMap<String, Spanned<String>>,
     #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, Site>"))]
     pub sites: BTreeMap<Name, Spanned<Site>>,
+}
+
+/// What the main package needs beyond what its files show, in each format's own words.
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Requires {
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<String>"))]
+    pub rpm: Vec<Spanned<String>>,
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<String>"))]
+    pub deb: Vec<Spanned<String>>,
 }
 
 /// A part of a package that can become a package of its own.

@@ -21,6 +21,33 @@ pub struct PatchTable {
     pub token_env: Option<String>,
     pub strip: Option<usize>,
     pub fuzz: usize,
+    #[cfg_attr(feature = "schema", schemars(with = "OneOrMany<String>"))]
+    pub fixes: OneOrMany<Advisory>,
+}
+
+/// The id of a vulnerability in a public database. It is safe as a part of a URL.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Advisory(pub String);
+
+impl TryFrom<String> for Advisory {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let is = |text: &str, allowed: fn(char) -> bool| !text.is_empty() && text.chars().all(allowed);
+        // A scanner compares ids as text, so one that is nearly right would silently match nothing.
+        let is_valid = match text.split_once('-') {
+            Some(("CVE", rest)) => rest.split_once('-').is_some_and(|(year, number)| {
+                year.len() == 4 && number.len() >= 4 && is(&[year, number].concat(), |c| c.is_ascii_digit())
+            }),
+            Some(("cve" | "ghsa", _)) => false,
+            Some((database, rest)) => {
+                is(database, |c| c.is_ascii_alphanumeric()) && is(rest, |c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
+            }
+            None => false,
+        };
+        if is_valid { Ok(Self(text)) } else { Err(format!("`{text}` is not an advisory's id, such as CVE-2020-12762")) }
+    }
 }
 
 /// A patch: a table, or just its path.

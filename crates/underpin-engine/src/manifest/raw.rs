@@ -138,6 +138,7 @@ pub struct Dep {
     #[cfg_attr(feature = "schema", schemars(with = "Option<Vec<String>>"))]
     pub license_files: Option<Vec<Spanned<String>>>,
     pub purl: Option<String>,
+    pub cpe: Option<String>,
     #[cfg_attr(feature = "schema", schemars(with = "Option<OneOrMany<String>>"))]
     pub url: Option<Spanned<OneOrMany<String>>>,
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]

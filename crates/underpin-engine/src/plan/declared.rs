@@ -255,6 +255,7 @@ impl Reader<'_> {
                 file: PatchFile::Local(folder.join(&name)),
                 name,
                 options: options(strip),
+                fixes: table.fixes.0.clone(),
             };
             match (&table.path, &table.series, &table.url.0[..], table.sha256) {
                 (Some(path), None, [], None) => patches.push(local(path.clone(), None)),
@@ -271,6 +272,7 @@ impl Reader<'_> {
                         name: pinned.file_name(),
                         file: PatchFile::Remote(pinned),
                         options: options(None),
+                        fixes: table.fixes.0.clone(),
                     });
                 }
                 _ => {

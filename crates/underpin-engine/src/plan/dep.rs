@@ -28,6 +28,7 @@ pub struct Dep {
     /// `None` takes the files with the usual names.
     pub license_files: Option<Vec<Pattern>>,
     pub purl: Option<String>,
+    pub cpe: Option<String>,
     pub subdir: PathBuf,
     pub needs: Vec<Name>,
     /// What is built for this machine, for the build to run.

@@ -141,6 +141,7 @@ impl Evaluator<'_> {
             license: raw.license,
             license_files: license_files.transpose()?,
             purl: raw.purl,
+            cpe: raw.cpe,
             subdir: raw
                 .subdir
                 .as_ref()

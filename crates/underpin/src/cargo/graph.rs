@@ -4,10 +4,11 @@
 //! `cargo tree` resolves them for the named packages, as `cargo build` does.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::process::Command;
 
 use serde::Deserialize;
-use underpin_base::{Result, Sha256, error, process};
+use underpin_base::{Error, Result, Sha256, error, process};
 
 use super::Crates;
 use crate::workspace::{Workspace, read_toml};
@@ -99,6 +100,38 @@ pub(crate) fn linked(
         above.push(id);
     }
     Ok(graph)
+}
+
+/// Leaves in `graph` only the crates that these programs and C-compatible libraries are made of.
+pub(crate) fn keep_linked_into(
+    workspace: &Workspace<'_>,
+    graph: &mut BTreeMap<CrateId, Crate>,
+    binaries: &BTreeSet<&Path>,
+) -> Result<()> {
+    let mut cargo = super::command::command(workspace, "metadata")?;
+    let metadata = process::text(cargo.args(["--no-deps", "--format-version=1"]))?;
+    let metadata: serde_json::Value = serde_json::from_str(&metadata).map_err(Error::new)?;
+    let is_shipped = |target: &serde_json::Value| {
+        let name = target["name"].as_str().unwrap_or_default();
+        let file = if target["kind"][0] == "bin" { name.to_owned() } else { format!("lib{}.so", name.replace('-', "_")) };
+        binaries.iter().any(|binary| binary.ends_with(&file))
+    };
+    for package in metadata["packages"].as_array().into_iter().flatten() {
+        if !package["targets"].as_array().into_iter().flatten().any(is_shipped) {
+            let own = graph.iter_mut().filter(|(id, _)| package["name"] == id.name.as_str());
+            own.for_each(|(_, entry)| entry.root = false);
+        }
+    }
+    let mut pending = Vec::from_iter(graph.iter().filter(|(_, entry)| entry.root).map(|(id, _)| id.clone()));
+    let mut kept = BTreeMap::new();
+    while let Some(id) = pending.pop() {
+        if let Some(entry) = graph.remove(&id) {
+            pending.extend(entry.needs.iter().cloned());
+            kept.insert(id, entry);
+        }
+    }
+    *graph = kept;
+    Ok(())
 }
 
 impl Lock {

@@ -73,13 +73,13 @@ pub(crate) fn run(
     let site = &environment.site;
     values.extend(site.env.iter().map(|(name, text)| (&*name.0, &**text)));
     let mut paths: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-    for (name, folder) in &site.paths {
-        paths.entry(&name.0).or_default().push(folder.clone());
-    }
     for (name, folder) in &environment.folders {
         let folder = files::normalise(&workspace.prefix.join(folder));
         let folder = folder.display().to_string();
         paths.entry(name).or_default().push(folder);
+    }
+    for (name, folder) in &site.paths {
+        paths.entry(&name.0).or_default().push(folder.clone());
     }
     let paths = paths.iter().map(|(name, list)| (*name, list.join(":")));
 

@@ -7,6 +7,7 @@ use underpin_engine::fetch::Source;
 use underpin_engine::install::Prefix;
 use underpin_engine::plan::Hashes;
 
+use crate::cargo::{Crates, graph};
 use crate::project::Project;
 use crate::sbom::{Bill, Format, Native};
 use crate::workspace::Workspace;
@@ -53,7 +54,8 @@ pub(crate) fn run(
                 .map(|installed| &installed.output),
         }
     });
-    let text = Bill::new(&project, &Vec::from_iter(natives))?.render(format)?;
+    let crates = graph::linked(workspace, &Crates::of(workspace, &selection))?;
+    let text = Bill::new(&project, &Vec::from_iter(natives), &crates)?.render(format)?;
     let Some(file) = &output else {
         return workspace.reporter.data(text.trim_end());
     };

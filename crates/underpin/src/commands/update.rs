@@ -136,6 +136,11 @@ impl Update<'_> {
         if let Some(url) = url {
             let address = Address::read(self.workspace, url, Some(version))?;
             keys.push(("url", address.template(version)?));
+            // The new address may spell its tag differently. A purl that names another package is the user's choice.
+            let package = |purl: &str| purl.split('@').next().map(str::to_ascii_lowercase);
+            let old = self.old.settings(&self.workspace.manifest)?.purl;
+            let new = address.purl(version).filter(|new| old.as_deref().is_some_and(|old| package(old) == package(new)));
+            keys.extend(new.map(|purl| ("purl", purl)));
         }
         let Some(PatchedSource { source: Source::Archive(new), .. }) = self.with(keys)?.source
         else {

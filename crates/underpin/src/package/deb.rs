@@ -1,31 +1,14 @@
 //! Writes deb files without dpkg: an `ar` archive of a version, a control tar and a data tar.
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
 
 use underpin_base::{Error, Result, bail, error, files};
-use underpin_engine::manifest::Policy;
 
 use super::part::{self, Content, Format, Members, Part};
 use super::tarball::{self, Compression};
-use super::{Metadata, notices, version};
-
-/// The GCC release that brought each `GLIBCXX_3.4.N`.
-const GLIBCXX: [(u32, &str); 12] = [
-    (21, "5.2"),
-    (22, "6"),
-    (23, "7"),
-    (25, "8"),
-    (26, "9"),
-    (27, "9.1"),
-    (28, "10.2"),
-    (29, "11"),
-    (30, "12"),
-    (31, "13"),
-    (33, "14"),
-    (34, "15"),
-];
+use super::tree::LICENSES;
+use super::{Metadata, dpkg, shlibs, version};
 
 pub(super) fn write(metadata: &Metadata<'_>, parts: &[Part<'_>], out: &Path) -> Result<()> {
     let name = metadata.name.to_ascii_lowercase().replace('_', "-");
@@ -44,11 +27,7 @@ pub(super) fn write(metadata: &Metadata<'_>, parts: &[Part<'_>], out: &Path) -> 
         metadata,
         name,
         version: format!("{version}-{}", metadata.revision),
-        arch: match metadata.project.selection.target.arch.name {
-            "x86_64" => "amd64",
-            "aarch64" => "arm64",
-            other => other,
-        },
+        arch: dpkg::debian_arch(metadata.project.selection.target.arch.name),
     };
     parts.iter().try_for_each(|part| deb.package(part, out))
 }
@@ -72,7 +51,7 @@ impl Deb<'_> {
         };
         let mut data = part.members(part.installed_in(&metadata.install_dir));
         let doc = Path::new("/usr/share/doc").join(&name);
-        add(&mut data, &doc, "copyright", self.copyright().as_bytes())?;
+        add(&mut data, &doc, "copyright", self.copyright(&part.license).as_bytes())?;
         add(&mut data, &doc, "changelog.Debian.gz", &self.changelog(&name)?)?;
         let mut control = Members::new();
         add(&mut control, Path::new(""), "control", self.control(&name, part, &data)?.as_bytes())?;
@@ -116,66 +95,30 @@ impl Deb<'_> {
             ("Depends", self.depends(part)?),
             ("Section", section.to_owned()),
             ("Priority", "optional".to_owned()),
+            ("Homepage", metadata.url.clone().unwrap_or_default()),
+            ("Vendor", metadata.vendor.clone().unwrap_or_default()),
             ("Description", part.summary(&metadata.summary) + &description),
         ];
         let given = fields.iter().filter(|(_, value)| !value.is_empty());
         Ok(given.map(|(field, value)| format!("{field}: {value}\n")).collect())
     }
 
-    /// Debian names packages, not libraries. The host's dpkg is not asked, or the host would show in the result.
     fn depends(&self, part: &Part<'_>) -> Result<String> {
-        let mut depends: BTreeSet<String> = BTreeSet::new();
+        let mut depends = shlibs::depends(self.metadata, part)?;
         for component in &part.needs {
             let suffix = part::suffix(*component, Format::Deb);
             depends.insert(format!("{}{suffix} (= {})", self.name, self.version));
         }
-        let mut glibc: Option<Vec<u32>> = None;
-        for (soname, versions) in part.requirements() {
-            let newest = |start: &str| {
-                let numbers = |text: &str| text.split('.').map(|n| n.parse().ok()).collect();
-                let all = versions.iter().filter_map(|name| numbers(name.strip_prefix(start)?));
-                all.max().unwrap_or_else(Vec::<u32>::new)
-            };
-            match (self.metadata.table.deb_depends.get(&soname), soname.as_str()) {
-                (Some(named), _) if named.get_ref().contains(char::is_control) => {
-                    let manifest = &self.metadata.project.workspace.manifest;
-                    return manifest.refuse(named, "a dependency of a deb must be one line");
-                }
-                (Some(named), _) => _ = depends.insert(named.get_ref().trim().to_owned()),
-                (_, "libgcc_s.so.1") => _ = depends.insert("libgcc-s1".to_owned()),
-                (_, "libstdc++.so.6") => {
-                    let needed = newest("GLIBCXX_3.4.");
-                    let release = GLIBCXX.iter().rfind(|(first, _)| needed.first() >= Some(first));
-                    depends.insert(at_least("libstdc++6", release.map_or("", |(_, gcc)| gcc)));
-                }
-                (_, soname) if is_glibc(soname) => {
-                    // Packed relocations have a version of their own, which came with 2.36.
-                    let relr = versions.contains("GLIBC_ABI_DT_RELR").then(|| vec![2, 36]);
-                    glibc = glibc.max(Some(newest("GLIBC_"))).max(relr);
-                }
-                (None, _) => {
-                    let error = error!(
-                        "the deb needs {soname}, and underpin does not know which package has it"
-                    );
-                    return Err(error.hint(format!(
-                        "name it in `[package]`: `deb-depends.\"{soname}\" = \"PACKAGE\"`, or \"\" for none"
-                    )));
-                }
-            }
+        if part.component.is_none() {
+            depends.extend(self.metadata.requires.deb.iter().cloned());
         }
-        if let Some(numbers) = glibc {
-            let numbers: Vec<String> = numbers.iter().map(u32::to_string).collect();
-            depends.insert(at_least("libc6", &numbers.join(".")));
-        }
-        depends.remove("");
         Ok(Vec::from_iter(depends).join(", "))
     }
 
     /// Debian wants a pointer to its own copy of each of the commonest licences.
-    fn copyright(&self) -> String {
+    fn copyright(&self, license: &str) -> String {
         const COMMON: [&str; 6] = ["Apache-2.0", "GPL-2", "GPL-3", "LGPL-2.1", "LGPL-3", "MPL-2.0"];
-        let license = self.metadata.license();
-        let texts = self.metadata.install_dir.join(notices::LICENSES);
+        let texts = self.metadata.install_dir.join(LICENSES);
         let mut text = format!(
             "License: {license}\n\nThe copyright notices and licence texts are in\n{}\n",
             texts.display()
@@ -200,18 +143,6 @@ impl Deb<'_> {
             metadata.date()?
         )?;
         Ok(gzip.finish()?)
-    }
-}
-
-/// Apart from the compiler's two, the libraries that every binary may need are glibc's.
-fn is_glibc(soname: &str) -> bool {
-    Policy::default().allows_system(soname)
-}
-
-fn at_least(package: &str, version: &str) -> String {
-    match version {
-        "" => package.to_owned(),
-        version => format!("{package} (>= {version})"),
     }
 }
 

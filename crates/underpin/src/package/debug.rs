@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use underpin_base::{Error, Result};
+use underpin_base::{Error, Result, Sha256, files};
 use underpin_engine::manifest::package::Component;
 
 use underpin_engine::stage::debug_path;
@@ -46,4 +46,34 @@ pub(super) fn add(tree: &mut Tree, workspace: &Workspace<'_>, built: &Made<'_>) 
         tree.write(&place, fs_err::read(file)?, Some(Component::Debug))?;
     }
     Ok(())
+}
+
+/// Gives each binary that has debug information, and that information, a build id that no other package has.
+///
+/// gdb finds the information by that id alone, and dpkg lets no two packages own one path, even with equal files.
+pub(super) fn make_ids_unique(tree: &mut Tree, package: &str) -> Result<()> {
+    let place_of = |id: &str| Some(Path::new(DEBUG_FOLDER).join(debug_path(id)?));
+    let mut renamed = BTreeMap::new();
+    for (place, entry) in &tree.entries {
+        let Some(old) = entry.elf.as_ref().and_then(|elf| elf.build_id.as_deref()) else { continue };
+        let new = String::from_iter(Sha256::of_parts([package, old]).to_string().chars().cycle().take(old.len()));
+        let Some((from, to)) = place_of(old).zip(place_of(&new)) else { continue };
+        if tree.entries.get(&from).is_some_and(|debug| debug.component == Some(Component::Debug)) {
+            replace_id(&tree.root.join(place), old, &new)?;
+            replace_id(&tree.root.join(&from), old, &new)?;
+            renamed.insert(from, to);
+        }
+    }
+    for (from, to) in renamed {
+        files::create_parent(&tree.root.join(&to))?;
+        fs_err::rename(tree.root.join(&from), tree.root.join(&to))?;
+        let entry = tree.entries.remove(&from);
+        tree.entries.extend(entry.map(|entry| (to, entry)));
+    }
+    Ok(())
+}
+
+fn replace_id(file: &Path, old: &str, new: &str) -> Result<()> {
+    let note = |id: &str| hex::decode(id).map(|id| [b"GNU\0", &id[..]].concat()).map_err(Error::new);
+    Ok(fs_err::write(file, files::replace_bytes(&fs_err::read(file)?, &note(old)?, &note(new)?))?)
 }

@@ -7,7 +7,7 @@ use underpin_base::{Name, Result, error, files, name};
 use underpin_engine::manifest::Manifest;
 use underpin_engine::manifest::package::{AUTO, Site};
 
-use super::tree::is_shared_library;
+use super::tree::{LICENSES, is_shared_library};
 use crate::project::Project;
 
 #[derive(Debug, Clone)]
@@ -46,7 +46,7 @@ impl Environment {
             let includes = folder.ancestors().filter(|above| above.ends_with("include"));
             folders.extend(includes.last().map(|folder| ("CPATH", folder.to_owned())));
         }
-        folders.retain(|(_, folder)| !folder.starts_with(super::notices::LICENSES));
+        folders.retain(|(_, folder)| !folder.starts_with(LICENSES));
 
         let name = project.name.to_ascii_uppercase().replace(['-', '+', '.'], "_");
         let lead = if name.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 use underpin_base::{Error, Name, Result, error, files};
 use underpin_engine::manifest::package::Package;
-use underpin_engine::plan::{Dep, Plan};
+use underpin_engine::plan::Plan;
 
+use super::requires::Requires;
 use crate::project::Project;
 use crate::workspace::Workspace;
 
@@ -26,6 +27,9 @@ pub(crate) struct Metadata<'a> {
     pub(super) summary: String,
     pub(super) description: String,
     pub(super) maintainer: String,
+    pub(super) vendor: Option<String>,
+    pub(super) url: Option<String>,
+    pub(super) requires: Requires,
     pub(super) time: Seconds,
 }
 
@@ -60,6 +64,10 @@ impl<'a> Metadata<'a> {
         let install_dir = checked(&table.install_dir, rule, is_private_folder)?;
         let rule = "`maintainer` must be one line of text";
         let maintainer = checked(&table.maintainer, rule, is_line)?;
+        let vendor = checked(&table.vendor, "`vendor` must be one line of text", is_line)?;
+        let url = checked(&table.url, "`url` must be one URL, such as https://example.org", |text| {
+            text.contains("://") && is_line(text) && !text.contains(char::is_whitespace)
+        })?;
         let rule = "`description` must be text, with a summary on its first line";
         let text = checked(&table.description, rule, |text| {
             let mut lines = text.lines().filter(|line| !line.trim().is_empty());
@@ -70,7 +78,13 @@ impl<'a> Metadata<'a> {
 
         Ok(Self {
             summary: lines.next().unwrap_or_default().to_owned(),
-            description: description(&project, plan, Vec::from_iter(lines).join("\n").trim()),
+            description: match Vec::from_iter(lines).join("\n").trim() {
+                "" => format!("This is {} {}.", project.name, project.version),
+                written => written.to_owned(),
+            },
+            vendor,
+            url,
+            requires: Requires::read(manifest, &table.requires)?,
             revision: revision.unwrap_or_else(|| "1".to_owned()),
             archive: archive.unwrap_or_else(|| {
                 format!("{name}-{}-{}", project.version, selection.target.arch.name)
@@ -97,27 +111,10 @@ impl<'a> Metadata<'a> {
         format!("{} {}", self.name, self.project.version)
     }
 
-    /// The project's licence and those of the selected dependencies, as one SPDX expression.
-    pub(super) fn license(&self) -> String {
-        let own = &self.project.workspace.manifest.raw.project.license;
-        let deps = shipped(self.plan).map(|dep| &dep.license);
-        let mut terms: Vec<String> = Vec::new();
-        for license in [own].into_iter().chain(deps).flatten() {
-            let term = license.split_whitespace().collect::<Vec<&str>>().join(" ");
-            if !term.is_empty() && !terms.contains(&term) {
-                terms.push(term);
-            }
-        }
-        match &terms[..] {
-            [] => "NOASSERTION".to_owned(),
-            [only] => only.clone(),
-            _ => {
-                let bracketed = |term: String| match term.contains(" OR ") {
-                    true => format!("({term})"),
-                    false => term,
-                };
-                Vec::from_iter(terms.into_iter().map(bracketed)).join(" AND ")
-            }
+    /// Adds the dependencies that the package turns out to ship to its description.
+    pub(super) fn list(&mut self, copies: &[String]) {
+        if !copies.is_empty() {
+            self.description += &format!("\n\nIt is built with its own copies of:\n * {}", copies.join("\n * "));
         }
     }
 
@@ -136,22 +133,6 @@ fn default_name(project: &Project<'_>) -> String {
     let product = selection.product.as_ref().filter(|name| Some(*name) != first);
     let words = [Some(&*project.name), platform, product.map(Name::as_str)];
     Vec::from_iter(words.into_iter().flatten()).join("-")
-}
-
-fn shipped(plan: &Plan) -> impl Iterator<Item = &Dep> {
-    plan.units.iter().map(|unit| &unit.dep).filter(|dep| !dep.in_place())
-}
-
-fn description(project: &Project<'_>, plan: &Plan, written: &str) -> String {
-    let mut text = match written {
-        "" => format!("This is {} {}.", project.name, project.version),
-        written => written.to_owned(),
-    };
-    let shipped: Vec<String> = shipped(plan).map(Dep::title).collect();
-    if !shipped.is_empty() {
-        text += &format!("\n\nIt is built with its own copies of:\n * {}", shipped.join("\n * "));
-    }
-    text
 }
 
 fn is_word(text: &str, punctuation: &str) -> bool {

@@ -6,10 +6,12 @@
 mod bundle;
 mod cmake;
 mod consumers;
+mod contents;
 mod deb;
 mod debug;
 mod description;
 pub(crate) mod dist;
+mod dpkg;
 mod environment;
 mod loader;
 mod metadata;
@@ -17,9 +19,11 @@ mod modulefile;
 mod notices;
 mod part;
 mod pkg_config;
+mod requires;
 #[cfg(feature = "rpm")]
 mod rpm;
 mod rpmbuild;
+mod shlibs;
 pub(crate) mod spec;
 mod tarball;
 mod template;
@@ -33,6 +37,7 @@ use underpin_base::{Error, Result, Sha256, error};
 use underpin_engine::manifest::package::Component;
 use underpin_engine::plan::{Plan, Unit};
 
+use self::contents::Contents;
 pub(crate) use self::environment::{Environment, SiteChoice};
 pub(crate) use self::metadata::Metadata;
 pub(crate) use self::part::Format;
@@ -98,9 +103,9 @@ pub(crate) fn write(
     built: &Made<'_>,
     options: &PackageOptions,
 ) -> Result<BTreeMap<PathBuf, Sha256>> {
-    let metadata = Metadata::new(workspace, built.plan)?;
+    let mut metadata = Metadata::new(workspace, built.plan)?;
     let dist = dist::folder(workspace, options.dist.as_deref())?;
-    let split = options.split.as_ref().unwrap_or(&metadata.table.split);
+    let split = options.split.as_ref().unwrap_or(&metadata.table.split).clone();
     let scratch = workspace.cache.scratch()?;
     let (mut tree, out) = (Tree::new(scratch.path().join("tree")), scratch.path().join("out"));
     fs_err::create_dir(&out)?;
@@ -111,18 +116,31 @@ pub(crate) fn write(
     task.step("audit");
     loader::fix_runpaths(&mut tree, workspace, built)?;
     consumers::add(&mut tree, &metadata.project, built)?;
-    notices::add(&mut tree, &metadata.project, built)?;
+    let contents = Contents::of(&tree, &metadata.project, built)?;
+    metadata.list(&contents.copies(&tree));
+    notices::add(&mut tree, &metadata.project, built, &contents)?;
     modulefile::add(&mut tree, &metadata, options.site.as_ref())?;
     if split.contains(&Component::Debug) {
         debug::add(&mut tree, workspace, built)?;
     }
 
-    let parts = part::split(&tree, split, &task);
-    let archive = |compression: Compression| {
-        task.step(compression.extension());
-        tarball::write(&metadata, &parts, compression, &out)
-    };
+    for component in &split {
+        if !tree.entries.values().any(|entry| entry.component == Some(*component)) {
+            let name = part::suffix(Some(*component), Format::Tar);
+            task.note(format!("there are no files for a {name} package"));
+        }
+    }
+
     for format in &options.formats {
+        // A deb is the last format, so no other has the changed files.
+        if *format == Format::Deb && (metadata.name != metadata.project.name || workspace.manifest.is_schema_2()) {
+            debug::make_ids_unique(&mut tree, &metadata.name)?;
+        }
+        let parts = part::split(&tree, &split, &contents);
+        let archive = |compression: Compression| {
+            task.step(compression.extension());
+            tarball::write(&metadata, &parts, compression, &out)
+        };
         match format {
             Format::Tar => archive(Compression::None)?,
             Format::TarGz => archive(Compression::Gzip)?,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use underpin_base::{Result, name};
+use underpin_engine::manifest::package::Variable;
 
 use super::tree::Tree;
 use super::{Environment, Metadata, SiteChoice, template};
@@ -24,7 +25,7 @@ pub(super) fn add(
     }
     let environment = Environment::new(project, tree.entries.keys().map(PathBuf::as_path), site)?;
     let settings = settings(&environment);
-    let mut text = match template {
+    let own = match template {
         Some(file) => {
             let values = values(metadata, settings);
             template::fill(&project.workspace.manifest, file, ["@", "@"], |name, _| {
@@ -49,14 +50,16 @@ pub(super) fn add(
         ),
     };
     let site = &environment.site;
-    for module in &site.modules {
-        text += &format!("depends_on(\"{}\")\n", escape(module));
-    }
-    for (function, variables) in [("setenv", &site.env), ("prepend_path", &site.paths)] {
-        for (name, value) in variables {
-            text += &format!("{function}(\"{}\", \"{}\")\n", name.0, escape(value));
-        }
-    }
+    let call = |function: &str, (name, value): (&Variable, &String)| format!("{function}(\"{}\", \"{}\")\n", name.0, escape(value));
+    // Lmod loads a module where its line stands, and whatever is added to a search path later goes in front.
+    let (starts, values): (Vec<_>, Vec<_>) = site.env.iter().partition(|(name, _)| {
+        site.paths.contains_key(*name) || environment.folders.iter().any(|(ours, _)| *ours == name.0)
+    });
+    let mut text = String::from_iter(site.modules.iter().map(|module| format!("depends_on(\"{}\")\n", escape(module))));
+    text.extend(starts.into_iter().map(|variable| call("setenv", variable)));
+    text.extend(site.paths.iter().map(|variable| call("prepend_path", variable)));
+    text += &own;
+    text.extend(values.into_iter().map(|variable| call("setenv", variable)));
     tree.write(place.as_ref(), text, None)
 }
 

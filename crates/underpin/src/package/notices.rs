@@ -7,17 +7,18 @@ use underpin_engine::manifest::package::Component;
 use underpin_source::licence::is_licence_name;
 
 use super::bundle;
-use super::tree::{Made, Tree};
+use super::contents::Contents;
+use super::tree::{LICENSES, Made, Owner, Tree};
 use crate::project::Project;
 use crate::sbom::{Bill, Format, Native};
 
-pub(super) const LICENSES: &str = "share/licenses";
-
-pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> Result<()> {
+pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>, contents: &Contents<'_>) -> Result<()> {
     let workspace = project.workspace;
+    let shipped = contents.deps(tree.entries.values());
     let installed = bundle::sources(&workspace.prefix, built).into_iter();
     let mut licences: Vec<_> = installed
         .filter(|source| source.name.starts_with(LICENSES))
+        .filter(|source| matches!(source.owner, Owner::Dep(index) if shipped.contains(&index)))
         .map(|source| (source.name, source.path))
         .collect();
     for entry in fs_err::read_dir(workspace.manifest.folder())? {
@@ -31,13 +32,11 @@ pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> R
             tree.write(&place, fs_err::read(file)?, Some(Component::Lib))?;
         }
     }
-    let units = built.plan.units.iter().zip(&built.outputs);
-    let units = Vec::from_iter(units.map(|(unit, output)| Native {
-        dep: &unit.dep,
-        hashes: &unit.hashes,
-        output: Some(output),
+    let units = Vec::from_iter(shipped.into_iter().map(|index| {
+        let unit = &built.plan.units[index];
+        Native { dep: &unit.dep, hashes: &unit.hashes, output: Some(built.outputs[index]) }
     }));
-    let bill = Bill::new(project, &units)?;
+    let bill = Bill::new(project, &units, &contents.crates)?;
     for (format, name) in [(Format::CycloneDx, "sbom.cdx.json"), (Format::Spdx, "sbom.spdx.json")] {
         let place = Path::new("share/doc").join(&project.name).join(name);
         tree.write(&place, bill.render(format)?, Some(Component::Lib))?;

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use underpin_base::{Task, files};
+use underpin_base::files;
 use underpin_engine::manifest::package::Component;
 
-use super::tree::{FOLDER_MODE, Item, Requirements, Tree, is_shared_library};
+use super::contents::{self, Contents};
+use super::tree::{FOLDER_MODE, Item, LICENSES, Requirements, Tree, is_shared_library};
 
 /// Where an archive has debug information. In `/usr`, gdb looks there by itself.
 pub(super) const DEBUG_FOLDER: &str = "lib/debug";
@@ -28,6 +29,8 @@ pub(super) struct Part<'a> {
     pub(super) component: Option<Component>,
     /// The parts that it must be installed with.
     pub(super) needs: Vec<Option<Component>>,
+    /// An SPDX expression for all that it ships.
+    pub(super) license: String,
     tree: &'a Tree,
     entries: Vec<(&'a PathBuf, &'a Item)>,
 }
@@ -67,7 +70,7 @@ pub(super) fn classify(tree: &mut Tree) {
         let is_description = [".a", ".pc", ".cmake"].iter().any(|end| name.ends_with(end));
         if is_for_linker || is_description || is_in("include") {
             Some(Component::Dev)
-        } else if is_shared_library(place) || entry.source.name.starts_with("share/licenses") {
+        } else if is_shared_library(place) || entry.source.name.starts_with(LICENSES) {
             Some(Component::Lib)
         } else {
             (is_in("bin") || is_in("sbin")).then_some(Component::Bin)
@@ -80,13 +83,17 @@ pub(super) fn classify(tree: &mut Tree) {
 }
 
 /// The main package, then one for each component in `split` that has files.
-pub(super) fn split<'a>(tree: &'a Tree, split: &[Component], task: &Task<'_>) -> Vec<Part<'a>> {
+pub(super) fn split<'a>(tree: &'a Tree, split: &[Component], contents: &Contents<'_>) -> Vec<Part<'a>> {
     let home = |entry: &Item| entry.component.filter(|component| split.contains(component));
     let homes: BTreeSet<Option<Component>> = tree.entries.values().map(home).collect();
-    for component in split.iter().filter(|wanted| !homes.contains(&Some(**wanted))) {
-        let name = suffix(Some(*component), Format::Tar);
-        task.note(format!("there are no files for a {name} package"));
-    }
+    // Debug information is made from the sources of all the binaries, and an empty main package stands for the whole.
+    let license = |component: Option<Component>| {
+        let is_own = |entry: &&Item| home(entry) == component && contents::is_content(entry);
+        match tree.entries.values().any(|entry| is_own(&entry)) {
+            true => contents.license(tree.entries.values().filter(is_own)),
+            false => contents.license(tree.entries.values()),
+        }
+    };
     let lib = Some(Component::Lib);
     let parts = homes.iter().map(|&component| Part {
         needs: match component {
@@ -100,6 +107,7 @@ pub(super) fn split<'a>(tree: &'a Tree, split: &[Component], task: &Task<'_>) ->
             Some(_) => vec![None],
         },
         component,
+        license: license(component),
         tree,
         entries: tree.entries.iter().filter(|(_, entry)| home(entry) == component).collect(),
     });
@@ -126,7 +134,7 @@ impl<'a> Part<'a> {
     pub(super) fn whole(tree: &'a Tree) -> Self {
         let entries =
             tree.entries.iter().filter(|(_, entry)| entry.component != Some(Component::Debug));
-        Self { component: None, needs: Vec::new(), tree, entries: entries.collect() }
+        Self { component: None, needs: Vec::new(), license: String::new(), tree, entries: entries.collect() }
     }
 
     pub(super) fn summary(&self, main: &str) -> String {
@@ -138,6 +146,12 @@ impl<'a> Part<'a> {
             Some(Component::Debug) => "debug information",
         };
         format!("{main} ({kind})")
+    }
+
+    /// Each file that is not a link, with its path on this machine.
+    pub(super) fn files(&self) -> impl Iterator<Item = (PathBuf, &Item)> {
+        let files = self.entries.iter().filter(|(_, entry)| entry.link.is_none());
+        files.map(|(place, entry)| (self.tree.root.join(place), *entry))
     }
 
     pub(super) fn requirements(&self) -> Requirements {

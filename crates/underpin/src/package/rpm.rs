@@ -1,5 +1,7 @@
 //! Writes rpm files without rpmbuild.
 
+use std::collections::BTreeSet;
+use std::io::{self, Read};
 use std::path::Path;
 
 use ::rpm::{BuildConfig, CompressionWithLevel, Dependency, FileOptions, PackageBuilder};
@@ -7,8 +9,10 @@ use underpin_base::{Error, Result};
 use underpin_engine::manifest::package::Component;
 
 use super::part::{self, Content, DEBUG_FOLDER, Format, Part};
+use super::requires::RpmRelation;
 use super::rpmbuild::BUILD_HOST;
-use super::{Metadata, notices, version};
+use super::tree::LICENSES;
+use super::{Metadata, version};
 
 pub(super) fn write(metadata: &Metadata<'_>, parts: &[Part<'_>], out: &Path) -> Result<()> {
     parts.iter().try_for_each(|part| {
@@ -27,7 +31,7 @@ fn package(metadata: &Metadata<'_>, part: &Part<'_>, out: &Path) -> Result<(), :
     // Every rpm since version 4 reads gzip, and its encoder is compiled in already.
     let config =
         BuildConfig::v4().compression(CompressionWithLevel::Gzip(6)).source_date(metadata.time);
-    let mut builder = PackageBuilder::new(&name, &version, &metadata.license(), arch, &summary);
+    let mut builder = PackageBuilder::new(&name, &version, &part.license, arch, &summary);
     builder
         .using_config(config)
         .release(&metadata.revision)
@@ -41,14 +45,22 @@ fn package(metadata: &Metadata<'_>, part: &Part<'_>, out: &Path) -> Result<(), :
             metadata.time,
         );
 
-    for component in &part.needs {
-        builder.requires(Dependency::eq(name_of(*component), &full_version));
+    if let Some(vendor) = &metadata.vendor {
+        builder.vendor(vendor);
     }
+    if let Some(url) = &metadata.url {
+        builder.url(url);
+    }
+
     // Nothing is provided: a private library must not satisfy another package's needs.
-    for (soname, versions) in part.requirements() {
-        for version in versions.iter().map(String::as_str).chain([""]) {
-            builder.requires(Dependency::any(format!("{soname}({version})(64bit)")));
-        }
+    let mut requires = Vec::from_iter(of_files(part, &metadata.install_dir)?.into_iter().map(Dependency::any));
+    requires.extend(part.needs.iter().map(|component| Dependency::eq(name_of(*component), &full_version)));
+    requires.extend(metadata.requires.rpm.iter().filter(|_| part.component.is_none()).map(dependency));
+    if requires.iter().map(|dependency| &dependency.version).chain([&full_version]).any(|version| version.contains('~')) {
+        requires.push(Dependency::rpmlib("TildeInVersions", "4.10.0-1"));
+    }
+    for dependency in requires {
+        builder.requires(dependency);
     }
 
     let root = part.installed_in(&metadata.install_dir);
@@ -71,7 +83,7 @@ fn package(metadata: &Metadata<'_>, part: &Part<'_>, out: &Path) -> Result<(), :
                 let mut options = FileOptions::new(place)
                     .permissions(member.mode)
                     .modified_at(metadata.time.into());
-                if path.starts_with(root.join(notices::LICENSES)) {
+                if path.starts_with(root.join(LICENSES)) {
                     options = options.license();
                 }
                 builder.with_file(file, options)?
@@ -79,4 +91,50 @@ fn package(metadata: &Metadata<'_>, part: &Part<'_>, out: &Path) -> Result<(), :
         };
     }
     builder.build()?.write_file(out.join(format!("{name}-{full_version}.{arch}.rpm")))
+}
+
+fn dependency(RpmRelation { name, bound }: &RpmRelation) -> Dependency {
+    let Some((operator, version)) = bound else { return Dependency::any(name) };
+    match operator.as_str() {
+        "<" => Dependency::less(name, version),
+        "<=" => Dependency::less_eq(name, version),
+        ">=" => Dependency::greater_eq(name, version),
+        ">" => Dependency::greater(name, version),
+        _ => Dependency::eq(name, version),
+    }
+}
+
+/// What rpm's own generators, `elfdeps` and `script.req`, require of the system.
+fn of_files(part: &Part<'_>, install_dir: &Path) -> io::Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    for (path, entry) in part.files() {
+        let is_executable = entry.mode & 0o111 != 0;
+        match &entry.elf {
+            // A program that nobody may run needs nothing.
+            Some(elf) if elf.dynamic && (is_executable || !elf.interpreter) => {
+                for (soname, versions) in &entry.requires {
+                    let versions = versions.iter().map(String::as_str).chain([""]);
+                    names.extend(versions.map(|version| format!("{soname}({version})(64bit)")));
+                }
+                names.extend((!elf.old_hash_table).then(|| "rtld(GNU_HASH)".to_owned()));
+            }
+            None if is_executable => {
+                let programs = interpreters(&path)?.into_iter();
+                names.extend(programs.filter(|program| !Path::new(program).starts_with(install_dir)));
+            }
+            _ => {}
+        }
+    }
+    Ok(names)
+}
+
+/// The program after `#!`, and that after `env` if its path is absolute.
+fn interpreters(script: &Path) -> io::Result<Vec<String>> {
+    let mut head = Vec::new();
+    fs_err::File::open(script)?.take(256).read_to_end(&mut head)?;
+    let head = String::from_utf8_lossy(&head);
+    let line = head.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or_default();
+    let is_env = line.split_whitespace().next().is_some_and(|first| first.ends_with("/bin/env"));
+    let programs = line.split_whitespace().take(1 + usize::from(is_env));
+    Ok(programs.filter(|program| program.starts_with('/')).map(str::to_owned).collect())
 }

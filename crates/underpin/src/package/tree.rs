@@ -9,6 +9,7 @@ use underpin_engine::plan::Plan;
 use underpin_engine::store::Output;
 
 pub(super) const FOLDER_MODE: u16 = 0o755;
+pub(super) const LICENSES: &str = "share/licenses";
 
 /// What `build` has made. The prefix is locked while this is used.
 pub(crate) struct Made<'a> {

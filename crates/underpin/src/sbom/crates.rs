@@ -1,22 +1,12 @@
 //! The platform's Rust crates as components.
 
-use std::collections::BTreeSet;
-
-use underpin_base::Result;
-use underpin_engine::plan::Selection;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Component, Download, License, locator};
-use crate::cargo::Crates;
-use crate::cargo::graph::{self, Crate, CrateId, Origin};
-use crate::workspace::Workspace;
+use crate::cargo::graph::{Crate, CrateId, Origin};
 
 /// Adds the ids of those that the platform lists to `roots`.
-pub(super) fn components(
-    workspace: &Workspace<'_>,
-    selection: &Selection,
-    roots: &mut BTreeSet<String>,
-) -> Result<Vec<Component>> {
-    let graph = graph::linked(workspace, &Crates::of(workspace, selection))?;
+pub(super) fn components(graph: &BTreeMap<CrateId, Crate>, roots: &mut BTreeSet<String>) -> Vec<Component> {
     // One version can come from two sources, and a source's address can be a path of this machine.
     let id = |package: &CrateId| {
         let twins = graph.range(..package).rev().take_while(|(other, _)| {
@@ -34,7 +24,7 @@ pub(super) fn components(
         needs: entry.needs.iter().map(id).collect(),
         ..describe(package, entry)
     });
-    Ok(components.collect())
+    components.collect()
 }
 
 fn describe(package: &CrateId, entry: &Crate) -> Component {

@@ -1,7 +1,10 @@
 //! Writes a bill as CycloneDX 1.6.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 use underpin_base::Sha256;
+use underpin_engine::manifest::Advisory;
 
 use super::{Bill, Component, Download, License, Patch, locator};
 
@@ -22,7 +25,33 @@ pub(super) fn document(bill: &Bill) -> Value {
         },
         "components": Value::from_iter(libraries),
         "dependencies": Value::from_iter(graph),
+        "vulnerabilities": vulnerabilities(bill),
     })
+}
+
+/// The VEX statements, one for each advisory.
+fn vulnerabilities(bill: &Bill) -> Value {
+    let mut fixed: BTreeMap<&Advisory, (Vec<Value>, Vec<String>)> = BTreeMap::new();
+    for entry in &bill.components {
+        for (advisory, sentence) in entry.fixed() {
+            let (affected, sentences) = fixed.entry(advisory).or_default();
+            affected.push(json!({"ref": entry.id}));
+            sentences.push(sentence);
+        }
+    }
+    Value::from_iter(fixed.into_iter().map(|(advisory, (affected, sentences))| {
+        json!({
+            "id": advisory.0,
+            "source": source(advisory),
+            "analysis": {"state": "resolved_with_pedigree", "detail": sentences.join(" ")},
+            "affects": affected,
+        })
+    }))
+}
+
+fn source(advisory: &Advisory) -> Value {
+    let (name, url) = locator::advisory(advisory);
+    json!({"name": name, "url": url})
 }
 
 fn component(entry: &Component, kind: &str) -> Value {
@@ -40,10 +69,10 @@ fn component(entry: &Component, kind: &str) -> Value {
     let patch_files = entry.patches.iter().map(|patch| {
         json!({"type": "other", "comment": "patch", "url": address(patch), "hashes": hashes(patch.sha256)})
     });
-    let patches = entry
-        .patches
-        .iter()
-        .map(|patch| json!({"type": "unofficial", "diff": {"url": address(patch)}}));
+    let patches = entry.patches.iter().map(|patch| {
+        let resolves = patch.fixes.iter().map(|advisory| json!({"type": "security", "id": advisory.0, "source": source(advisory)}));
+        json!({"type": "unofficial", "diff": {"url": address(patch)}, "resolves": Value::from_iter(resolves)})
+    });
     let pedigree = (entry.overridden || !entry.patches.is_empty()).then(|| {
         json!({
             "patches": Value::from_iter(patches),
@@ -60,6 +89,7 @@ fn component(entry: &Component, kind: &str) -> Value {
         "name": entry.name,
         "version": entry.version,
         "purl": entry.purl,
+        "cpe": entry.cpe,
         "hashes": entry.sha256.map(hashes),
         "licenses": licenses,
         "externalReferences": Value::from_iter(downloads.chain(patch_files)),

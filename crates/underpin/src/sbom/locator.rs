@@ -2,6 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
+use underpin_engine::manifest::Advisory;
 use underpin_source::http;
 
 use super::Download;
@@ -39,6 +40,15 @@ pub(super) fn purl(kind: &str, name: &str, version: &str, qualifiers: &[(&str, S
         purl += &format!("{}{key}={}", if index == 0 { '?' } else { '&' }, escape(value));
     }
     purl
+}
+
+/// The database that publishes an advisory, and its page there. OSV collects those of many others.
+pub(super) fn advisory(Advisory(id): &Advisory) -> (&'static str, String) {
+    match id.split('-').next() {
+        Some("CVE") => ("NVD", format!("https://nvd.nist.gov/vuln/detail/{id}")),
+        Some("GHSA") => ("GitHub", format!("https://github.com/advisories/{id}")),
+        _ => ("OSV", format!("https://osv.dev/vulnerability/{id}")),
+    }
 }
 
 impl Download {

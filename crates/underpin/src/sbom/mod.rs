@@ -1,5 +1,6 @@
 //! The software bill of materials: one list of components, written in either of two formats.
 
+mod cpe;
 mod crates;
 mod cyclonedx;
 mod license;
@@ -7,13 +8,15 @@ mod locator;
 mod native;
 mod spdx;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use underpin_base::{Clock, Error, Result, Sha256};
+use underpin_engine::manifest::Advisory;
 
 use self::license::License;
 pub(crate) use self::native::Native;
+use crate::cargo::graph::{Crate, CrateId};
 use crate::project::Project;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -39,6 +42,7 @@ struct Component {
     version: Option<String>,
     license: Option<License>,
     purl: Option<String>,
+    cpe: Option<String>,
     /// Of the archive that it comes in.
     sha256: Option<Sha256>,
     /// Where others can get it, best first.
@@ -60,11 +64,24 @@ struct Patch {
     name: String,
     sha256: Sha256,
     url: Option<String>,
+    fixes: Vec<Advisory>,
+}
+
+impl Component {
+    /// Each vulnerability that its patches fix, with a sentence that says so.
+    fn fixed(&self) -> impl Iterator<Item = (&Advisory, String)> {
+        let advisories = BTreeSet::from_iter(self.patches.iter().flat_map(|patch| &patch.fixes));
+        advisories.into_iter().map(|advisory| {
+            let patches = self.patches.iter().filter(|patch| patch.fixes.contains(advisory));
+            let names = Vec::from_iter(patches.map(|patch| patch.name.as_str())).join(", ");
+            (advisory, format!("{} is fixed in {} by {names}.", advisory.0, self.name))
+        })
+    }
 }
 
 impl Bill {
-    /// `deps` are those of the project's selection.
-    pub(crate) fn new(of: &Project<'_>, deps: &[Native<'_>]) -> Result<Self> {
+    /// `deps` and `crates` are those of the project's selection, or the part of them that a package ships.
+    pub(crate) fn new(of: &Project<'_>, deps: &[Native<'_>], crates: &BTreeMap<CrateId, Crate>) -> Result<Self> {
         let Project { workspace, selection, .. } = of;
         let mut facts = vec![
             ("platform", selection.platform_name().to_owned()),
@@ -81,7 +98,7 @@ impl Bill {
             ..Component::default()
         };
         let mut components = native::components(selection, deps, &mut project.needs)?;
-        components.extend(crates::components(workspace, selection, &mut project.needs)?);
+        components.extend(crates::components(crates, &mut project.needs));
         Ok(Self { created: Clock::at(workspace.epoch()?)?.rfc3339(), project, components })
     }
 

@@ -9,7 +9,7 @@ use underpin_engine::plan::{Dep, Hashes, Selection};
 use underpin_engine::store::Output;
 use underpin_source::{Pinned, Place};
 
-use super::{Component, Download, License, Patch, locator};
+use super::{Component, Download, License, Patch, cpe, locator};
 
 /// A dependency, with what was hashed of it and what its build gave.
 pub(crate) struct Native<'a> {
@@ -19,7 +19,7 @@ pub(crate) struct Native<'a> {
     pub(crate) output: Option<&'a Output>,
 }
 
-/// Adds the ids of those that were asked for by name to `roots`.
+/// Adds the ids of those that were asked for by name, or that no other one needs, to `roots`.
 pub(super) fn components(
     selection: &Selection,
     deps: &[Native<'_>],
@@ -31,6 +31,8 @@ pub(super) fn components(
         names.iter().filter(|name| present.contains_key(name)).map(id).collect()
     };
     roots.extend(ids(&selection.roots));
+    let needed = BTreeSet::from_iter(present.values().flat_map(|native| &native.dep.needs));
+    roots.extend(present.keys().copied().filter(|name| !needed.contains(name)).map(id));
     let (mut components, mut archives) = (Vec::new(), BTreeMap::new());
     for Native { dep, hashes, output } in present.values() {
         let mut needs = ids(&dep.needs);
@@ -73,6 +75,7 @@ fn component(dep: &Dep, hashes: &Hashes) -> Result<Component> {
         name: dep.name.to_string(),
         version: Some(dep.version.clone()),
         license: dep.license.as_deref().and_then(License::read),
+        cpe: dep.cpe.as_deref().map(cpe::read).transpose()?,
         patches: patches.map(patch).collect(),
         ..Component::default()
     };
@@ -121,6 +124,7 @@ fn patch((patch, sha256): (&fetch::Patch, &Sha256)) -> Patch {
     Patch {
         name: if written.is_absolute() { files::name_of(written) } else { patch.name.clone() },
         sha256: *sha256,
+        fixes: patch.fixes.clone(),
         url: match &patch.file {
             PatchFile::Remote(pinned) => urls(pinned).next(),
             PatchFile::Local(_) => None,

@@ -6,7 +6,7 @@ use reqwest::Url;
 use serde_json::{Value, json};
 use underpin_base::Sha256;
 
-use super::{Bill, Component, Download, License};
+use super::{Bill, Component, Download, License, locator};
 
 const DOCUMENT: &str = "SPDXRef-DOCUMENT";
 const UNKNOWN: &str = "NOASSERTION";
@@ -60,6 +60,18 @@ fn has_domain(location: &str) -> bool {
     })
 }
 
+fn external_references(component: &Component) -> Value {
+    let reference = |category: &str, kind: &str, place: &str, comment: Option<String>| {
+        json!({"referenceCategory": category, "referenceType": kind, "referenceLocator": place, "comment": comment})
+    };
+    let purl = component.purl.iter().map(|purl| reference("PACKAGE-MANAGER", "purl", purl, None));
+    let cpe = component.cpe.iter().map(|cpe| reference("SECURITY", "cpe23Type", cpe, None));
+    let advisories = component.fixed().map(|(advisory, sentence)| {
+        reference("SECURITY", "advisory", &locator::advisory(advisory).1, Some(sentence))
+    });
+    Value::from_iter(purl.chain(cpe).chain(advisories))
+}
+
 impl Writer {
     fn relate(&mut self, from: &str, kind: &str, to: &str) {
         self.relationships.push(
@@ -87,9 +99,7 @@ impl Writer {
             "licenseDeclared": license,
             "licenseConcluded": UNKNOWN,
             "copyrightText": UNKNOWN,
-            "externalRefs": component.purl.as_ref().map(|purl| json!([
-                {"referenceCategory": "PACKAGE-MANAGER", "referenceType": "purl", "referenceLocator": purl},
-            ])),
+            "externalRefs": external_references(component),
             "comment": Some(facts.join("\n")).filter(|text| !text.is_empty()),
         }));
         for need in &component.needs {

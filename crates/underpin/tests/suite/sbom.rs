@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::fixtures::sbom::{fact, find, varied};
-use crate::harness::Project;
+use crate::harness::{Library, Project, sha256};
 
 #[test]
 fn documents_depend_on_the_selection_and_on_nothing_of_the_machine() {
@@ -54,4 +54,39 @@ fn a_purl_that_is_none_is_refused() {
         error: demo 1.2.3: `purl` is not a package URL
         hint: write it like `pkg:github/OWNER/NAME@v{version}`",
     );
+}
+
+#[test]
+fn a_cpe_and_advisories_are_checked_and_are_no_part_of_the_key() {
+    let project = Project::demo("patches = [{ path = 'fix.patch' }]\n");
+    project.write("fix.patch", Library::patch("1", "2"));
+    let key = || project.run("explain --json").ok().json()["deps"][0]["key"].clone();
+    let before = key();
+    project.replace("third_party.toml", " }]", ", fixes = ['CVE-2020-0001'] }]");
+    project.append("cpe = 'cpe:2.3:a:acme:demo:{version}'\n");
+    assert_eq!(key(), before);
+    project.run("sbom").fails().error(
+        "
+        error: demo 1.2.3: `cpe` is not a CPE 2.3 name of 13 fields
+        hint: write it like `cpe:2.3:a:VENDOR:PRODUCT:{version}:*:*:*:*:*:*:*`",
+    );
+    project.replace("third_party.toml", "CVE-2020-0001", "CVE-20-1").run("sbom").fails().error(
+        "
+        error: third_party.toml:5: `CVE-20-1` is not an advisory's id, such as CVE-2020-12762
+          5 | patches = [{ path = 'fix.patch', fixes = ['CVE-20-1'] }]",
+    );
+}
+
+#[test]
+fn add_and_update_write_the_purl_that_a_forges_address_tells() {
+    let project = Project::new();
+    let hash = sha256(&Library::new("demo").archive(project.manifest("")));
+    let flags = format!("--offline --mirror vendor --sha256 {hash}");
+    let purl = || project.run("sbom").ok().json()["components"][0]["purl"].clone();
+    project.run(&format!("add https://github.com/Acme/demo/archive/refs/tags/v1.2.3.tar.gz {flags}")).ok();
+    assert_eq!(purl(), "pkg:github/acme/demo@v1.2.3");
+    project.run(&format!("update demo 1.3 {flags}")).ok();
+    assert_eq!(purl(), "pkg:github/acme/demo@v1.3");
+    project.run(&format!("update demo 2.0 --url https://github.com/Acme/demo/archive/demo-2.0.tar.gz {flags}")).ok();
+    assert_eq!(purl(), "pkg:github/acme/demo@demo-2.0");
 }

@@ -1,6 +1,7 @@
 //! `add`: pins an archive as a new dependency, and can write a -sys crate for it.
 
 mod naming;
+mod purl;
 
 use std::path::{Path, PathBuf};
 
@@ -87,6 +88,7 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
         ("url", address.template(&version)?),
         ("sha256", sha256.to_string()),
     ];
+    keys.extend(address.purl(&version).map(|purl| ("purl", purl)));
     keys.extend(options.token_env.clone().map(|name| ("token-env", name)));
     keys.extend(
         (found.builder != BuilderName::Cmake).then(|| ("builder", found.builder.name().to_owned())),
@@ -165,6 +167,11 @@ impl Address {
             _ => files::relative(folder, &path).display().to_string(),
         };
         Ok(Self { place, written })
+    }
+
+    /// The value for `purl`, if the address tells it.
+    pub(super) fn purl(&self, version: &str) -> Option<String> {
+        purl::template(&self.place, version)
     }
 
     /// The value for `url`, with `{version}` wherever the version stands.

@@ -33,17 +33,22 @@ pub(super) fn choose(
         .usage())
 }
 
+pub(super) fn without_endings(file: &str) -> &str {
+    ENDINGS.iter().fold(file, |stem, ending| stem.strip_suffix(ending).unwrap_or(stem))
+}
+
 fn infer(path: &str) -> (Option<&str>, Option<&str>) {
     let mut segments = path.rsplit('/').skip_while(|last| *last == "download");
-    let mut stem = segments.next().unwrap_or_default();
-    for ending in ENDINGS {
-        stem = stem.strip_suffix(ending).unwrap_or(stem);
-    }
+    let stem = without_endings(segments.next().unwrap_or_default());
     let folders: Vec<&str> = segments.filter(|folder| *folder != "-").collect();
     // Forges serve a tag as REPOSITORY/archive/…/TAG.tar.gz.
     let repository = (folders.windows(2))
         .find(|pair| ["archive", "releases", "tarball"].contains(&pair[0]))
         .map(|pair| pair[1]);
+    // GitHub's API knows a release's file by a number that is no version.
+    if folders.starts_with(&["assets", "releases"]) {
+        return (repository, None);
+    }
 
     let starts = stem.match_indices(['-', '_']).map(|(at, _)| at + 1);
     let splits = || {
@@ -115,6 +120,7 @@ mod tests {
             ("/o/eigen/-/archive/3.4.0/eigen-3.4.0.tar", "eigen", "3.4.0"),
             ("/o/x/releases/download/v3.1/json.tar.xz", "json", "3.1"),
             ("/o/fmt/archive/main.zip", "fmt", ""),
+            ("/repos/o/fmt/releases/assets/123", "fmt", ""),
             ("/", "", ""),
         ] {
             let (seen_name, seen_version) = super::infer(path);

@@ -38,6 +38,24 @@ fn settings_that_no_package_could_have_are_refused() {
               4 | maintainer = "a\nDepends: b""#,
         ),
         (
+            "[package]\nurl = \"example.org\"",
+            r#"
+            error: third_party.toml:4: `url` must be one URL, such as https://example.org
+              4 | url = "example.org""#,
+        ),
+        (
+            "[package]\nrequires.deb = [\"python3 >= 3.9\"]",
+            r#"
+            error: third_party.toml:4: a deb's requirement is written as in "python3", "python3 (>= 3.9)" or "a | b"
+              4 | requires.deb = ["python3 >= 3.9"]"#,
+        ),
+        (
+            "[package]\nrequires.rpm = [\"python3 (>= 3.9)\"]",
+            r#"
+            error: third_party.toml:4: an rpm's requirement is written as in "python3", "python3 >= 3.9" or "(a or b)"
+              4 | requires.rpm = ["python3 (>= 3.9)"]"#,
+        ),
+        (
             "[package]\nsplit = [\"devel\"]",
             r#"
             error: third_party.toml:4: unknown name `devel`

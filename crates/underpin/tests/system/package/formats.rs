@@ -7,7 +7,7 @@ use super::judges::{deb_field, install_debs, install_rpms, rpm_query};
 use crate::fixtures::package::{
     ARCH, PROJECT, library, listing, names_in, only, run_alone, unpack,
 };
-use crate::harness::{Library, Project, UNDERPIN, fingerprint, tool};
+use crate::harness::{Project, UNDERPIN, fingerprint, tool};
 
 const ALL: &str = "--format tar,tar.gz --format tar.xz --format rpm deb";
 
@@ -145,25 +145,4 @@ fn metadata_comes_from_the_manifest_and_the_target() {
     assert!(!deb_field(&deb, "Depends").contains("nothing"));
     let tree = unpack(&project, &only(&dist, ".tar"));
     assert!(listing(&tree).contains("top/aarch64/share/modulefiles/Acme_X/2.0.0-rc.1.lua"));
-}
-
-#[test]
-fn a_system_library_is_required_by_name() {
-    let library = Library::new("demo")
-        .returning("#include <zlib.h>", "zlibVersion()[0]")
-        .cmake("target_link_libraries(demo z)");
-    let project = Project::with(&library, "system-libs = [\"libz.so\"]\n");
-    project.run("package --format rpm,deb --dist dist").fails().error(
-        r#"
-        error: the deb needs libz.so.1, and underpin does not know which package has it
-        hint: name it in `[package]`: `deb-depends."libz.so.1" = "PACKAGE"`, or "" for none"#,
-    );
-    assert!(!project.path("dist").exists());
-    project.append("[package]\ndeb-depends.\"libz.so.1\" = \"zlib1g\"\n");
-    project.run("package --format rpm,deb --dist dist").ok();
-    let dist = project.path("dist");
-    assert!(deb_field(&only(&dist, ".deb"), "Depends").ends_with(", zlib1g"));
-    assert!(
-        rpm_query(&project, &only(&dist, ".rpm"), "[%{REQUIRES}\n]").contains("libz.so.1()(64bit)")
-    );
 }

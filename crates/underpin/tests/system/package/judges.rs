@@ -16,7 +16,7 @@ pub fn deb_field(deb: &Path, field: &str) -> String {
 }
 
 /// In a user namespace, because both installers want to be root.
-fn as_root(project: &Project, program: &str, root: &Path) -> Command {
+pub fn as_root(project: &Project, program: &str, root: &Path) -> Command {
     let mut command = project.program("unshare");
     command.env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin");
     command.args(["--map-root-user", program]).arg(format!("--root={}", root.display()));

@@ -2,8 +2,10 @@
 
 mod bundles;
 mod consumers;
+mod contents;
 mod formats;
 mod judges;
+mod managers;
 mod root;
 mod settings;
 mod spec;

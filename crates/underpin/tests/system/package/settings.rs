@@ -105,3 +105,18 @@ fn env_gives_sh_fish_and_json_the_same_values() {
         }
     }
 }
+
+#[test]
+fn the_packages_folders_come_before_those_of_the_site() {
+    let project = Project::with(&library(), PROJECT);
+    project.write("modules/fabric/1.lua", "prepend_path(\"LD_LIBRARY_PATH\", \"/fabric\")\n");
+    project.append("[package.sites.lab]\nmodules = [\"fabric\"]\npaths.LD_LIBRARY_PATH = \"/site\"\nenv.CPATH = \"/inc\"\n");
+    project.write("acme.lua.in", "@SETTINGS@\n");
+    for template in ["", "[package]\nmodulefile = \"acme.lua.in\"\n"] {
+        let root = unpacked(project.append(template), "--site lab");
+        let seen = with_module(&project, &root, "acme", "echo $LD_LIBRARY_PATH $CPATH");
+        assert_eq!(seen, format!("{0}/lib:/site:/fabric {0}/include:/inc\n", root.display()));
+    }
+    let json = project.run("env --site lab --json").ok().json();
+    assert_eq!(json["LD_LIBRARY_PATH"], format!("{}/lib:/site", project.prefix().display()));
+}

@@ -73,6 +73,28 @@ fn native_dependencies_have_hashes_licences_urls_patches_and_needs() {
 }
 
 #[test]
+fn a_cpe_and_what_patches_fix_reach_both_formats() {
+    let project = varied("checkout");
+    let cpe = "cpe = 'cpe:2.3:a:acme:demo:{version}:*:*:*:*:*:*:*'\npatches = [{ path = 'patches/a fix.patch', \
+               fixes = ['CVE-2020-0001', 'GHSA-jfh8-c2jp-5v3q'] }, { fixes = 'CVE-2020-0001',";
+    project.replace("third_party.toml", "patches = [\"patches/a fix.patch\", {", cpe);
+    project.append("[deps.two]\npath = 'own'\npatches = [{ path = 'patches/a fix.patch', fixes = 'CVE-2020-0001' }]\n");
+    let (cyclonedx, spdx) = validated(&project, "-g edge");
+    let (demo, cpe) = (find(&cyclonedx["components"], "name", "demo"), r"cpe:2.3:a:acme:demo:2\+x:*:*:*:*:*:*:*");
+    assert_eq!(demo["cpe"], cpe);
+    assert_eq!(demo["pedigree"]["patches"][0]["resolves"][1]["id"], "GHSA-jfh8-c2jp-5v3q");
+    assert_eq!(cyclonedx["vulnerabilities"].as_array().unwrap().len(), 2);
+    let statement = find(&cyclonedx["vulnerabilities"], "id", "CVE-2020-0001");
+    assert_eq!(statement["analysis"]["state"], "resolved_with_pedigree");
+    assert_eq!(statement["affects"], json!([{"ref": "native:demo"}, {"ref": "native:two"}]));
+
+    let references = &find(&spdx["packages"], "name", "demo")["externalRefs"];
+    assert_eq!(find(references, "referenceType", "cpe23Type")["referenceLocator"], cpe);
+    let advisory = find(references, "referenceLocator", "https://nvd.nist.gov/vuln/detail/CVE-2020-0001");
+    assert_eq!(advisory["comment"], "CVE-2020-0001 is fixed in demo by patches/a fix.patch, v.patch.");
+}
+
+#[test]
 fn any_licence_text_gives_a_valid_document() {
     let project = Project::new();
     let cases = [

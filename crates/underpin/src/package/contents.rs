@@ -1,0 +1,101 @@
+//! Whose code a package ships: that of its files, and what is compiled into them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use underpin_base::Result;
+use underpin_engine::store::{Linkage, Output};
+
+use super::tree::{Item, LICENSES, Made, Owner, Tree};
+use crate::cargo::Crates;
+use crate::cargo::graph::{self, Crate, CrateId};
+use crate::project::Project;
+
+pub(super) struct Contents<'a> {
+    built: &'a Made<'a>,
+    own_license: Option<&'a str>,
+    /// The crates that are linked into the binaries that ship.
+    pub(super) crates: BTreeMap<CrateId, Crate>,
+}
+
+/// False for what only describes the other files.
+pub(super) fn is_content(entry: &Item) -> bool {
+    entry.source.owner != Owner::Generated && !entry.source.name.starts_with(LICENSES)
+}
+
+/// Whether a build that uses this dependency can hold its code without loading it.
+fn is_compiled_in(output: &Output) -> bool {
+    let has = |endings: &[&str]| {
+        let has_ending = |path: &Path| endings.iter().any(|end| path.extension() == Some(end.as_ref()));
+        output.files.keys().any(|path| has_ending(path))
+    };
+    let has_headers = has(&["h", "hh", "hpp", "c", "cc", "cpp"]) || output.files.keys().any(|path| path.starts_with("include"));
+    has(&["a", "o"]) || has_headers && !output.libraries.iter().any(|library| library.linkage == Linkage::Dylib)
+}
+
+impl<'a> Contents<'a> {
+    pub(super) fn of(tree: &Tree, project: &Project<'a>, built: &'a Made<'a>) -> Result<Self> {
+        let workspace = project.workspace;
+        let binaries = tree.entries.values().filter(|entry| entry.source.owner == Owner::Crate);
+        let binaries = BTreeSet::from_iter(binaries.map(|entry| entry.source.path.as_path()));
+        let mut crates = BTreeMap::new();
+        if !binaries.is_empty() {
+            crates = graph::linked(workspace, &Crates::of(workspace, project.selection))?;
+            if binaries.len() < built.binaries.len() {
+                graph::keep_linked_into(workspace, &mut crates, &binaries)?;
+            }
+        }
+        Ok(Self { built, own_license: workspace.manifest.raw.project.license.as_deref(), crates })
+    }
+
+    /// The positions in the plan of the dependencies that these files ship, and of the SDKs that they may use in place.
+    pub(super) fn deps<'t>(&self, entries: impl Iterator<Item = &'t Item>) -> BTreeSet<usize> {
+        let Made { plan, outputs, .. } = self.built;
+        let [mut shipped, mut compiled, mut used] = [const { BTreeSet::new() }; 3];
+        for entry in entries.filter(|entry| is_content(entry)) {
+            match entry.source.owner {
+                Owner::Dep(index) => {
+                    shipped.insert(index);
+                    compiled.extend(entry.elf.is_some().then_some(index));
+                }
+                // No record says which crate links which library.
+                Owner::Crate => used.extend(0..plan.units.len()),
+                Owner::Repository | Owner::Generated => {}
+            }
+        }
+        used.extend(compiled.into_iter().flat_map(|index| plan.closure(&plan.units[index])));
+        used.retain(|index| plan.units[*index].dep.in_place() || is_compiled_in(outputs[*index]));
+        &shipped | &used
+    }
+
+    /// The title of each dependency of which the package has its own copy.
+    pub(super) fn copies(&self, tree: &Tree) -> Vec<String> {
+        let deps = self.deps(tree.entries.values()).into_iter().map(|index| &self.built.plan.units[index].dep);
+        deps.filter(|dep| !dep.in_place()).map(|dep| dep.title()).collect()
+    }
+
+    /// The project's licence and those of what these files ship, as one SPDX expression.
+    pub(super) fn license<'t>(&self, entries: impl Iterator<Item = &'t Item> + Clone) -> String {
+        let deps = self.deps(entries.clone()).into_iter().map(|index| &self.built.plan.units[index].dep);
+        let deps = deps.filter(|dep| !dep.in_place()).filter_map(|dep| dep.license.as_deref());
+        let has_crates = entries.clone().any(|entry| entry.source.owner == Owner::Crate);
+        let crates = self.crates.values().filter(|_| has_crates).filter_map(|entry| entry.license.as_deref());
+        let mut terms: Vec<String> = Vec::new();
+        // Older crates write `MIT/Apache-2.0`.
+        let crates = crates.map(|license| license.replace('/', " OR "));
+        for license in self.own_license.into_iter().chain(deps).map(str::to_owned).chain(crates) {
+            let term = license.split_whitespace().collect::<Vec<&str>>().join(" ");
+            if !term.is_empty() && !terms.contains(&term) {
+                terms.push(term);
+            }
+        }
+        match &terms[..] {
+            [] => "NOASSERTION".to_owned(),
+            [only] => only.clone(),
+            _ => {
+                let bracketed = |term: String| if term.contains(" OR ") { format!("({term})") } else { term };
+                Vec::from_iter(terms.into_iter().map(bracketed)).join(" AND ")
+            }
+        }
+    }
+}
