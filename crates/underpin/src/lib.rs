@@ -10,6 +10,7 @@
 //! }
 //! ```
 
+mod abi;
 mod cargo;
 mod cli;
 mod commands;

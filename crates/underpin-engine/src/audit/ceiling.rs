@@ -29,7 +29,9 @@ const FEATURES: [(&str, &str); 3] = [
 /// The release of glibc that brought a symbol version. `None` for `GLIBC_PRIVATE`, and for another library's version.
 pub fn glibc_release(version: &str) -> Option<&str> {
     let feature = FEATURES.iter().find(|(name, _)| *name == version).map(|(_, release)| *release);
-    feature.or(version.strip_prefix("GLIBC_")).filter(|release| release.starts_with(char::is_numeric))
+    feature
+        .or(version.strip_prefix("GLIBC_"))
+        .filter(|release| release.starts_with(char::is_numeric))
 }
 
 fn is_too_new(version: &str, glibc: &str) -> bool {

@@ -34,19 +34,27 @@ impl TryFrom<String> for Advisory {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let is = |text: &str, allowed: fn(char) -> bool| !text.is_empty() && text.chars().all(allowed);
+        let is =
+            |text: &str, allowed: fn(char) -> bool| !text.is_empty() && text.chars().all(allowed);
         // A scanner compares ids as text, so one that is nearly right would silently match nothing.
         let is_valid = match text.split_once('-') {
             Some(("CVE", rest)) => rest.split_once('-').is_some_and(|(year, number)| {
-                year.len() == 4 && number.len() >= 4 && is(&[year, number].concat(), |c| c.is_ascii_digit())
+                year.len() == 4
+                    && number.len() >= 4
+                    && is(&[year, number].concat(), |c| c.is_ascii_digit())
             }),
             Some(("cve" | "ghsa", _)) => false,
             Some((database, rest)) => {
-                is(database, |c| c.is_ascii_alphanumeric()) && is(rest, |c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
+                is(database, |c| c.is_ascii_alphanumeric())
+                    && is(rest, |c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
             }
             None => false,
         };
-        if is_valid { Ok(Self(text)) } else { Err(format!("`{text}` is not an advisory's id, such as CVE-2020-12762")) }
+        if is_valid {
+            Ok(Self(text))
+        } else {
+            Err(format!("`{text}` is not an advisory's id, such as CVE-2020-12762"))
+        }
     }
 }
 

@@ -113,7 +113,11 @@ pub(crate) fn keep_linked_into(
     let metadata: serde_json::Value = serde_json::from_str(&metadata).map_err(Error::new)?;
     let is_shipped = |target: &serde_json::Value| {
         let name = target["name"].as_str().unwrap_or_default();
-        let file = if target["kind"][0] == "bin" { name.to_owned() } else { format!("lib{}.so", name.replace('-', "_")) };
+        let file = if target["kind"][0] == "bin" {
+            name.to_owned()
+        } else {
+            format!("lib{}.so", name.replace('-', "_"))
+        };
         binaries.iter().any(|binary| binary.ends_with(&file))
     };
     for package in metadata["packages"].as_array().into_iter().flatten() {
@@ -122,7 +126,8 @@ pub(crate) fn keep_linked_into(
             own.for_each(|(_, entry)| entry.root = false);
         }
     }
-    let mut pending = Vec::from_iter(graph.iter().filter(|(_, entry)| entry.root).map(|(id, _)| id.clone()));
+    let mut pending =
+        Vec::from_iter(graph.iter().filter(|(_, entry)| entry.root).map(|(id, _)| id.clone()));
     let mut kept = BTreeMap::new();
     while let Some(id) = pending.pop() {
         if let Some(entry) = graph.remove(&id) {

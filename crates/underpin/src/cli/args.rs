@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand};
 use underpin_base::Target;
 
 use super::flags::{Building, Install, Variant};
+use crate::commands::abi::AbiFlags;
 use crate::commands::add::AddFlags;
 use crate::commands::init::InitFlags;
 use crate::commands::repro::ReproFlags;
@@ -130,6 +131,13 @@ pub(crate) enum Command {
     Add(AddFlags),
     /// Pin another version, and say which patches still apply
     Update(UpdateFlags),
+    /// Check that the libraries still serve programs that were built with older ones
+    Abi {
+        #[command(flatten)]
+        flags: AbiFlags,
+        #[command(flatten)]
+        building: Building,
+    },
     /// Check the tools, flags, mirrors and cache, and say how to fix each
     Doctor,
     /// Show the dependencies with their versions and cache state
@@ -159,7 +167,7 @@ pub(crate) enum Patch {
     Save {
         /// The dependency
         dep: String,
-        /// The patch's file name; `.patch` is added unless it ends in that or `.diff`
+        /// The patch's file name, without `.patch` if you like; that of an existing patch amends it
         name: String,
     },
     /// Delete the working tree and its unsaved changes

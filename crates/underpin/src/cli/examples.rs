@@ -31,6 +31,8 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Pin a local archive whose name says too little", "add vendor/src.zip --name zlib --version 1.3.1"),
     ("Move to a new release", "update zlib 1.3.2"),
     ("Move the override of one product", "update zlib 1.3.2 --product edge"),
+    ("See whether an update breaks programs that were built before it", "abi --against HEAD"),
+    ("Compare types too, with the prefix of the last release", "abi --against ../v1/prefix --types"),
     ("Check this machine without using the network", "doctor --offline"),
     ("Show what a platform needs", "graph --platform train"),
     ("Write input for Graphviz", "graph --dot"),

@@ -7,6 +7,7 @@ mod flags;
 #[cfg(test)]
 mod manual;
 mod package;
+mod relevance;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
@@ -23,6 +24,7 @@ use self::args::{Cli, Command, Patch, Shared, Toolchain};
 use self::flags::{building, install};
 use crate::cargo::Remap;
 use crate::commands;
+use crate::commands::abi::AbiFlags;
 use crate::commands::repro::ReproFlags;
 use crate::workspace::{Settings, Workspace};
 
@@ -56,7 +58,7 @@ fn capture_host() -> Result<Host> {
 
 fn run(host: &Host, arguments: &[OsString]) -> u8 {
     process::guard_children();
-    let matches = examples::add_to(Cli::command(), host.command)
+    let matches = examples::add_to(relevance::hide_unused(Cli::command()), host.command)
         .bin_name(host.command)
         .try_get_matches_from(arguments);
     let Cli { command, shared } = match matches.and_then(|matches| Cli::from_arg_matches(&matches))
@@ -90,6 +92,7 @@ fn settings(host: &Host, shared: Shared, command: &Command) -> Settings {
         | Command::Fetch { names, .. }
         | Command::Graph { names, .. }
         | Command::Repro(ReproFlags { names, .. })
+        | Command::Abi { flags: AbiFlags { names, .. }, .. }
         | Command::Explain { names, .. } => names.clone(),
         Command::Shell { dep, .. } => vec![dep.clone()],
         _ => Vec::new(),
@@ -177,6 +180,9 @@ fn dispatch(host: &Host, reporter: &Reporter, settings: &Settings, command: Comm
         Command::Init(flags) => commands::init::run(host, reporter, settings, flags),
         Command::Add(flags) => commands::add::run(&open()?, flags),
         Command::Update(flags) => commands::update::run(&open()?, &flags),
+        Command::Abi { flags, building: how } => {
+            commands::abi::run(&open()?, &flags, building(host, how))
+        }
         Command::Doctor => commands::doctor::run(&open()?),
         Command::Graph { dot, .. } => commands::graph::run(&open()?, dot),
         Command::Completions { shell } => {

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub(crate) mod abi;
 pub(crate) mod add;
 pub(crate) mod audit;
 pub(crate) mod build;

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use underpin_base::report::count;
 use underpin_base::{Error, Name, Result, Task, bail, error, files};
-use underpin_engine::fetch::{Fetched, Patch, PatchFile, edit_hint};
+use underpin_engine::fetch::{Fetched, LoadedPatch, Patch, PatchFile, edit_hint};
 use underpin_engine::manifest::Manifest;
 use underpin_engine::plan::edit::Edit;
 use underpin_engine::plan::{Declared, Request, Selection, declare};
-use underpin_source::{Folder, patch};
+use underpin_source::Folder;
+use underpin_source::patch::{self, PatchOptions};
 
 use crate::workspace::Workspace;
 
@@ -91,51 +92,120 @@ pub(crate) fn save(workspace: &Workspace<'_>, name: &str, typed: &str) -> Result
             .hint(format!("`{command} patch discard {name}` closes the edit")));
     }
 
-    let written: PathBuf =
-        match state.rewrites.and_then(|position| dep.source.as_ref()?.patches.get(position)) {
-            Some(failed) => rewrite(workspace, failed, [&typed, &file_name], &diff)?,
-            None => add(workspace, &dep, &format!("patches/{name}/{file_name}"), &diff)?,
-        };
+    let patches = dep.source.as_ref().map_or(&[][..], |source| &source.patches);
+    let is_named =
+        |patch: &Patch| [&typed, &file_name].contains(&&files::name_of(patch.name.as_ref()));
+    let (verb, written) = match state.rewrites.and_then(|position| patches.get(position)) {
+        Some(failed) => {
+            let path = writable(failed)?;
+            if !is_named(failed) {
+                return Err(error!("this edit rewrites {}, which did not apply", failed.name)
+                    .hint(format!("save it as `{}`", files::name_of(path))));
+            }
+            (
+                "saved",
+                rewrite(workspace, path, files::read_limited(path, patch::MAX_BYTES)?, &diff)?,
+            )
+        }
+        None => match patches.iter().rfind(|patch| is_named(patch)) {
+            Some(existing) => ("amended", amend(workspace, &dep, existing, &edited, &diff)?),
+            None => ("saved", add(workspace, &dep, &format!("patches/{name}/{file_name}"), &diff)?),
+        },
+    };
     edit.close()?;
     let text = String::from_utf8_lossy(&diff);
     let changed =
         text.lines().filter_map(|line| line.strip_prefix("diff --git ")?.rsplit_once("b/"));
     let changed: Vec<&str> = changed.map(|(_, path)| path).collect();
     workspace.reporter.note(format!(
-        "saved {}, which changes {}",
+        "{verb} {}, which changes {}",
         workspace.show(&written),
         changed.join(", ")
     ));
     Ok(())
 }
 
-/// Replaces the changes in the patch that did not apply, and keeps its description.
-fn rewrite(
+fn writable(patch: &Patch) -> Result<&Path> {
+    match (&patch.file, patch.options.strip) {
+        (PatchFile::Local(path), 1) => Ok(path),
+        _ => Err(error!("{} is remote or has its own `strip`, so it cannot be rewritten", patch.name)
+            .hint("in the manifest, put the path of an empty file in its place, and save again under that name")),
+    }
+}
+
+/// Adds the changes in `diff` to one of the patches, provided that all of them together then give the tree `edited`.
+fn amend(
     workspace: &Workspace<'_>,
-    failed: &Patch,
-    typed: [&str; 2],
+    dep: &Declared,
+    amended: &Patch,
+    edited: &Path,
     diff: &[u8],
 ) -> Result<PathBuf> {
-    let own_name = files::name_of(failed.name.as_ref());
-    let (PatchFile::Local(path), 1) = (&failed.file, failed.options.strip) else {
-        return Err(error!("{} is remote or has its own `strip`, so it cannot be rewritten", failed.name)
-            .hint("in the manifest, put the path of an empty file in its place, and save again under that name"));
+    let refuse = |why: String| {
+        Error::new(why).hint("save your changes under a new name; they are still in the tree")
     };
-    if !typed.contains(&own_name.as_str()) {
-        return Err(error!("this edit rewrites {}, which did not apply", failed.name)
-            .hint(format!("save it as `{own_name}`")));
+    let path = writable(amended).map_err(|error| refuse(error.headline().to_owned()))?;
+    let task = workspace.reporter.task(dep.title());
+    let fetched = fetch(workspace, dep, &task)?;
+    let position = fetched.patches.iter().rposition(|loaded| loaded.patch.name == amended.name);
+    let Some((earlier, [own, later @ ..])) =
+        position.map(|position| fetched.patches.split_at(position))
+    else {
+        return Err(refuse(format!("the local override already holds {}", amended.name)));
+    };
+    let scratch = workspace.cache.scratch()?;
+    let apply = |tree: &Path, patches: &[LoadedPatch]| {
+        patches.iter().try_for_each(|loaded| {
+            patch::apply(tree, &loaded.patch.name, &loaded.bytes, loaded.patch.options).map(drop)
+        })
+    };
+    let copy = |tree: &Path, name: &str| {
+        let copy = scratch.path().join(name);
+        Folder::read(tree, &[], &workspace.digests)?.copy_to(&copy).map(|()| copy)
+    };
+    let is_edited = |tree: &Path| -> Result<bool> {
+        let whole = copy(tree, "whole")?;
+        let is_same = apply(&whole, later).is_ok() && patch::diff(&whole, edited)?.is_empty();
+        Ok(files::remove(&whole).map(|()| is_same)?)
+    };
+
+    let unpacked = scratch.path().join("unpacked");
+    fetched.pristine.unpack(&unpacked, &task)?;
+    apply(&unpacked, earlier)?;
+    let (before, after) = (copy(&unpacked, "before")?, copy(&unpacked, "after")?);
+    apply(&after, std::slice::from_ref(own))?;
+    // A save that was interrupted may have done all but close the edit.
+    if is_edited(&after)? {
+        return Ok(path.to_owned());
     }
+    let options = PatchOptions { strip: 1, fuzz: 0 };
+    if patch::apply(&after, "your changes", diff, options).is_err() || !is_edited(&after)? {
+        let cause = if later.is_empty() {
+            "the patches have changed since the edit was opened"
+        } else {
+            "a later patch changes the same lines"
+        };
+        return Err(refuse(format!("cannot amend {}: {cause}", amended.name)));
+    }
+    match patch::diff(&before, &after)? {
+        new if new.is_empty() => Err(error!("your changes undo all of {}", amended.name)
+            .hint("take it out of the patches, and discard the edit")),
+        new => rewrite(workspace, path, own.bytes.clone(), &new),
+    }
+}
+
+/// Replaces the changes in a patch whose content is `old`, and keeps its description.
+fn rewrite(workspace: &Workspace<'_>, path: &Path, old: Vec<u8>, diff: &[u8]) -> Result<PathBuf> {
     let starts_changes = |line: &&[u8]| {
         ["diff ", "Index: ", "--- "].iter().any(|start| line.starts_with(start.as_bytes()))
     };
+    let description =
+        old.split_inclusive(|byte| *byte == b'\n').take_while(|line| !starts_changes(line));
+    let new = Vec::from_iter(description.chain([diff])).concat();
     workspace.change(|changes| {
-        let old = files::read_limited(path, patch::MAX_BYTES)?;
-        let description =
-            old.split_inclusive(|byte| *byte == b'\n').take_while(|line| !starts_changes(line));
-        let new = Vec::from_iter(description.chain([diff])).concat();
-        changes.replace(path, Some(old), new, patch::MAX_BYTES)
+        changes.replace(path, Some(old.clone()), new.clone(), patch::MAX_BYTES)
     })?;
-    Ok(path.clone())
+    Ok(path.to_owned())
 }
 
 fn add(workspace: &Workspace<'_>, dep: &Declared, relative: &str, diff: &[u8]) -> Result<PathBuf> {

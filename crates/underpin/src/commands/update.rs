@@ -139,7 +139,9 @@ impl Update<'_> {
             // The new address may spell its tag differently. A purl that names another package is the user's choice.
             let package = |purl: &str| purl.split('@').next().map(str::to_ascii_lowercase);
             let old = self.old.settings(&self.workspace.manifest)?.purl;
-            let new = address.purl(version).filter(|new| old.as_deref().is_some_and(|old| package(old) == package(new)));
+            let new = address
+                .purl(version)
+                .filter(|new| old.as_deref().is_some_and(|old| package(old) == package(new)));
             keys.extend(new.map(|purl| ("purl", purl)));
         }
         let Some(PatchedSource { source: Source::Archive(new), .. }) = self.with(keys)?.source
@@ -214,6 +216,9 @@ impl Update<'_> {
             }
         }
         problems.iter().for_each(|problem| reporter.warn(problem));
+        reporter.note(format!(
+            "`{command} abi --against HEAD` says whether the new version breaks existing programs"
+        ));
         if manifest.folder().join(lock_file::FILE_NAME).exists() {
             reporter.note(format!("`{command} lock` brings the lock file up to date"));
         }

@@ -26,11 +26,14 @@ pub(super) fn is_content(entry: &Item) -> bool {
 /// Whether a build that uses this dependency can hold its code without loading it.
 fn is_compiled_in(output: &Output) -> bool {
     let has = |endings: &[&str]| {
-        let has_ending = |path: &Path| endings.iter().any(|end| path.extension() == Some(end.as_ref()));
+        let has_ending =
+            |path: &Path| endings.iter().any(|end| path.extension() == Some(end.as_ref()));
         output.files.keys().any(|path| has_ending(path))
     };
-    let has_headers = has(&["h", "hh", "hpp", "c", "cc", "cpp"]) || output.files.keys().any(|path| path.starts_with("include"));
-    has(&["a", "o"]) || has_headers && !output.libraries.iter().any(|library| library.linkage == Linkage::Dylib)
+    let has_headers = has(&["h", "hh", "hpp", "c", "cc", "cpp"])
+        || output.files.keys().any(|path| path.starts_with("include"));
+    has(&["a", "o"])
+        || has_headers && !output.libraries.iter().any(|library| library.linkage == Linkage::Dylib)
 }
 
 impl<'a> Contents<'a> {
@@ -70,16 +73,24 @@ impl<'a> Contents<'a> {
 
     /// The title of each dependency of which the package has its own copy.
     pub(super) fn copies(&self, tree: &Tree) -> Vec<String> {
-        let deps = self.deps(tree.entries.values()).into_iter().map(|index| &self.built.plan.units[index].dep);
+        let deps = self
+            .deps(tree.entries.values())
+            .into_iter()
+            .map(|index| &self.built.plan.units[index].dep);
         deps.filter(|dep| !dep.in_place()).map(|dep| dep.title()).collect()
     }
 
     /// The project's licence and those of what these files ship, as one SPDX expression.
     pub(super) fn license<'t>(&self, entries: impl Iterator<Item = &'t Item> + Clone) -> String {
-        let deps = self.deps(entries.clone()).into_iter().map(|index| &self.built.plan.units[index].dep);
+        let deps =
+            self.deps(entries.clone()).into_iter().map(|index| &self.built.plan.units[index].dep);
         let deps = deps.filter(|dep| !dep.in_place()).filter_map(|dep| dep.license.as_deref());
         let has_crates = entries.clone().any(|entry| entry.source.owner == Owner::Crate);
-        let crates = self.crates.values().filter(|_| has_crates).filter_map(|entry| entry.license.as_deref());
+        let crates = self
+            .crates
+            .values()
+            .filter(|_| has_crates)
+            .filter_map(|entry| entry.license.as_deref());
         let mut terms: Vec<String> = Vec::new();
         // Older crates write `MIT/Apache-2.0`.
         let crates = crates.map(|license| license.replace('/', " OR "));
@@ -93,7 +104,8 @@ impl<'a> Contents<'a> {
             [] => "NOASSERTION".to_owned(),
             [only] => only.clone(),
             _ => {
-                let bracketed = |term: String| if term.contains(" OR ") { format!("({term})") } else { term };
+                let bracketed =
+                    |term: String| if term.contains(" OR ") { format!("({term})") } else { term };
                 Vec::from_iter(terms.into_iter().map(bracketed)).join(" AND ")
             }
         }

@@ -55,8 +55,12 @@ pub(super) fn make_ids_unique(tree: &mut Tree, package: &str) -> Result<()> {
     let place_of = |id: &str| Some(Path::new(DEBUG_FOLDER).join(debug_path(id)?));
     let mut renamed = BTreeMap::new();
     for (place, entry) in &tree.entries {
-        let Some(old) = entry.elf.as_ref().and_then(|elf| elf.build_id.as_deref()) else { continue };
-        let new = String::from_iter(Sha256::of_parts([package, old]).to_string().chars().cycle().take(old.len()));
+        let Some(old) = entry.elf.as_ref().and_then(|elf| elf.build_id.as_deref()) else {
+            continue;
+        };
+        let new = String::from_iter(
+            Sha256::of_parts([package, old]).to_string().chars().cycle().take(old.len()),
+        );
         let Some((from, to)) = place_of(old).zip(place_of(&new)) else { continue };
         if tree.entries.get(&from).is_some_and(|debug| debug.component == Some(Component::Debug)) {
             replace_id(&tree.root.join(place), old, &new)?;
@@ -74,6 +78,7 @@ pub(super) fn make_ids_unique(tree: &mut Tree, package: &str) -> Result<()> {
 }
 
 fn replace_id(file: &Path, old: &str, new: &str) -> Result<()> {
-    let note = |id: &str| hex::decode(id).map(|id| [b"GNU\0", &id[..]].concat()).map_err(Error::new);
+    let note =
+        |id: &str| hex::decode(id).map(|id| [b"GNU\0", &id[..]].concat()).map_err(Error::new);
     Ok(fs_err::write(file, files::replace_bytes(&fs_err::read(file)?, &note(old)?, &note(new)?))?)
 }

@@ -27,14 +27,21 @@ impl Minimum {
 }
 
 /// What a binary with these imports, each a name and its version, needs for `soname`. `None` if no package has it.
-pub(super) fn minimums(soname: &str, imports: &BTreeSet<&(String, Option<String>)>) -> Option<Vec<Minimum>> {
+pub(super) fn minimums(
+    soname: &str,
+    imports: &BTreeSet<&(String, Option<String>)>,
+) -> Option<Vec<Minimum>> {
     let paths = std::fs::read_dir(DATABASE).ok()?.flatten().map(|entry| entry.path());
     // The packages of a cross compiler, and those for 32 bits, have libraries of the same names.
     let is_native = |name: &str| match name.split_once(':') {
         Some((_, arch)) => arch == debian_arch(std::env::consts::ARCH),
-        None => !name.ends_with("-cross") && !name.starts_with("lib32") && !name.starts_with("libx32"),
+        None => {
+            !name.ends_with("-cross") && !name.starts_with("lib32") && !name.starts_with("libx32")
+        }
     };
-    let paths = BTreeSet::from_iter(paths.filter(|path| path.file_stem().and_then(|stem| stem.to_str()).is_some_and(is_native)));
+    let paths = BTreeSet::from_iter(
+        paths.filter(|path| path.file_stem().and_then(|stem| stem.to_str()).is_some_and(is_native)),
+    );
     let texts = |kind: &'static str| {
         let own = paths.iter().filter(move |path| path.extension() == Some(kind.as_ref()));
         own.filter_map(|path| std::fs::read_to_string(path).ok())
@@ -52,14 +59,20 @@ pub(super) fn debian_arch(arch: &str) -> &str {
 }
 
 /// A library's line is followed by its other templates, its fields, and `NAME@VERSION MINIMUM [TEMPLATE]` for each symbol.
-fn in_symbols(text: &str, soname: &str, imports: &BTreeSet<&(String, Option<String>)>) -> Option<Vec<Minimum>> {
+fn in_symbols(
+    text: &str,
+    soname: &str,
+    imports: &BTreeSet<&(String, Option<String>)>,
+) -> Option<Vec<Minimum>> {
     let mut lines = text.lines();
     let mut templates = vec![lines.find_map(|line| line.strip_prefix(soname)?.strip_prefix(' '))?];
     let (mut used, mut all) = (Vec::new(), Vec::new());
     for line in lines.take_while(|line| line.starts_with([' ', '|', '*', '#'])) {
         templates.extend(line.strip_prefix('|').map(str::trim));
         let mut words = line.strip_prefix(' ').unwrap_or_default().split_whitespace();
-        let Some(((name, version), minimum)) = words.next().and_then(|symbol| symbol.rsplit_once('@')).zip(words.next()) else {
+        let Some(((name, version), minimum)) =
+            words.next().and_then(|symbol| symbol.rsplit_once('@')).zip(words.next())
+        else {
             continue;
         };
         let template = words.next().and_then(|index| index.parse().ok()).unwrap_or(0_usize);
@@ -80,7 +93,8 @@ fn in_shlibs(text: &str, soname: &str) -> Option<Minimum> {
     text.lines().find_map(|line| {
         let (name, rest) = line.split_once(char::is_whitespace)?;
         let (number, relations) = rest.trim().split_once(char::is_whitespace)?;
-        let is_meant = [format!("{name}.so.{number}"), format!("{name}-{number}.so")].contains(&soname.to_owned());
+        let is_meant = [format!("{name}.so.{number}"), format!("{name}-{number}.so")]
+            .contains(&soname.to_owned());
         is_meant.then(|| Minimum { template: relations.to_owned(), version: String::new() })
     })
 }
@@ -117,7 +131,10 @@ fn weights(mut text: &str) -> Vec<i64> {
 mod tests {
     #[test]
     fn versions_are_in_the_order_of_debians_policy() {
-        let order = ["0", "1.0~~", "1.0~rc1", "1.0", "1.0-1~", "1.0-1", "1.0a", "1.0+b", "1.0.1", "1.9", "1.10", "1:0.1"];
+        let order = [
+            "0", "1.0~~", "1.0~rc1", "1.0", "1.0-1~", "1.0-1", "1.0a", "1.0+b", "1.0.1", "1.9",
+            "1.10", "1:0.1",
+        ];
         for pair in order.windows(2) {
             assert!(super::compare(pair[0], pair[1]).is_lt(), "{pair:?}");
         }

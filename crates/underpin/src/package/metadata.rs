@@ -65,9 +65,10 @@ impl<'a> Metadata<'a> {
         let rule = "`maintainer` must be one line of text";
         let maintainer = checked(&table.maintainer, rule, is_line)?;
         let vendor = checked(&table.vendor, "`vendor` must be one line of text", is_line)?;
-        let url = checked(&table.url, "`url` must be one URL, such as https://example.org", |text| {
-            text.contains("://") && is_line(text) && !text.contains(char::is_whitespace)
-        })?;
+        let url =
+            checked(&table.url, "`url` must be one URL, such as https://example.org", |text| {
+                text.contains("://") && is_line(text) && !text.contains(char::is_whitespace)
+            })?;
         let rule = "`description` must be text, with a summary on its first line";
         let text = checked(&table.description, rule, |text| {
             let mut lines = text.lines().filter(|line| !line.trim().is_empty());
@@ -114,7 +115,8 @@ impl<'a> Metadata<'a> {
     /// Adds the dependencies that the package turns out to ship to its description.
     pub(super) fn list(&mut self, copies: &[String]) {
         if !copies.is_empty() {
-            self.description += &format!("\n\nIt is built with its own copies of:\n * {}", copies.join("\n * "));
+            self.description +=
+                &format!("\n\nIt is built with its own copies of:\n * {}", copies.join("\n * "));
         }
     }
 

@@ -50,12 +50,17 @@ pub(super) fn add(
         ),
     };
     let site = &environment.site;
-    let call = |function: &str, (name, value): (&Variable, &String)| format!("{function}(\"{}\", \"{}\")\n", name.0, escape(value));
+    let call = |function: &str, (name, value): (&Variable, &String)| {
+        format!("{function}(\"{}\", \"{}\")\n", name.0, escape(value))
+    };
     // Lmod loads a module where its line stands, and whatever is added to a search path later goes in front.
     let (starts, values): (Vec<_>, Vec<_>) = site.env.iter().partition(|(name, _)| {
-        site.paths.contains_key(*name) || environment.folders.iter().any(|(ours, _)| *ours == name.0)
+        site.paths.contains_key(*name)
+            || environment.folders.iter().any(|(ours, _)| *ours == name.0)
     });
-    let mut text = String::from_iter(site.modules.iter().map(|module| format!("depends_on(\"{}\")\n", escape(module))));
+    let mut text = String::from_iter(
+        site.modules.iter().map(|module| format!("depends_on(\"{}\")\n", escape(module))),
+    );
     text.extend(starts.into_iter().map(|variable| call("setenv", variable)));
     text.extend(site.paths.iter().map(|variable| call("prepend_path", variable)));
     text += &own;

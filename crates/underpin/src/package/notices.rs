@@ -12,7 +12,12 @@ use super::tree::{LICENSES, Made, Owner, Tree};
 use crate::project::Project;
 use crate::sbom::{Bill, Format, Native};
 
-pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>, contents: &Contents<'_>) -> Result<()> {
+pub(super) fn add(
+    tree: &mut Tree,
+    project: &Project<'_>,
+    built: &Made<'_>,
+    contents: &Contents<'_>,
+) -> Result<()> {
     let workspace = project.workspace;
     let shipped = contents.deps(tree.entries.values());
     let installed = bundle::sources(&workspace.prefix, built).into_iter();

@@ -83,7 +83,11 @@ pub(super) fn classify(tree: &mut Tree) {
 }
 
 /// The main package, then one for each component in `split` that has files.
-pub(super) fn split<'a>(tree: &'a Tree, split: &[Component], contents: &Contents<'_>) -> Vec<Part<'a>> {
+pub(super) fn split<'a>(
+    tree: &'a Tree,
+    split: &[Component],
+    contents: &Contents<'_>,
+) -> Vec<Part<'a>> {
     let home = |entry: &Item| entry.component.filter(|component| split.contains(component));
     let homes: BTreeSet<Option<Component>> = tree.entries.values().map(home).collect();
     // Debug information is made from the sources of all the binaries, and an empty main package stands for the whole.
@@ -134,7 +138,13 @@ impl<'a> Part<'a> {
     pub(super) fn whole(tree: &'a Tree) -> Self {
         let entries =
             tree.entries.iter().filter(|(_, entry)| entry.component != Some(Component::Debug));
-        Self { component: None, needs: Vec::new(), license: String::new(), tree, entries: entries.collect() }
+        Self {
+            component: None,
+            needs: Vec::new(),
+            license: String::new(),
+            tree,
+            entries: entries.collect(),
+        }
     }
 
     pub(super) fn summary(&self, main: &str) -> String {

@@ -19,15 +19,24 @@ pub(super) struct RpmRelation {
 
 impl Requires {
     pub(super) fn read(manifest: &Manifest, written: &package::Requires) -> Result<Self> {
-        let rule = "an rpm's requirement is written as in \"python3\", \"python3 >= 3.9\" or \"(a or b)\"";
+        let rule =
+            "an rpm's requirement is written as in \"python3\", \"python3 >= 3.9\" or \"(a or b)\"";
         let rpm = each(manifest, &written.rpm, rule, rpm)?;
-        let rule = "a deb's requirement is written as in \"python3\", \"python3 (>= 3.9)\" or \"a | b\"";
-        let deb = each(manifest, &written.deb, rule, |text| text.split('|').all(is_deb).then(|| text.to_owned()))?;
+        let rule =
+            "a deb's requirement is written as in \"python3\", \"python3 (>= 3.9)\" or \"a | b\"";
+        let deb = each(manifest, &written.deb, rule, |text| {
+            text.split('|').all(is_deb).then(|| text.to_owned())
+        })?;
         Ok(Self { rpm, deb })
     }
 }
 
-fn each<T>(manifest: &Manifest, list: &[Spanned<String>], rule: &str, read: fn(&str) -> Option<T>) -> Result<Vec<T>> {
+fn each<T>(
+    manifest: &Manifest,
+    list: &[Spanned<String>],
+    rule: &str,
+    read: fn(&str) -> Option<T>,
+) -> Result<Vec<T>> {
     let read = |written: &Spanned<String>| {
         let line = Some(written.get_ref().trim()).filter(|text| !text.contains(char::is_control));
         line.and_then(read).map_or_else(|| manifest.refuse(written, rule), Ok)
@@ -46,7 +55,9 @@ fn rpm(text: &str) -> Option<RpmRelation> {
             return is_balanced.then(|| RpmRelation { name: text.to_owned(), bound: None });
         }
         [name] => (name, None),
-        [name, operator @ ("<" | "<=" | "=" | ">=" | ">"), version] if is_made_of(version, ".:_+~^-") => {
+        [name, operator @ ("<" | "<=" | "=" | ">=" | ">"), version]
+            if is_made_of(version, ".:_+~^-") =>
+        {
             (name, Some((operator.to_owned(), version.to_owned())))
         }
         _ => return None,
@@ -56,10 +67,15 @@ fn rpm(text: &str) -> Option<RpmRelation> {
 
 fn is_deb(relation: &str) -> bool {
     let is_bound = |bound: &str| {
-        let version = ["<<", "<=", "=", ">=", ">>"].iter().find_map(|operator| bound.trim().strip_prefix(operator));
+        let version = ["<<", "<=", "=", ">=", ">>"]
+            .iter()
+            .find_map(|operator| bound.trim().strip_prefix(operator));
         let version = version.and_then(|rest| rest.strip_suffix(')')).unwrap_or_default().trim();
         version.starts_with(|c: char| c.is_ascii_digit()) && is_made_of(version, ".:+~-")
     };
-    let (name, bound) = relation.split_once('(').map_or((relation, None), |(name, bound)| (name, Some(bound)));
-    is_made_of(name.trim(), ".:+-") && !name.contains(char::is_uppercase) && bound.is_none_or(is_bound)
+    let (name, bound) =
+        relation.split_once('(').map_or((relation, None), |(name, bound)| (name, Some(bound)));
+    is_made_of(name.trim(), ".:+-")
+        && !name.contains(char::is_uppercase)
+        && bound.is_none_or(is_bound)
 }

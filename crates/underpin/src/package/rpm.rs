@@ -53,10 +53,19 @@ fn package(metadata: &Metadata<'_>, part: &Part<'_>, out: &Path) -> Result<(), :
     }
 
     // Nothing is provided: a private library must not satisfy another package's needs.
-    let mut requires = Vec::from_iter(of_files(part, &metadata.install_dir)?.into_iter().map(Dependency::any));
-    requires.extend(part.needs.iter().map(|component| Dependency::eq(name_of(*component), &full_version)));
-    requires.extend(metadata.requires.rpm.iter().filter(|_| part.component.is_none()).map(dependency));
-    if requires.iter().map(|dependency| &dependency.version).chain([&full_version]).any(|version| version.contains('~')) {
+    let mut requires =
+        Vec::from_iter(of_files(part, &metadata.install_dir)?.into_iter().map(Dependency::any));
+    requires.extend(
+        part.needs.iter().map(|component| Dependency::eq(name_of(*component), &full_version)),
+    );
+    requires
+        .extend(metadata.requires.rpm.iter().filter(|_| part.component.is_none()).map(dependency));
+    if requires
+        .iter()
+        .map(|dependency| &dependency.version)
+        .chain([&full_version])
+        .any(|version| version.contains('~'))
+    {
         requires.push(Dependency::rpmlib("TildeInVersions", "4.10.0-1"));
     }
     for dependency in requires {
@@ -120,7 +129,9 @@ fn of_files(part: &Part<'_>, install_dir: &Path) -> io::Result<BTreeSet<String>>
             }
             None if is_executable => {
                 let programs = interpreters(&path)?.into_iter();
-                names.extend(programs.filter(|program| !Path::new(program).starts_with(install_dir)));
+                names.extend(
+                    programs.filter(|program| !Path::new(program).starts_with(install_dir)),
+                );
             }
             _ => {}
         }

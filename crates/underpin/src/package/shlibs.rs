@@ -30,7 +30,9 @@ const CXXABI: [(u64, &str); 9] = [
 const NEW_SYSCONF: &str = "2.34";
 
 pub(super) fn depends(metadata: &Metadata<'_>, part: &Part<'_>) -> Result<BTreeSet<String>> {
-    let imports = BTreeSet::from_iter(part.files().flat_map(|(_, entry)| &entry.elf).flat_map(|elf| &elf.imports));
+    let imports = BTreeSet::from_iter(
+        part.files().flat_map(|(_, entry)| &entry.elf).flat_map(|elf| &elf.imports),
+    );
     let (mut depends, mut minimums) = (BTreeSet::new(), Vec::new());
     for (soname, versions) in part.requirements() {
         let mut known = |package: &str, oldest: &str, release: fn(&str) -> Option<&str>| {
@@ -49,16 +51,22 @@ pub(super) fn depends(metadata: &Metadata<'_>, part: &Part<'_>) -> Result<BTreeS
             (_, soname) if Policy::default().allows_system(soname) => {
                 let is_arm = metadata.project.selection.target.arch.name == "aarch64";
                 known("libc6", if is_arm { "2.17" } else { "2.2.5" }, glibc_release);
-                if imports.iter().any(|(name, _)| name.trim_start_matches('_') == "sysconf") && has_new_sysconf(metadata)? {
+                if imports.iter().any(|(name, _)| name.trim_start_matches('_') == "sysconf")
+                    && has_new_sysconf(metadata)?
+                {
                     minimums.push(Minimum::of("libc6", NEW_SYSCONF));
                 }
                 if versions.contains("GLIBC_PRIVATE") {
                     let minor = glibc_minor(metadata)?;
-                    depends.extend([format!("libc6 (>> 2.{minor})"), format!("libc6 (<< 2.{})", minor + 1)]);
+                    depends.extend([
+                        format!("libc6 (>> 2.{minor})"),
+                        format!("libc6 (<< 2.{})", minor + 1),
+                    ]);
                 }
             }
             (None, _) => {
-                let found = is_the_hosts(metadata, &soname).then(|| dpkg::minimums(&soname, &imports));
+                let found =
+                    is_the_hosts(metadata, &soname).then(|| dpkg::minimums(&soname, &imports));
                 minimums.extend(found.flatten().ok_or_else(|| unknown(&soname))?);
             }
         }
@@ -84,7 +92,9 @@ fn is_the_hosts(metadata: &Metadata<'_>, soname: &str) -> bool {
     !toolchain.target.is_cross()
         && toolchain.pins.is_none()
         && toolchain.setup.sysroot.is_none()
-        && !sdks.any(|(_, root)| ["lib", "lib64"].iter().any(|folder| root.join(folder).join(soname).exists()))
+        && !sdks.any(|(_, root)| {
+            ["lib", "lib64"].iter().any(|folder| root.join(folder).join(soname).exists())
+        })
 }
 
 /// `GCC_4.2.0` is 4.2, and `GCC_7.0.0` is 7.
@@ -93,7 +103,7 @@ fn libgcc_release(version: &str) -> Option<&str> {
         return version.starts_with("GLIBC_").then_some("4.2");
     };
     match numbers(number)?[..] {
-        [5.., ..] => number.split('.').next(),
+        [major, ..] if major >= 5 => number.split('.').next(),
         [_, _, 0] => number.strip_suffix(".0"),
         _ => Some(number),
     }
@@ -114,20 +124,32 @@ fn libstdcxx_release(version: &str) -> Option<&str> {
 fn has_new_sysconf(metadata: &Metadata<'_>) -> Result<bool> {
     let promised = metadata.plan.selection.policy(&metadata.project.workspace.manifest).max_glibc;
     let is_new = |release: String| numbers(&release) >= numbers(NEW_SYSCONF);
-    Ok(promised.map(String::from).is_none_or(is_new) && is_new(format!("2.{}", glibc_minor(metadata)?)))
+    Ok(promised.map(String::from).is_none_or(is_new)
+        && is_new(format!("2.{}", glibc_minor(metadata)?)))
 }
 
 /// The second number of the glibc that the binaries were built with.
 fn glibc_minor(metadata: &Metadata<'_>) -> Result<u64> {
     let toolchain = &metadata.plan.toolchain;
     let minor = match &toolchain.pins {
-        Some(pins) => numbers(&String::from(pins.glibc.clone())).and_then(|numbers| numbers.get(1).copied()),
+        Some(pins) => {
+            numbers(&String::from(pins.glibc.clone())).and_then(|numbers| numbers.get(1).copied())
+        }
         None => {
             let cc = &toolchain.programs.cc;
             let mut command = toolchain.programs.command(&cc.program);
-            command.args(&cc.arguments).args(["-E", "-dM", "-include", "features.h", "-xc", "/dev/null"]);
+            command.args(&cc.arguments).args([
+                "-E",
+                "-dM",
+                "-include",
+                "features.h",
+                "-xc",
+                "/dev/null",
+            ]);
             let macros = process::text(&mut command)?;
-            macros.lines().find_map(|line| line.strip_prefix("#define __GLIBC_MINOR__ ")?.parse().ok())
+            macros
+                .lines()
+                .find_map(|line| line.strip_prefix("#define __GLIBC_MINOR__ ")?.parse().ok())
         }
     };
     minor.ok_or_else(|| Error::new("cannot tell which glibc the compiler uses"))

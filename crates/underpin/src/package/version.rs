@@ -31,17 +31,25 @@ impl<'a> Parts<'a> {
 /// gets `+` and a letter, because rpm sorts a letter before the next number whatever the separator.
 pub(super) fn for_package_manager(version: &str) -> String {
     let is_digit = |c: char| c.is_ascii_digit();
-    let version = version.strip_prefix(['v', 'V']).filter(|rest| rest.starts_with(is_digit)).unwrap_or(version);
-    let (version, dirty) = version.strip_suffix("-dirty").map_or((version, false), |clean| (clean, true));
+    let version = version
+        .strip_prefix(['v', 'V'])
+        .filter(|rest| rest.starts_with(is_digit))
+        .unwrap_or(version);
+    let (version, dirty) =
+        version.strip_suffix("-dirty").map_or((version, false), |clean| (clean, true));
     let (version, commits) = described(version);
-    let (version, build) = version.split_once('+').map_or((version, None), |(version, build)| (version, Some(build)));
+    let (version, build) =
+        version.split_once('+').map_or((version, None), |(version, build)| (version, Some(build)));
 
     let end = version.find(|c: char| !is_digit(c) && !"._".contains(c)).unwrap_or(version.len());
     let numbers = version[..end].trim_end_matches(['.', '_']);
     let suffix = &version[numbers.len()..];
     let label = suffix.trim_start_matches(['-', '.', '_']);
     let after_word = label.trim_start_matches(|c: char| c.is_ascii_alphabetic());
-    let (word, counted) = (label[..label.len() - after_word.len()].to_ascii_lowercase(), after_word.starts_with(is_digit));
+    let (word, counted) = (
+        label[..label.len() - after_word.len()].to_ascii_lowercase(),
+        after_word.starts_with(is_digit),
+    );
     let suffix = match word.as_str() {
         "post" | "patch" | "pl" | "p" if suffix.starts_with('-') => format!("+{label}"),
         "dev" if !suffix.starts_with('-') => format!("~~{label}"),
@@ -52,7 +60,8 @@ pub(super) fn for_package_manager(version: &str) -> String {
     };
 
     let could_be_continued = suffix.starts_with('~') || numbers.split(['.', '_']).count() == 2;
-    let lead = |build: &str| if could_be_continued && build.starts_with(is_digit) { "b" } else { "" };
+    let lead =
+        |build: &str| if could_be_continued && build.starts_with(is_digit) { "b" } else { "" };
     let build = build.map(|build| format!("{}{build}", lead(build)));
     let later = [build, commits, dirty.then(|| "dirty".to_owned())].into_iter().flatten();
     let whole = later.fold(format!("{numbers}{suffix}"), |whole, part| format!("{whole}+{part}"));
@@ -62,9 +71,12 @@ pub(super) fn for_package_manager(version: &str) -> String {
 /// Takes `-COMMITS-gHASH`, as `git describe` writes it, off the tag.
 fn described(version: &str) -> (&str, Option<String>) {
     let is = |text: &str, radix: u32| !text.is_empty() && text.chars().all(|c| c.is_digit(radix));
-    let parts = version.rsplit_once("-g").and_then(|(rest, hash)| Some((rest.rsplit_once('-')?, hash)));
+    let parts =
+        version.rsplit_once("-g").and_then(|(rest, hash)| Some((rest.rsplit_once('-')?, hash)));
     match parts {
-        Some(((tag, commits), hash)) if is(commits, 10) && is(hash, 16) => (tag, Some(format!("git{commits}.g{hash}"))),
+        Some(((tag, commits), hash)) if is(commits, 10) && is(hash, 16) => {
+            (tag, Some(format!("git{commits}.g{hash}")))
+        }
         _ => (version, None),
     }
 }

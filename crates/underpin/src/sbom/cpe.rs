@@ -13,16 +13,23 @@ pub(super) fn read(written: &str) -> Result<String> {
     while let (Some(character), Some(field)) = (characters.next(), fields.last_mut()) {
         match character {
             ':' => fields.push(String::new()),
-            'a'..='z' | 'A'..='Z' | '0'..='9' | '.' | '_' | '-' | '*' | '?' => field.push(character),
-            '\\' => match characters.next().filter(char::is_ascii_punctuation).ok_or_else(refuse)? {
-                plain @ ('.' | '_' | '-') => field.push(plain),
-                escaped => field.extend(['\\', escaped]),
-            },
+            'a'..='z' | 'A'..='Z' | '0'..='9' | '.' | '_' | '-' | '*' | '?' => {
+                field.push(character)
+            }
+            '\\' => {
+                match characters.next().filter(char::is_ascii_punctuation).ok_or_else(refuse)? {
+                    plain @ ('.' | '_' | '-') => field.push(plain),
+                    escaped => field.extend(['\\', escaped]),
+                }
+            }
             other if other.is_ascii_punctuation() => field.extend(['\\', other]),
             _ => return Err(refuse()),
         }
     }
     let name = fields.join(":");
-    let has_start = ["cpe:2.3:a:", "cpe:2.3:o:", "cpe:2.3:h:"].iter().any(|start| name.starts_with(start));
-    (has_start && fields.len() == 13 && !fields.contains(&String::new())).then_some(name).ok_or_else(refuse)
+    let has_start =
+        ["cpe:2.3:a:", "cpe:2.3:o:", "cpe:2.3:h:"].iter().any(|start| name.starts_with(start));
+    (has_start && fields.len() == 13 && !fields.contains(&String::new()))
+        .then_some(name)
+        .ok_or_else(refuse)
 }

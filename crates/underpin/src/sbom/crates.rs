@@ -6,7 +6,10 @@ use super::{Component, Download, License, locator};
 use crate::cargo::graph::{Crate, CrateId, Origin};
 
 /// Adds the ids of those that the platform lists to `roots`.
-pub(super) fn components(graph: &BTreeMap<CrateId, Crate>, roots: &mut BTreeSet<String>) -> Vec<Component> {
+pub(super) fn components(
+    graph: &BTreeMap<CrateId, Crate>,
+    roots: &mut BTreeSet<String>,
+) -> Vec<Component> {
     // One version can come from two sources, and a source's address can be a path of this machine.
     let id = |package: &CrateId| {
         let twins = graph.range(..package).rev().take_while(|(other, _)| {

@@ -81,7 +81,11 @@ impl Component {
 
 impl Bill {
     /// `deps` and `crates` are those of the project's selection, or the part of them that a package ships.
-    pub(crate) fn new(of: &Project<'_>, deps: &[Native<'_>], crates: &BTreeMap<CrateId, Crate>) -> Result<Self> {
+    pub(crate) fn new(
+        of: &Project<'_>,
+        deps: &[Native<'_>],
+        crates: &BTreeMap<CrateId, Crate>,
+    ) -> Result<Self> {
         let Project { workspace, selection, .. } = of;
         let mut facts = vec![
             ("platform", selection.platform_name().to_owned()),

@@ -61,9 +61,7 @@ fn has_domain(location: &str) -> bool {
 }
 
 fn external_references(component: &Component) -> Value {
-    let reference = |category: &str, kind: &str, place: &str, comment: Option<String>| {
-        json!({"referenceCategory": category, "referenceType": kind, "referenceLocator": place, "comment": comment})
-    };
+    let reference = |category: &str, kind: &str, place: &str, comment: Option<String>| json!({"referenceCategory": category, "referenceType": kind, "referenceLocator": place, "comment": comment});
     let purl = component.purl.iter().map(|purl| reference("PACKAGE-MANAGER", "purl", purl, None));
     let cpe = component.cpe.iter().map(|cpe| reference("SECURITY", "cpe23Type", cpe, None));
     let advisories = component.fixed().map(|(advisory, sentence)| {

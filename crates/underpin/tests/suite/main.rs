@@ -9,6 +9,7 @@ mod fixtures;
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod abi;
 mod adopt;
 mod audit;
 mod builders;

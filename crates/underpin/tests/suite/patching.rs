@@ -102,9 +102,9 @@ fn an_edit_is_built_then_saved_into_the_manifest_with_its_comments() {
 
     open(&project, "");
     change(&project, "3", "4");
-    project.run("patch save demo three").fails().error(
+    project.write("patches/demo/unlisted.patch", "").run("patch save demo unlisted").fails().error(
         "
-        error: patches/demo/three.patch exists already
+        error: patches/demo/unlisted.patch exists already
         hint: choose another name; your changes are still in the tree",
     );
     project.run("patch discard demo").ok();
@@ -167,4 +167,38 @@ fn refresh_rewrites_offsets_after_a_version_bump() {
     project.run("patch refresh demo").ok().says("2 of 2 patches needed new line numbers");
     assert_eq!(project.read("a.patch"), patch.replace("-4,3 +4,3", "-6,3 +6,3"));
     project.run("deps").ok().never_says("offset");
+}
+
+#[test]
+fn saving_under_the_name_of_a_patch_amends_it() {
+    let project = Project::demo("patches = [\"one.patch\", \"two.patch\"]\n");
+    project.write("one.patch", format!("Why it is needed.\n\n{}", Library::patch("1", "2")));
+    project.write("two.patch", Library::patch("2", "3"));
+    let (manifest, second) = (project.read("third_party.toml"), project.read("two.patch"));
+    let edit = |file: &str, old: &str, new: &str| {
+        project.run("patch edit demo").ok();
+        project.replace(&format!("third_party.edit/demo/{file}"), old, new)
+    };
+
+    edit("include/demo/demo.h", "int", "#define MORE 10\nint")
+        .run("patch save demo one")
+        .ok()
+        .says("amended one.patch");
+    assert!(project.read("one.patch").starts_with("Why it is needed.\n\ndiff --git"));
+    assert_eq!((project.read("third_party.toml"), project.read("two.patch")), (manifest, second));
+
+    edit("demo.c", "return 3", "return 3 + MORE").run("patch save demo one.patch").fails().error(
+        "
+        error: cannot amend one.patch: a later patch changes the same lines
+        hint: save your changes under a new name; they are still in the tree",
+    );
+    project.run("patch save demo two").ok();
+    project.run("deps").ok().never_says("override");
+    assert_eq!(project.evaluate("demo", "demo_value()"), "13");
+
+    edit("demo.c", "3 + MORE", "2").run("patch save demo two").fails().error(
+        "
+        error: your changes undo all of two.patch
+        hint: take it out of the patches, and discard the edit",
+    );
 }

@@ -83,10 +83,16 @@ fn add_and_update_write_the_purl_that_a_forges_address_tells() {
     let hash = sha256(&Library::new("demo").archive(project.manifest("")));
     let flags = format!("--offline --mirror vendor --sha256 {hash}");
     let purl = || project.run("sbom").ok().json()["components"][0]["purl"].clone();
-    project.run(&format!("add https://github.com/Acme/demo/archive/refs/tags/v1.2.3.tar.gz {flags}")).ok();
+    project
+        .run(&format!("add https://github.com/Acme/demo/archive/refs/tags/v1.2.3.tar.gz {flags}"))
+        .ok();
     assert_eq!(purl(), "pkg:github/acme/demo@v1.2.3");
     project.run(&format!("update demo 1.3 {flags}")).ok();
     assert_eq!(purl(), "pkg:github/acme/demo@v1.3");
-    project.run(&format!("update demo 2.0 --url https://github.com/Acme/demo/archive/demo-2.0.tar.gz {flags}")).ok();
+    project
+        .run(&format!(
+            "update demo 2.0 --url https://github.com/Acme/demo/archive/demo-2.0.tar.gz {flags}"
+        ))
+        .ok();
     assert_eq!(purl(), "pkg:github/acme/demo@demo-2.0");
 }

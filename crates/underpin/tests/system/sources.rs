@@ -8,7 +8,7 @@ use crate::fixtures::caches::forget;
 use crate::fixtures::released;
 use crate::harness::{Library, Project, Running, fingerprint, tool, wait_until};
 
-fn git(project: &Project, script: &str) -> String {
+pub fn git(project: &Project, script: &str) -> String {
     let settings = "git() { command git -c user.name=test -c user.email=test@localhost -c protocol.file.allow=always \"$@\"; }";
     let mut shell = project.program("sh");
     tool(shell.args(["-ec", &format!("{settings}\n{script}")]).current_dir(&project.top))

@@ -11,20 +11,34 @@ fn infer(place: &Place) -> Option<(String, Option<String>)> {
     let path = percent_decode_str(url.path()).decode_utf8().ok()?;
     let segments = Vec::from_iter(path.split('/').skip(1));
     let named = |file: &[&str]| naming::without_endings(&file.join("/")).to_owned();
-    let (kind, repository, tag) = match (url.host_str()?.trim_start_matches("www."), &segments[..]) {
+    let (kind, repository, tag) = match (url.host_str()?.trim_start_matches("www."), &segments[..])
+    {
         ("github.com", [_, _, "archive", file @ ..]) => ("github", &segments[..2], named(file)),
-        ("github.com", [_, _, "releases", "download", tag @ .., _] | [_, _, "tarball" | "zipball", tag @ ..])
+        (
+            "github.com",
+            [_, _, "releases", "download", tag @ .., _] | [_, _, "tarball" | "zipball", tag @ ..],
+        )
         | ("codeload.github.com", [_, _, _, tag @ ..]) => ("github", &segments[..2], tag.join("/")),
-        ("api.github.com", ["repos", _, _, "tarball" | "zipball", tag @ ..]) => ("github", &segments[1..3], tag.join("/")),
-        ("api.github.com", ["repos", _, _, "releases", "assets", _]) => ("github", &segments[1..3], String::new()),
+        ("api.github.com", ["repos", _, _, "tarball" | "zipball", tag @ ..]) => {
+            ("github", &segments[1..3], tag.join("/"))
+        }
+        ("api.github.com", ["repos", _, _, "releases", "assets", _]) => {
+            ("github", &segments[1..3], String::new())
+        }
         ("bitbucket.org", [_, _, "get", file @ ..]) => ("bitbucket", &segments[..2], named(file)),
-        ("gitlab.com", _) => match segments.split_at(segments.iter().position(|segment| *segment == "-")?) {
-            (repository @ [_, _, ..], [_, "archive" | "releases", tag, _, ..]) => ("gitlab", repository, (*tag).to_owned()),
-            _ => return None,
-        },
+        ("gitlab.com", _) => {
+            match segments.split_at(segments.iter().position(|segment| *segment == "-")?) {
+                (repository @ [_, _, ..], [_, "archive" | "releases", tag, _, ..]) => {
+                    ("gitlab", repository, (*tag).to_owned())
+                }
+                _ => return None,
+            }
+        }
         _ => return None,
     };
-    let is_plain = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-+/".contains(c));
+    let is_plain = |text: &str| {
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-+/".contains(c))
+    };
     let tag = tag.trim_start_matches("refs/tags/").trim_start_matches("refs/heads/");
     let name = repository.join("/").to_ascii_lowercase();
     is_plain(&name).then(|| (format!("pkg:{kind}/{name}"), is_plain(tag).then(|| tag.to_owned())))
@@ -44,7 +58,10 @@ mod tests {
     #[test]
     fn a_forge_tells_the_repository_and_the_tag() {
         for (url, purl) in [
-            ("github.com/DaveGamble/cJSON/archive/refs/tags/v1.2.tar.gz", "pkg:github/davegamble/cjson@v{version}"),
+            (
+                "github.com/DaveGamble/cJSON/archive/refs/tags/v1.2.tar.gz",
+                "pkg:github/davegamble/cjson@v{version}",
+            ),
             ("github.com/o/r/archive/0a1b2c3.zip", "pkg:github/o/r@0a1b2c3"),
             ("github.com/o/r/releases/download/r-1.2/r-1.2.tar.xz", "pkg:github/o/r@r-{version}"),
             ("github.com/o/r/releases/download/lib%2F1.2/r.tgz", "pkg:github/o/r@lib%2F{version}"),

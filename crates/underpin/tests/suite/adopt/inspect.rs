@@ -76,3 +76,19 @@ fn shells_complete_commands_and_help_has_examples() {
     project.run("completions fish").ok().prints("complete -c underpin");
     project.run("add --help").ok().prints("Examples:\n").prints("\n  underpin add https://");
 }
+
+#[test]
+fn help_shows_only_the_flags_that_a_command_uses() {
+    let project = Project::demo("");
+    project.run("deps --help").ok().prints("--signing-key").prints("--jobs");
+    project.run("fetch --help").ok().prints("--mirror").never_says("--jobs").never_says("--prefix");
+    project
+        .run("cache gc --help")
+        .ok()
+        .prints("--max-size")
+        .prints("--quiet")
+        .never_says("--platform");
+    // A hidden flag is still read, wherever it stands.
+    project.run("clean --remote-cache ftp://x").exits(2).says("not a usable remote cache");
+    project.run("--remote-cache ftp://x clean").exits(2).says("not a usable remote cache");
+}

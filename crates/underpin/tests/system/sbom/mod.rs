@@ -80,7 +80,8 @@ fn a_cpe_and_what_patches_fix_reach_both_formats() {
     project.replace("third_party.toml", "patches = [\"patches/a fix.patch\", {", cpe);
     project.append("[deps.two]\npath = 'own'\npatches = [{ path = 'patches/a fix.patch', fixes = 'CVE-2020-0001' }]\n");
     let (cyclonedx, spdx) = validated(&project, "-g edge");
-    let (demo, cpe) = (find(&cyclonedx["components"], "name", "demo"), r"cpe:2.3:a:acme:demo:2\+x:*:*:*:*:*:*:*");
+    let (demo, cpe) =
+        (find(&cyclonedx["components"], "name", "demo"), r"cpe:2.3:a:acme:demo:2\+x:*:*:*:*:*:*:*");
     assert_eq!(demo["cpe"], cpe);
     assert_eq!(demo["pedigree"]["patches"][0]["resolves"][1]["id"], "GHSA-jfh8-c2jp-5v3q");
     assert_eq!(cyclonedx["vulnerabilities"].as_array().unwrap().len(), 2);
@@ -90,8 +91,12 @@ fn a_cpe_and_what_patches_fix_reach_both_formats() {
 
     let references = &find(&spdx["packages"], "name", "demo")["externalRefs"];
     assert_eq!(find(references, "referenceType", "cpe23Type")["referenceLocator"], cpe);
-    let advisory = find(references, "referenceLocator", "https://nvd.nist.gov/vuln/detail/CVE-2020-0001");
-    assert_eq!(advisory["comment"], "CVE-2020-0001 is fixed in demo by patches/a fix.patch, v.patch.");
+    let advisory =
+        find(references, "referenceLocator", "https://nvd.nist.gov/vuln/detail/CVE-2020-0001");
+    assert_eq!(
+        advisory["comment"],
+        "CVE-2020-0001 is fixed in demo by patches/a fix.patch, v.patch."
+    );
 }
 
 #[test]

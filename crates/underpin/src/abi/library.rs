@@ -1,0 +1,178 @@
+//! What a shared library offers to the loader, and what it needs of glibc.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use object::read::elf::{ElfFile64, Sym};
+use object::{Endianness, elf};
+use serde::Serialize;
+use underpin_base::elf::Kind;
+use underpin_base::target::Arch;
+use underpin_base::{Elf, Result, Sha256, error, files};
+use underpin_engine::audit::glibc_release;
+use underpin_engine::manifest::numbers;
+use underpin_engine::store::{Artifact, METADATA};
+
+/// Some linkers export these from every library.
+const LINKERS_OWN: [&str; 9] = [
+    "_init",
+    "_fini",
+    "_edata",
+    "_end",
+    "__end__",
+    "__bss_start",
+    "__bss_start__",
+    "__bss_end__",
+    "_bss_end__",
+];
+
+/// How the names of the C++ standard library's functions and their data begin.
+const STANDARD_LIBRARY: [&str; 7] =
+    ["_ZSt", "_ZNSt", "_ZNKSt", "_ZZNSt", "_ZN9__gnu_cxx", "_ZNK9__gnu_cxx", "_ZGVZNSt"];
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Symbol {
+    pub(super) name: String,
+    pub(super) version: Option<String>,
+}
+
+impl fmt::Display for Symbol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.version.iter().try_for_each(|version| write!(f, "@{version}"))
+    }
+}
+
+/// What a program has built in about a symbol.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Shape {
+    Function,
+    /// A program keeps its own copy, of this many bytes.
+    Data(u64),
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Function => f.write_str("a function"),
+            Self::Data(size) => write!(f, "{size} bytes"),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Library {
+    /// Below its prefix.
+    pub(super) path: String,
+    /// The file's name for a plugin that has no SONAME.
+    pub(super) soname: String,
+    /// The oldest release that it runs with.
+    pub(super) glibc: Option<String>,
+    #[serde(skip)]
+    pub(super) content: Content,
+}
+
+#[derive(Debug)]
+pub(super) struct Content {
+    pub(super) root: PathBuf,
+    pub(super) file: PathBuf,
+    pub(super) sha256: Sha256,
+    pub(super) elf: Elf,
+    pub(super) symbols: BTreeMap<Symbol, Shape>,
+    pub(super) versions: BTreeSet<String>,
+}
+
+impl Library {
+    /// Those of a prefix, or of any other folder.
+    pub(crate) fn all_in(root: &Path) -> Result<Vec<Self>> {
+        let paths = files::list(root, |folder| folder.ends_with(METADATA))?;
+        paths.iter().filter_map(|path| Self::read(root, path).transpose()).collect()
+    }
+
+    pub(crate) fn all_of<'a>(artifacts: impl Iterator<Item = &'a Artifact>) -> Result<Vec<Self>> {
+        let paths = artifacts
+            .flat_map(|artifact| artifact.output.files.keys().map(|path| (path, &*artifact.root)));
+        BTreeMap::from_iter(paths)
+            .into_iter()
+            .filter_map(|(path, root)| Self::read(root, path).transpose())
+            .collect()
+    }
+
+    pub(crate) fn arch(&self) -> String {
+        Arch::describe(self.content.elf.machine)
+    }
+
+    fn read(root: &Path, path: &Path) -> Result<Option<Self>> {
+        let (file, name) = (root.join(path), files::name_of(path));
+        let is_named_so = name.ends_with(".so") || name.contains(".so.");
+        if !is_named_so || !fs_err::symlink_metadata(&file)?.is_file() {
+            return Ok(None);
+        }
+        let bytes = fs_err::read(&file)?;
+        let Some(elf) =
+            Elf::of(&file, &bytes)?.filter(|elf| elf.kind == Kind::Relocatable && elf.dynamic)
+        else {
+            return Ok(None);
+        };
+        let (symbols, versions) = exports(&bytes)
+            .map_err(|why| error!("cannot read the symbols of {}: {why}", file.display()))?;
+        let releases = elf.needed_versions.iter().filter_map(|(_, version)| glibc_release(version));
+        Ok(Some(Self {
+            path: path.display().to_string(),
+            soname: elf.soname.clone().unwrap_or(name),
+            glibc: releases.max_by_key(|release| numbers(release)).map(str::to_owned),
+            content: Content {
+                root: root.to_owned(),
+                file,
+                sha256: Sha256::of(&bytes),
+                elf,
+                symbols,
+                versions,
+            },
+        }))
+    }
+}
+
+fn exports(bytes: &[u8]) -> object::Result<(BTreeMap<Symbol, Shape>, BTreeSet<String>)> {
+    let file = ElfFile64::<Endianness>::parse(bytes)?;
+    let (endian, sections, table) =
+        (file.endian(), file.elf_section_table(), file.elf_dynamic_symbol_table());
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+
+    let mut versions = BTreeSet::new();
+    if let Some((mut definitions, link)) = sections.gnu_verdef(endian, bytes)? {
+        let strings = sections.strings(endian, bytes, link)?;
+        while let Some((definition, mut names)) = definitions.next()? {
+            // The base version is the library's own name.
+            if let Some(name) = names
+                .next()?
+                .filter(|_| definition.vd_flags.get(endian).0 & elf::VER_FLG_BASE.0 == 0)
+            {
+                versions.insert(text(name.name(endian, strings)?));
+            }
+        }
+    }
+
+    let (mut symbols, indexes) =
+        (BTreeMap::new(), sections.versions(endian, bytes)?.unwrap_or_default());
+    for (index, symbol) in
+        table.enumerate().filter(|(_, symbol)| !symbol.is_undefined(endian) && !symbol.is_local())
+    {
+        let name = text(table.symbol_name(endian, symbol)?);
+        let version = indexes
+            .version(indexes.version_index(endian, index).index())?
+            .map(|version| text(version.name()));
+        // Each user of a standard template compiles its own copy, and the optimiser decides which are left.
+        let is_template = symbol.st_bind() != elf::STB_GLOBAL
+            && STANDARD_LIBRARY.iter().any(|start| name.starts_with(start));
+        if !is_template && !versions.contains(&name) && !LINKERS_OWN.contains(&name.as_str()) {
+            let is_data = [elf::STT_OBJECT, elf::STT_TLS].contains(&symbol.st_type());
+            symbols.insert(
+                Symbol { name, version },
+                if is_data { Shape::Data(symbol.st_size(endian)) } else { Shape::Function },
+            );
+        }
+    }
+    Ok((symbols, versions))
+}
