@@ -66,7 +66,7 @@ impl<'a> Remote<'a> {
     ) -> Result<Self> {
         let written = local.remote_cache.as_ref().map(|(folder, url)| (folder, url));
         let url = typed.url.as_ref().map(|url| (&host.cwd, url)).or(written);
-        let url = url.filter(|(_, url)| !url.is_empty() && *url != NONE);
+        let url = url.filter(|(_, url)| !url.trim().is_empty() && *url != NONE);
         if typed.push && url.is_none() {
             return Err(Error::new("--push needs a remote cache")
                 .hint("name one with --remote-cache URL")

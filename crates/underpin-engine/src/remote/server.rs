@@ -134,7 +134,7 @@ impl<'a> Server<'a> {
             {
                 if answer.code.is_some() {
                     let subject = format!("taking what {} denies as missing", self.address);
-                    let warning = s3::explain(method, answer).about(subject);
+                    let warning = s3::explain(method, *answer).about(subject);
                     self.first_denial.call_once(|| self.reporter.warn(warning));
                 }
                 Ok(false)
@@ -223,7 +223,7 @@ impl<'a> Server<'a> {
 
     fn explain(&self, method: &Method, failure: Failure) -> Error {
         match failure {
-            Failure::Status(answer) if answer.code.is_some() => s3::explain(method, answer),
+            Failure::Status(answer) if answer.code.is_some() => s3::explain(method, *answer),
             Failure::Status(answer) if matches!(answer.status, 401 | 403) => {
                 answer.error.hint("check the credentials and what they allow")
             }

@@ -30,7 +30,7 @@ pub struct Exchange<'a> {
 pub enum Failure {
     /// The server has done no wrong: the object is too large for us, or cannot be written here.
     Object(Error),
-    Status(Answer),
+    Status(Box<Answer>),
     /// The connection broke, and the next one may not.
     Broken(Error),
     /// The server is down or too slow.
@@ -115,7 +115,7 @@ impl Exchange<'_> {
         if response.status().is_success() {
             return Ok(());
         }
-        Err(Failure::Status(self.answer(response)))
+        Err(Failure::Status(self.answer(response).into()))
     }
 
     fn ask(&self, method: Method) -> Result<Option<Response>, Failure> {
@@ -129,7 +129,7 @@ impl Exchange<'_> {
         }
         match self.answer(response) {
             Answer { status: 404, code, .. } if code.as_deref() != Some("NoSuchBucket") => Ok(None),
-            answer => Err(Failure::Status(answer)),
+            answer => Err(Failure::Status(answer.into())),
         }
     }
 

@@ -46,8 +46,8 @@ fn judged(file: &str, code: &str, libraries: &str) -> String {
 
 #[test]
 fn a_c_program_needs_what_the_generators_derive() {
-    let code = "#include <zlib.h>\nunsigned ZSTD_versionNumber(void); extern int __libc_enable_secure;\n\
-                int main(int count) { return compressBound(count) + ZSTD_versionNumber() + __libc_enable_secure; }\n";
+    let code = "#include <zlib.h>\nunsigned ZSTD_versionNumber(void); int __libc_alloca_cutoff(size_t);\n\
+                int main(int count) { return compressBound(count) + ZSTD_versionNumber() + __libc_alloca_cutoff(1); }\n";
     let depends = judged("tool.c", code, "z -l:libzstd.so.1");
     for part in ["zlib1g (>= 1:1.2.0)", "libzstd1 (>= ", "libc6 (<< "] {
         assert!(depends.contains(part), "{depends}");
