@@ -82,6 +82,9 @@ impl Revision {
             let place = Place::parse(past.manifest.folder(), mirror)?;
             past.mirrors.extend((!now.mirrors.contains(&place)).then_some(place));
         }
+        if !past.manifest.is_whole() {
+            past.manifest = past.with_includes(&past.manifest)?;
+        }
         let selection = select(&past)?;
         for dep in declare_with_tools(&past.manifest, &selection)? {
             match dep.source.as_ref().map(|patched| &patched.source) {

@@ -122,14 +122,19 @@ impl<'a> Workspace<'a> {
         };
         // An included file comes through the mirrors and caches, which the manifest's own part has named.
         if !this.manifest.is_whole() {
-            let whole = this.manifest.with_includes(&|pinned| {
-                let file = this.fetcher().file(pinned, &reporter.task("include".to_owned()))?;
-                file.read(|path| files::read_limited(path, files::MAX_TEXT_BYTES))
-            })?;
+            let whole = this.with_includes(&this.manifest)?;
             this.local = Local::read(&whole, host)?;
             this.manifest = whole;
         }
         Ok(this)
+    }
+
+    /// The whole of a manifest that has `include`.
+    pub(crate) fn with_includes(&self, manifest: &Manifest) -> Result<Manifest> {
+        manifest.with_includes(&|pinned| {
+            let file = self.fetcher().file(pinned, &self.reporter.task("include".to_owned()))?;
+            file.read(|path| files::read_limited(path, files::MAX_TEXT_BYTES))
+        })
     }
 
     /// Changes the user's files, and returns a line for each. `edit` must read what it builds on afresh.

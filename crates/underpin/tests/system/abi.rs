@@ -15,12 +15,13 @@ fn commit(project: &Project) {
 fn a_revision_is_built_from_its_own_files_or_taken_from_the_cache() {
     let project = Project::new();
     let with_extra = |name: &str| Library::new(name).returning(&format!("int {name}_extra;"), "1");
-    // One archive that git ignores, one folder, and one submodule; the manifest is not at the top.
+    // One archive that git ignores, one folder from an included file, and one submodule; the manifest is not at the top.
     let archive = with_extra("packed").pinned(&project).replace("vendor", "../vendor");
     project.write(
         "native/third_party.toml",
-        archive + "[deps.own]\npath = \"own\"\n[deps.sub]\npath = \"../sub\"\n",
+        format!("include = [\"own.toml\"]\n{archive}[deps.sub]\npath = \"../sub\"\n"),
     );
+    project.write("native/own.toml", "[deps.own]\npath = \"own\"\n");
     with_extra("own").write(&project, "native/own");
     with_extra("sub").write(&project, "../sub");
     project.write(".gitignore", "/vendor\ntarget\n");
