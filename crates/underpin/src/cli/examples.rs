@@ -6,6 +6,7 @@ use clap::Command;
 #[rustfmt::skip]
 const EXAMPLES: &[(&str, &str)] = &[
     ("Build every dependency", "deps"),
+    ("Build one from scratch, and replace its entry in the cache", "deps --rebuild zlib"),
     ("Build one, from local files only", "deps zlib --offline --mirror vendor"),
     ("Build a platform's libraries and crates", "build --platform train"),
     ("The same for another product and machine", "build -p train -g edge --target aarch64-unknown-linux-gnu"),
@@ -20,6 +21,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("List what a platform ships", "sbom --platform train"),
     ("Write an archive and an rpm", "package --platform train --format tar.gz --format rpm --dist dist"),
     ("Print the settings for the default prefix", "env"),
+    ("Print the commands with which gdb shows the libraries' source", "env --gdb"),
     ("Start again in this checkout", "clean"),
     ("See what the cache holds", "cache info"),
     ("Pin the versions that `[toolchain]` asks for", "toolchain update"),
@@ -27,6 +29,8 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Turn the edits into patches/zlib/fix-overflow.patch", "patch save zlib fix-overflow"),
     ("Set up this folder or workspace", "init"),
     ("Have the xtask take underpin from a git repository", "init --git https://example.org/underpin.git"),
+    ("Move the pin to a release", "init --repin --release https://example.org/underpin/v0.2.0"),
+    ("Replace an xtask that depends on the underpin crate", "init --convert"),
     ("Pin a release, and write a -sys crate for it", "add https://example.org/zlib-1.3.1.tar.gz --sys"),
     ("Pin a local archive whose name says too little", "add vendor/src.zip --name zlib --version 1.3.1"),
     ("Move to a new release", "update zlib 1.3.2"),
