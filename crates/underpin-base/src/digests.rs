@@ -55,9 +55,9 @@ impl Stamp {
 
     /// A file written within one tick of the file system's clock could change
     /// again without changing its stamp.
-    pub fn is_old_enough(self) -> bool {
+    pub fn is_old_at(self, now: SystemTime) -> bool {
         let tick = Duration::from_millis(if self.3 == 0 { 2000 } else { 50 });
-        SystemTime::now() > self.time() + tick
+        now > self.time() + tick
     }
 }
 
@@ -97,7 +97,7 @@ impl Digests {
         {
             return Ok(hash);
         }
-        let old_enough = stamp.is_old_enough();
+        let old_enough = stamp.is_old_at(SystemTime::now());
         let hash = Sha256::of_file(path)?;
         if let Some(name) = name.filter(|_| old_enough) {
             let mut known = self.known();

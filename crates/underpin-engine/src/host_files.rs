@@ -151,7 +151,7 @@ impl<'a> HostFiles<'a> {
         if reads.text().is_empty() || matched().contains(&list) {
             return None;
         }
-        let (mut found, mut stamps, mut settled) = (Vec::new(), Vec::new(), true);
+        let (mut found, mut stamps, started) = (Vec::new(), Vec::new(), SystemTime::now());
         for (name, hash) in reads.host_files() {
             if name == COMPILER {
                 if compiler.as_deref() != Some(hash) {
@@ -171,20 +171,22 @@ impl<'a> HostFiles<'a> {
             let (Some(path), Some(file)) = (path, file) else {
                 return Some(format!("{} is gone", name.trim_start_matches(PROGRAM)));
             };
-            settled &= Stamp::from(&file).is_old_enough();
-            stamps.extend(Stamp::from(&file).to_bytes());
+            stamps.push(Stamp::from(&file));
             found.push((path, hash));
         }
-        let (memo, stamps) = (self.cache.memo("host-files", list), Sha256::of(stamps));
-        if files::read_json(&memo) != Some(stamps) {
+        let (memo, all) = (
+            self.cache.memo("host-files", list),
+            Sha256::of_parts(stamps.iter().map(|stamp| stamp.to_bytes())),
+        );
+        if files::read_json(&memo) != Some(all) {
             let differs = |(path, hash): &&(PathBuf, &str)| {
                 !self.digests.of(path).is_ok_and(|now| now.to_string() == *hash)
             };
             if let Some((path, _)) = found.iter().find(differs) {
                 return Some(format!("{} changed", path.display()));
             }
-            if settled {
-                files::try_write_json(&memo, &stamps);
+            if stamps.iter().all(|stamp| stamp.is_old_at(started)) {
+                files::try_write_json(&memo, &all);
             }
         }
         matched().insert(list);

@@ -58,9 +58,11 @@ fn capture_host() -> Result<Host> {
 
 fn run(host: &Host, arguments: &[OsString]) -> u8 {
     process::guard_children();
-    let matches = examples::add_to(relevance::hide_unused(Cli::command()), host.command)
-        .bin_name(host.command)
-        .try_get_matches_from(arguments);
+    // Only help and errors show the examples and the choice of flags, so other runs do not prepare them.
+    let matches = Cli::command().try_get_matches_from(arguments).or_else(|_| {
+        let described = examples::add_to(relevance::hide_unused(Cli::command()), host.command);
+        described.bin_name(host.command).try_get_matches_from(arguments)
+    });
     let Cli { command, shared } = match matches.and_then(|matches| Cli::from_arg_matches(&matches))
     {
         Ok(cli) => cli,
