@@ -7,11 +7,11 @@ use std::process::{Command, Stdio};
 use crate::cargo::{variable, warn, watch};
 use crate::location::Location;
 
-/// The files that `deps` has read, as `sha256sum` lists them. The manifest is the first.
-const INPUTS: &str = ".underpin/inputs";
-
 pub(crate) fn check(location: &Location) {
-    let (list, deps) = (location.prefix.join(INPUTS), location.deps_command());
+    // The files that `deps` has read, as `sha256sum` lists them. The manifest is the first.
+    let name =
+        format!(".{}.underpin-inputs", location.prefix.file_name().unwrap_or_default().display());
+    let (list, deps) = (location.prefix.with_file_name(name), location.deps_command());
     let text = fs::read_to_string(&list).unwrap_or_default();
     let names: Vec<&str> = text.lines().filter_map(|line| Some(line.split_once("  ")?.1)).collect();
     let Some(root) = checkout(location, names.first().unwrap_or(&"third_party.toml")) else {

@@ -17,8 +17,7 @@ use crate::store::{Artifact, Input, METADATA, Output, output};
 const RECEIPT: &str = ".underpin/receipt.json";
 /// The folders besides `lib` that programs load from.
 const RUNPATH: &str = ".underpin/runpath";
-/// The files that the plan has read, which build scripts check.
-const INPUTS: &str = ".underpin/inputs";
+
 const FORMAT: u32 = 1;
 
 /// A dependency that the prefix is to hold.
@@ -73,9 +72,14 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
     path.with_file_name(format!(".{}.underpin-{suffix}", files::name_of(path)))
 }
 
-/// The prefix, and the names beside it that are used while it is replaced.
-pub fn own_paths(path: &Path) -> [PathBuf; 3] {
-    [path.to_owned(), beside(path, "lock"), beside(path, "new")]
+/// The list of the checkout's files that build scripts check. In the prefix, it would make equal prefixes differ.
+pub fn inputs_file(path: &Path) -> PathBuf {
+    beside(path, "inputs")
+}
+
+/// The prefix, and the names beside it that belong to it.
+pub fn own_paths(path: &Path) -> [PathBuf; 4] {
+    [path.to_owned(), inputs_file(path), beside(path, "lock"), beside(path, "new")]
 }
 
 impl Prefix {
@@ -204,7 +208,6 @@ impl Prefix {
         &self,
         target: Target,
         members: &[Member<'_>],
-        inputs: &str,
         reporter: &Reporter,
     ) -> Result<bool> {
         let pairs = || members.iter().map(|member| (member.unit, member.artifact));
@@ -239,10 +242,6 @@ impl Prefix {
             && strays.is_empty()
             && link_files.iter().all(is_current)
         {
-            if !is_current(&(INPUTS.into(), inputs)) {
-                files::replace(&self.path.join(INPUTS), inputs.as_bytes())?;
-                files::set_mode(&self.path.join(INPUTS), false)?;
-            }
             return Ok(false);
         }
 
@@ -272,7 +271,7 @@ impl Prefix {
                 RECEIPT.as_ref(),
                 &(serde_json::to_string(&receipt).map_err(Error::new)? + "\n"),
             )?;
-            write_text(INPUTS.as_ref(), inputs)?;
+
             for (index, entry @ (path, text)) in link_files.iter().enumerate() {
                 write_text(path, text)?;
                 // Cargo goes by this file's time, so only the users of what has changed are rebuilt.

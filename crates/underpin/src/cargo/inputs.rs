@@ -4,18 +4,30 @@ use std::path::Path;
 
 use underpin_base::{Result, Sha256, files};
 use underpin_engine::fetch::PatchFile;
-use underpin_engine::install::Member;
+use underpin_engine::install::{Member, prefix};
 use underpin_engine::pins;
 use underpin_engine::plan::Plan;
 
 use crate::workspace::Workspace;
 
+/// Only a build script reads the list, so a checkout without crates gets none.
+pub(crate) fn write(workspace: &Workspace<'_>, plan: &Plan, members: &[Member<'_>]) -> Result<()> {
+    let (root, file) = (&workspace.cargo.root, prefix::inputs_file(&workspace.prefix));
+    let has_crates = |folder: &Path| folder.join("Cargo.toml").exists();
+    if !has_crates(root)
+        && !fs_err::read_dir(root)?.flatten().any(|entry| has_crates(&entry.path()))
+    {
+        return Ok(files::remove(&file)?);
+    }
+    let text = list(workspace, plan, members)?;
+    if !fs_err::read(&file).is_ok_and(|old| old == text.as_bytes()) {
+        files::replace(&file, text.as_bytes())?;
+    }
+    Ok(())
+}
+
 /// As `sha256sum` prints it, with the manifest first. Paths are relative to Cargo's root where they lie below it.
-pub(crate) fn list(
-    workspace: &Workspace<'_>,
-    plan: &Plan,
-    members: &[Member<'_>],
-) -> Result<String> {
+fn list(workspace: &Workspace<'_>, plan: &Plan, members: &[Member<'_>]) -> Result<String> {
     let Workspace { manifest, local, cargo, digests, .. } = workspace;
     let mut others = manifest.also_read();
     others.extend(local.file.clone());

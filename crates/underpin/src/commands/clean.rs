@@ -2,7 +2,7 @@
 
 use underpin_base::report::count;
 use underpin_base::{Error, Name, Result, error, files};
-use underpin_engine::install::Prefix;
+use underpin_engine::install::{Prefix, prefix};
 
 use crate::package::dist;
 use crate::workspace::{ENV_FILE, Workspace};
@@ -49,6 +49,7 @@ pub(crate) fn everything(workspace: &Workspace<'_>) -> Result<()> {
     }
     packages(workspace)?;
     for made in [
+        prefix::inputs_file(&workspace.prefix),
         own.join("timings.json"),
         own.join("coverage"),
         workspace.cargo.target_dir.join(crate::cargo::SCRIPTS),

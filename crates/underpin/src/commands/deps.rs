@@ -75,8 +75,9 @@ pub(super) fn install(
         link_file,
     }));
     others.iter().try_for_each(|(plan, current)| keep(&mut members, plan, current))?;
-    let inputs = inputs::list(workspace, &plan, &members)?;
-    let changed = prefix.update(workspace.target, &members, &inputs, reporter)?;
+
+    let changed = prefix.update(workspace.target, &members, reporter)?;
+    inputs::write(workspace, &plan, &members)?;
     env_file::write(workspace, &members)?;
     let names = BTreeSet::from_iter(members.iter().map(|member| &member.unit.dep.name));
     let before = prefix.receipt.iter().flat_map(|receipt| receipt.deps.keys());

@@ -62,7 +62,7 @@ fn a_number_in_the_code_is_named_by_section_and_offset() {
         .run("repro")
         .fails()
         .error("
-            error: not reproducible: the two builds differ in 1 of 9 files
+            error: not reproducible: the two builds differ in 1 of 8 files
               prefix/lib/libdemo.so.1.2.3
                 section .text, at byte [..]
                   first:  [..]
