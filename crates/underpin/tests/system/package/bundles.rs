@@ -1,7 +1,7 @@
 //! Rust binaries in a package.
 
 use crate::fixtures::package::{run_alone, runpath, unpacked};
-use crate::harness::{Project, sha256};
+use crate::harness::Project;
 
 #[test]
 fn rust_binaries_run_from_a_package_and_search_only_inside_it() {
@@ -11,7 +11,7 @@ fn rust_binaries_run_from_a_package_and_search_only_inside_it() {
          files = [{ from = \"lib/libdemo.so*\", to = \"lib64\" }, { from = \"bin/app\", to = \"tools/rust/bin\" }]\n",
     );
     let root = unpacked(&project, "-p train");
-    assert_eq!(sha256(&root.join("bin/app")), sha256(&project.path("target/release/app")));
+    assert_eq!(runpath(&root.join("bin/app")), "$ORIGIN/../lib");
     assert_eq!(
         run_alone(&root.join("bin/app")),
         format!("1! {}/lib/libdemo.so.1.2.3\n", root.display())
