@@ -116,14 +116,18 @@ impl<'a> Comparison<'a> {
         let (before, after) = (&old.content, &new.content);
         let mut this =
             Self { old: Some(old), new: Some(new), ..Self::bare(old, Status::Unchanged) };
+        let mut is_retyped = false;
         for (symbol, shape) in &before.symbols {
             match bound(after, symbol) {
                 None => this.symbols.removed.push(symbol.to_string()),
-                Some(now) if now != *shape => this.changed.push(Reshaped {
-                    symbol: symbol.to_string(),
-                    old: shape.to_string(),
-                    new: now.to_string(),
-                }),
+                Some(now) if now != *shape => {
+                    is_retyped |= now == Shape::Function || *shape == Shape::Function;
+                    this.changed.push(Reshaped {
+                        symbol: symbol.to_string(),
+                        old: shape.to_string(),
+                        new: now.to_string(),
+                    });
+                }
                 Some(_) => {}
             }
         }
@@ -135,7 +139,10 @@ impl<'a> Comparison<'a> {
         };
         if old.soname != new.soname {
             this.status = Status::Renamed;
-        } else if !this.symbols.removed.is_empty() || !this.versions.removed.is_empty() {
+        } else if is_retyped
+            || !this.symbols.removed.is_empty()
+            || !this.versions.removed.is_empty()
+        {
             this.status = Status::Broken;
         } else if this.symbols.added.len() + this.versions.added.len() + this.changed.len() > 0
             || old.glibc != new.glibc

@@ -64,7 +64,7 @@ impl fmt::Display for Shape {
 #[derive(Debug, Serialize)]
 pub(crate) struct Library {
     /// Below its prefix.
-    pub(super) path: String,
+    pub(crate) path: String,
     /// The file's name for a plugin that has no SONAME.
     pub(super) soname: String,
     /// The oldest release that it runs with.

@@ -1,5 +1,8 @@
 //! `abi`: compares the prefix's shared libraries with those of a folder or of a git revision.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use serde_json::json;
 use underpin_base::report::count;
 use underpin_base::{Error, Result, error};
@@ -56,10 +59,18 @@ pub(crate) fn run(
     let is_given =
         past.is_none() && workspace.settings.prefix.is_some() && Prefix::is_at(&workspace.prefix);
     let options = InstallOptions { building, ..InstallOptions::default() };
-    let _installation = (!is_given)
+    let installation = (!is_given)
         .then(|| deps::install(workspace, workspace.plan(selection)?, &options))
         .transpose()?;
-    let new = Library::all_in(&workspace.prefix)?;
+    let mut new = Library::all_in(&workspace.prefix)?;
+    // A revision gives only the selection, while the prefix also keeps what earlier runs took.
+    if let Some(installation) = installation.as_ref().filter(|_| past.is_some()) {
+        let outputs = installation.outcomes.iter().map(|outcome| &outcome.artifact.output);
+        let selected = BTreeSet::from_iter(
+            outputs.flat_map(|output| output.files.keys().map(AsRef::<Path>::as_ref)),
+        );
+        new.retain(|library| selected.contains(Path::new(&library.path)));
+    }
     if let Some((old, new)) =
         old.first().zip(new.first()).filter(|(old, new)| old.arch() != new.arch())
     {

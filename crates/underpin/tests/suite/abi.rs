@@ -57,6 +57,10 @@ fn a_symbol_that_vanishes_under_the_same_soname_fails() {
         "libdemo.so.1: is now libdemo.so.2, so its users must be linked again\n  removed b",
     );
 
+    release(&project, &OLD.replace("int b(void) { return 2; }", "int b = 2;"), PLAIN, 1);
+    project.run("abi --against old").fails().prints("BROKEN\n  changed b: a function -> 4 bytes");
+    assert!(!program_runs(&project));
+
     // A program that asks for no version gets any.
     release(&project, OLD, VERSIONED, 1);
     project

@@ -96,6 +96,23 @@ fn types_fail_for_a_public_structure_and_not_for_a_private_one() {
 }
 
 #[test]
+fn what_the_prefix_only_keeps_is_no_part_of_the_new_side() {
+    let project = Project::new();
+    Library::new("one").write(&project, "one");
+    Library::new("two").write(&project, "two");
+    project.write(".gitignore", "target\n").write(
+        "third_party.toml",
+        "schema = 2\n[deps.one]\npath = \"one\"\n[deps.two]\npath = \"two\"\n\
+         [platform.p]\ndeps = [\"one\", \"two\"]\n",
+    );
+    commit(&project);
+    project.run("deps").ok();
+    assert_eq!(project.run("abi one --against HEAD").ok().stdout, "libone.so.1: unchanged\n");
+    project.replace("third_party.toml", ", \"two\"]", "]");
+    project.run("abi --platform p --against HEAD").fails().prints("libtwo.so.1: REMOVED");
+}
+
+#[test]
 fn json_c_is_updated_by_two_releases() {
     let project = Project::new();
     let [old, new] = ["json-c_0.16.orig.tar.gz", "json-c_0.18+ds.orig.tar.xz"]
