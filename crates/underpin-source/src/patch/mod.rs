@@ -28,6 +28,7 @@ use refusal::Refusal;
 use underpin_base::{Error, Result};
 
 pub use diff::diff;
+pub use parse::description;
 pub use series::series;
 
 /// The largest patch that is read.

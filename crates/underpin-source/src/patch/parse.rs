@@ -69,6 +69,38 @@ pub(super) fn parse(text: &[u8], strip: usize) -> Checked<Patch<'_>> {
     Ok(Patch { commits, quoted_diffs })
 }
 
+/// The text before and between the changes, such as the message of each mail. It ends where the patch cannot be read.
+pub fn description(text: &[u8]) -> Vec<u8> {
+    const HEADINGS: [&str; 6] = ["diff ", "Index: ", "==========", "Only in ", "*** ", "--- "];
+    let (mut kept, mut start, mut cursor) = (Vec::new(), 0, Cursor::new(text));
+    let mut keep = |prose: &[u8]| {
+        let mut lines = Vec::from_iter(prose.split_inclusive(|byte| *byte == b'\n'));
+        while lines
+            .pop_if(|line| HEADINGS.iter().any(|start| line.starts_with(start.as_bytes())))
+            .is_some()
+        {}
+        kept.extend(lines.concat());
+    };
+    while !cursor.at_end() {
+        cursor.skip_byte_order_mark();
+        let end = cursor.offset;
+        if opens_section(cursor, start > 0) {
+            keep(&text[start..end]);
+            if read_section(&mut cursor, 0).is_err() {
+                return kept;
+            }
+            start = cursor.offset;
+        } else if prose::skip(&mut cursor, &mut Vec::new()).is_err() {
+            keep(&text[start..end]);
+            return kept;
+        }
+    }
+    if start == 0 && !text.is_empty() {
+        keep(&[text.strip_suffix(b"\n").unwrap_or(text), b"\n"].concat());
+    }
+    kept
+}
+
 /// A description may hold lines that look like a header, so the next line decides.
 fn opens_section(cursor: Cursor, past_description: bool) -> bool {
     if cursor.starts_with("diff --git ") {

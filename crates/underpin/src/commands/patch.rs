@@ -196,12 +196,7 @@ fn amend(
 
 /// Replaces the changes in a patch whose content is `old`, and keeps its description.
 fn rewrite(workspace: &Workspace<'_>, path: &Path, old: Vec<u8>, diff: &[u8]) -> Result<PathBuf> {
-    let starts_changes = |line: &&[u8]| {
-        ["diff ", "Index: ", "--- "].iter().any(|start| line.starts_with(start.as_bytes()))
-    };
-    let description =
-        old.split_inclusive(|byte| *byte == b'\n').take_while(|line| !starts_changes(line));
-    let new = Vec::from_iter(description.chain([diff])).concat();
+    let new = [&patch::description(&old), diff].concat();
     workspace.change(|changes| {
         changes.replace(path, Some(old.clone()), new.clone(), patch::MAX_BYTES)
     })?;

@@ -170,6 +170,19 @@ fn refresh_rewrites_offsets_after_a_version_bump() {
 }
 
 #[test]
+fn an_amended_patch_keeps_all_its_prose() {
+    let project = Project::demo("patches = [\"one.patch\"]\n");
+    let (first, second) = ("Subject: one\n\ndiff the logs to see\n--- why\n\n", "Subject: two\n\n");
+    let mails =
+        [first, &Library::patch("1", "2"), second, "Index: demo.c\n", &Library::patch("2", "3")];
+    project.write("one.patch", mails.concat()).run("patch edit demo").ok();
+    project.replace("third_party.edit/demo/demo.c", "return 3", "return 4");
+    project.run("patch save demo one").ok();
+    assert!(project.read("one.patch").starts_with(&format!("{first}{second}diff --git")));
+    assert_eq!(value(&project), "4");
+}
+
+#[test]
 fn saving_under_the_name_of_a_patch_amends_it() {
     let project = Project::demo("patches = [\"one.patch\", \"two.patch\"]\n");
     project.write("one.patch", format!("Why it is needed.\n\n{}", Library::patch("1", "2")));
