@@ -12,7 +12,7 @@ use crate::plan::Unit;
 use crate::remote::Download;
 use crate::store::{Artifact, Entry};
 
-/// A vendor's files are not ours to pass on.
+/// An SDK has no build that an entry would save.
 fn is_shared(unit: &Unit) -> bool {
     unit.dep.compile().is_some() && unit.dep.is_cacheable()
 }

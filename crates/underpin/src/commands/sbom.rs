@@ -1,8 +1,9 @@
 //! `sbom`: the bill of materials for what `build` would make.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use underpin_base::{Result, files};
+use underpin_base::{Name, Result, files};
 use underpin_engine::fetch::Source;
 use underpin_engine::install::Prefix;
 use underpin_engine::plan::Hashes;
@@ -27,7 +28,7 @@ pub(crate) fn run(
     SbomFlags { format, output }: SbomFlags,
 ) -> Result<()> {
     let (selection, planner) = (super::build::select(workspace)?, workspace.planner()?);
-    // No plan is made, because a bill needs no compiler.
+    // A bill needs no compiler, so it does not start from a plan.
     let deps = planner.deps(&selection)?;
     workspace.announce_overrides(deps.iter());
     let hashes = deps.iter().map(|dep| match dep.source().map(|patched| &patched.source) {
@@ -44,15 +45,19 @@ pub(crate) fn run(
     let project = Project::of(workspace, &selection, deps.iter())?;
     // Only a build shows which of the host's archives go in.
     let prefix = Prefix::open(&workspace.prefix).ok();
+    let installed = |name: &Name| prefix.as_ref().and_then(|prefix| prefix.installed(name));
+    let compiled = deps.iter().filter_map(|dep| installed(&dep.name));
+    let mut compiled = compiled.flat_map(|installed| installed.output.compiled.values());
+    // The prefix may hold the build of another product, or of an older manifest.
+    let plan = compiled
+        .any(|file| !file.archives.is_empty())
+        .then(|| planner.plan(selection.clone()).ok());
+    let keys = BTreeSet::from_iter(
+        plan.iter().flatten().flat_map(|plan| &plan.units).map(|unit| unit.key),
+    );
     let natives = deps.iter().zip(&hashes).map(|(dep, hashes)| {
-        let installed = prefix.as_ref().and_then(|prefix| prefix.installed(&dep.name));
-        Native {
-            dep,
-            hashes,
-            output: installed
-                .filter(|installed| installed.version == dep.version)
-                .map(|installed| &installed.output),
-        }
+        let current = installed(&dep.name).filter(|installed| keys.contains(&installed.key));
+        Native { dep, hashes, output: current.map(|installed| &installed.output) }
     });
     let crates = graph::linked(workspace, &Crates::of(workspace, &selection))?;
     let text = Bill::new(&project, &Vec::from_iter(natives), &crates)?.render(format)?;

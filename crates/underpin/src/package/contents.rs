@@ -10,6 +10,7 @@ use super::tree::{Item, LICENSES, Made, Owner, Tree};
 use crate::cargo::Crates;
 use crate::cargo::graph::{self, Crate, CrateId};
 use crate::project::Project;
+use crate::sbom::License;
 
 pub(super) struct Contents<'a> {
     built: &'a Made<'a>,
@@ -92,12 +93,12 @@ impl<'a> Contents<'a> {
             .filter(|_| has_crates)
             .filter_map(|entry| entry.license.as_deref());
         let mut terms: Vec<String> = Vec::new();
-        // Older crates write `MIT/Apache-2.0`.
-        let crates = crates.map(|license| license.replace('/', " OR "));
-        for license in self.own_license.into_iter().chain(deps).map(str::to_owned).chain(crates) {
-            let term = license.split_whitespace().collect::<Vec<&str>>().join(" ");
-            if !term.is_empty() && !terms.contains(&term) {
-                terms.push(term);
+        for license in
+            self.own_license.into_iter().chain(deps).chain(crates).filter_map(License::read)
+        {
+            let (License::Expression { text, .. } | License::Text(text)) = license;
+            if !terms.contains(&text) {
+                terms.push(text);
             }
         }
         match &terms[..] {

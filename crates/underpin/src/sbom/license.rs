@@ -2,7 +2,7 @@
 
 use spdx::{AdditionItem, Expression, LicenseItem, ParseMode};
 
-pub(super) enum License {
+pub(crate) enum License {
     Expression {
         text: String,
         /// The `LicenseRef-` names in it, which an SPDX document must declare.
@@ -13,7 +13,7 @@ pub(super) enum License {
 }
 
 impl License {
-    pub(super) fn read(written: &str) -> Option<Self> {
+    pub(crate) fn read(written: &str) -> Option<Self> {
         let text = written.split_whitespace().collect::<Vec<_>>().join(" ");
         if ["", "NOASSERTION"].contains(&text.as_str()) {
             return None;

@@ -14,7 +14,7 @@ use serde_json::Value;
 use underpin_base::{Clock, Error, Result, Sha256};
 use underpin_engine::manifest::Advisory;
 
-use self::license::License;
+pub(crate) use self::license::License;
 pub(crate) use self::native::Native;
 use crate::cargo::graph::{Crate, CrateId};
 use crate::project::Project;

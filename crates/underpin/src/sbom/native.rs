@@ -15,7 +15,7 @@ use super::{Component, Download, License, Patch, cpe, locator};
 pub(crate) struct Native<'a> {
     pub(crate) dep: &'a Dep,
     pub(crate) hashes: &'a Hashes,
-    /// `None` before it is built.
+    /// The build that says which of the host's archives are linked, if there is one.
     pub(crate) output: Option<&'a Output>,
 }
 
