@@ -1,6 +1,7 @@
 //! `include`: takes dependencies and options from other files, and lays the includer's own tables over them.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::path::Path;
 
 use toml::Spanned;
@@ -8,7 +9,7 @@ use toml::de::{DeTable, DeValue};
 use underpin_base::{Error, Result, Sha256, error, files};
 use underpin_source::{Pinned, Place};
 
-use super::layers::{lay, lay_entry, same};
+use super::layers::{lay, lay_entry, same, yield_to};
 use super::{Document, Value, raw, rebase};
 
 const MAX_DEPTH: usize = 16;
@@ -99,10 +100,18 @@ impl Resolver<'_> {
                 .into_iter()
                 .flatten()
             {
-                entries
-                    .entry((table, key.get_ref().to_string()))
-                    .and_modify(|(_, base)| lay_own(base, own, table == "deps"))
-                    .or_insert((name.to_owned(), own.clone()));
+                match entries.entry((table, key.get_ref().to_string())) {
+                    Entry::Vacant(entry) => _ = entry.insert((name.to_owned(), own.clone())),
+                    Entry::Occupied(entry) => {
+                        let (origin, base) = entry.into_mut();
+                        if let Some(version) = unpinned_version(base, own) {
+                            let error = error!("this version would keep the `sha256` of {origin}, and so its source")
+                                .hint("give `sha256` here too; `update` writes both");
+                            return Err(self.document.locate(version.span(), error));
+                        }
+                        lay_own(base, own, table == "deps");
+                    }
+                }
             }
         }
         Ok(entries)
@@ -178,12 +187,26 @@ fn locate(include: &raw::Include, from: &Place) -> Result<(Place, Option<Pinned>
     }
 }
 
-/// The includer's overrides come after the included ones.
+/// The includer's version, if it changes an archive's address and not its hash. A cache would answer with the old archive.
+fn unpinned_version<'a>(base: &Value, own: &'a Value) -> Option<&'a Value> {
+    let (base, own) = (base.get_ref(), own.get_ref());
+    let url = base.get("url")?;
+    let mut urls = url.get_ref().as_array().map_or(std::slice::from_ref(url), |list| list).iter();
+    let follows =
+        urls.any(|url| url.get_ref().as_str().is_some_and(|url| url.contains("{version")));
+    let is_pinned = ["sha256", "git", "path"].iter().any(|key| own.get(*key).is_some());
+    let version = own.get("version").filter(|_| follows && !is_pinned)?;
+    (!base.get("version").is_some_and(|old| same(old, version))).then_some(version)
+}
+
+/// The includer's table comes after the included overrides, and its overrides come last.
 fn lay_own(base: &mut Value, own: &Value, is_dep: bool) {
     let list = |entry: &Value| {
         entry.get_ref().get("overrides").and_then(|list| list.get_ref().as_array()).cloned()
     };
-    let overrides = Vec::from_iter([list(base), list(own)].into_iter().flatten().flatten());
+    let mut overrides = Vec::from_iter(list(base).into_iter().flatten());
+    overrides.iter_mut().for_each(|included| yield_to(included, own));
+    overrides.extend(list(own).into_iter().flatten());
     if is_dep {
         lay_entry(base, own);
     }

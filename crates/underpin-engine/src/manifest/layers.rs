@@ -9,19 +9,40 @@ pub const SOURCES: [&[&str]; 3] = [&["url", "sha256"], &["git", "rev"], &["path"
 
 pub fn lay_entry(base: &mut Value, entry: &Value) {
     if let (DeValue::Table(table), DeValue::Table(entry)) = (base.get_mut(), entry.get_ref()) {
-        if let Some(kind) = SOURCES.iter().find(|keys| entry.contains_key(keys[0])) {
-            for key in SOURCES.iter().filter(|other| *other != kind).copied().flatten() {
-                table.remove(*key);
-            }
-        }
+        drop_alternatives(table, entry);
         lay(table, entry);
-        for (one, other) in [("version", "version-file"), ("version-file", "version")] {
-            if entry.contains_key(one) {
-                table.remove(other);
-            }
-        }
         table.remove("when");
         table.remove("overrides");
+    }
+}
+
+/// Takes out of an override all that `later` would replace, so that it can apply after `later`.
+pub(super) fn yield_to(earlier: &mut Value, later: &Value) {
+    fn remove(table: &mut DeTable<'static>, later: &DeTable<'static>) {
+        for (key, value) in later {
+            match (table.get_mut(key).map(Value::get_mut), value.get_ref()) {
+                (Some(DeValue::Table(table)), DeValue::Table(later)) => remove(table, later),
+                _ => _ = table.remove(key),
+            }
+        }
+    }
+    if let (DeValue::Table(table), DeValue::Table(later)) = (earlier.get_mut(), later.get_ref()) {
+        remove(table, later);
+        drop_alternatives(table, later);
+    }
+}
+
+/// Removes the keys that say in another way what `entry` says.
+fn drop_alternatives(table: &mut DeTable<'static>, entry: &DeTable<'static>) {
+    if let Some(kind) = SOURCES.iter().find(|keys| entry.contains_key(keys[0])) {
+        for key in SOURCES.iter().filter(|other| *other != kind).copied().flatten() {
+            table.remove(*key);
+        }
+    }
+    for (one, other) in [("version", "version-file"), ("version-file", "version")] {
+        if entry.contains_key(one) {
+            table.remove(other);
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use toml_edit::{Array, DocumentMut, Item, Key, Table, Value};
-use underpin_base::{Changes, Error, Name, Result};
+use underpin_base::{Changes, Error, Name, Result, error};
 
 use super::Manifest;
 
@@ -33,7 +33,7 @@ impl Manifest {
         let mut lists =
             overrides.map(|entry| entry.get_ref().patches.as_ref().map(toml::Spanned::span));
         let in_override = lists.position(|span| span.is_some() && span == list);
-        let in_override = self.own_position(name, in_override)?;
+        let in_override = self.own_position(name, in_override, &["patches"])?;
         // A list replaces the included one, so it has to start as a copy of that.
         let inherited = list
             .filter(|span| self.document.included_at(span.start).is_some())
@@ -60,6 +60,7 @@ impl Manifest {
                 }
                 _ => *patches = toml_edit::value([patch].into_iter().collect::<Array>()),
             }
+            Ok(())
         })
     }
 
@@ -83,40 +84,62 @@ impl Manifest {
         position: Option<usize>,
         keys: &[(&str, String)],
     ) -> Result<String> {
-        let position = self.own_position(name, position)?;
+        let names = Vec::from_iter(keys.iter().map(|(key, _)| *key));
+        let position = self.own_position(name, position, &names)?;
         self.rewritten(|document| {
             let entry = entry(document, name, position);
+            if names.contains(&"version") && entry.get("version-file").is_some() {
+                return Err(Error::new("its version comes from its `version-file`").hint(
+                    "write the new version in that file, and update again with --sha256 or --rev",
+                ));
+            }
             for (key, text) in keys {
                 let mut new = Value::from(text);
-                if let Some(old) = entry[key].as_value() {
+                if let Some(old) = entry.get(key).and_then(Item::as_value) {
                     *new.decor_mut() = old.decor().clone();
                 }
                 entry[key] = Item::Value(new);
             }
+            Ok(())
         })
     }
 
-    /// The position of an override among those of this file. An included one cannot be changed from here.
-    fn own_position(&self, name: &Name, position: Option<usize>) -> Result<Option<usize>> {
-        let (Some(position), Some(dep)) = (position, self.raw.deps.get(name)) else {
-            return Ok(None);
-        };
-        let files = Vec::from_iter(
-            dep.overrides.iter().map(|entry| self.document.included_at(entry.span().start)),
-        );
-        match files.get(position) {
-            Some(Some(file)) => {
-                Err(Error::new(format!("the override in force for {name} is in {file}"))
-                    .hint("change it there, or add an override of your own to the manifest"))
-            }
-            _ => Ok(Some(position - files.iter().flatten().count())),
+    /// The position of an override among those of this file. An included one cannot be changed from
+    /// here, and `keys` in the dependency's own table would hide its values on other platforms.
+    fn own_position(
+        &self,
+        name: &Name,
+        position: Option<usize>,
+        keys: &[&str],
+    ) -> Result<Option<usize>> {
+        let overrides = self
+            .dep_table(name)
+            .and_then(|table| table.get_ref().get("overrides")?.get_ref().as_array());
+        let mut included = 0;
+        for (at, entry) in overrides.into_iter().flatten().enumerate() {
+            let Some(file) = self.document.included_at(entry.span().start) else { continue };
+            let hidden = keys.iter().find(|key| entry.get_ref().get(**key).is_some());
+            let error = match (position, hidden) {
+                (Some(position), _) if position == at => {
+                    error!("the override in force for {name} is in {file}")
+                }
+                (None, Some(key)) => error!("an override of {name} in {file} also sets `{key}`"),
+                _ => {
+                    included += 1;
+                    continue;
+                }
+            };
+            return Err(
+                error.hint("change it there, or add an override of your own to the manifest")
+            );
         }
+        Ok(position.map(|position| position - included))
     }
 
-    fn rewritten(&self, change: impl FnOnce(&mut DocumentMut)) -> Result<String> {
+    fn rewritten(&self, change: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<String> {
         let text = self.document.text;
         let mut document: DocumentMut = text.parse().map_err(Error::new)?;
-        change(&mut document);
+        change(&mut document)?;
         Ok(document.to_string())
     }
 }

@@ -224,6 +224,14 @@ fn add(workspace: &Workspace<'_>, dep: &Declared, relative: &str, diff: &[u8]) -
             now.with_patch(&dep.name, dep.patches_span, relative)
         })
     })?;
+    if let Some(file) =
+        dep.patches_span.as_ref().and_then(|list| manifest.document.included_at(list.start))
+    {
+        workspace.reporter.warn(format!(
+            "the manifest now has its own list of {}'s patches, so it will not get those that {file} adds later",
+            dep.name
+        ));
+    }
     Ok(path)
 }
 

@@ -85,7 +85,8 @@ impl Update<'_> {
     /// The keys to set, and each patch's fate. Nothing of the user's is written.
     fn prepare(&self, task: &Task<'_>) -> Result<(Keys, Vec<(String, Applicability)>)> {
         let UpdateFlags { url, rev, .. } = self.options;
-        let mut keys: Keys = vec![("version", self.options.version.clone())];
+        let version = Some(self.options.version.clone()).filter(|new| new != self.old.version());
+        let mut keys = Keys::from_iter(version.map(|new| ("version", new)));
         let has_archive_flags = url.is_some() || self.options.sha256.is_some();
         match (self.old.source.as_ref().map(|old| &old.source), rev) {
             (Some(Source::Archive(old)), None) => self.pin_archive(old, &mut keys, task)?,

@@ -34,7 +34,8 @@ fn an_included_entry_has_its_own_paths_and_the_includers_table_over_it() {
     project
         .replace("third_party.edit/demo/demo.c", "return 2", "return 3")
         .run("patch save demo more")
-        .ok();
+        .ok()
+        .says("it will not get those that recipes/demo.toml adds later");
     assert!(project.read("third_party.toml").ends_with(
         "[deps.demo]\npatches = [\"recipes/fix.patch\", \"patches/demo/more.patch\"]\n"
     ));
@@ -104,4 +105,50 @@ fn mistakes_name_their_file() {
         let run = project.write("sub/a.toml", text).run("deps").fails();
         assert!(run.stderr.starts_with(expected), "{}", run.stderr);
     }
+}
+
+#[test]
+fn the_includers_table_wins_over_included_overrides() {
+    let project = with_recipe("");
+    let overrides = "[[deps.demo.overrides]]\nwhen = { platform = \"all\" }\ncflags = [\"-DTHEIRS\"]\nldflags = [\"-lm\"]\n";
+    project.write("recipes/demo.toml", project.read("recipes/demo.toml") + overrides);
+    project.manifest("include = [\"recipes/demo.toml\"]\n[deps.demo]\ncflags = [\"-DOURS\"]\n");
+    let explained =
+        project.run("explain demo").ok().prints("cflags: -DOURS").prints("ldflags: -lm");
+    assert!(!explained.stdout.contains("THEIRS"), "{}", explained.stdout);
+
+    project.write("recipes/demo.toml", project.read("recipes/demo.toml") + "patches = []\n");
+    project.replace("recipes/demo.toml", "platform = \"all\"", "arch = \"aarch64\"");
+    project.run("patch edit demo").ok();
+    project.replace("third_party.edit/demo/demo.c", "return 1", "return 3");
+    project
+        .run("patch save demo more")
+        .fails()
+        .says("an override of demo in recipes/demo.toml also sets `patches`");
+}
+
+#[test]
+fn a_new_version_of_an_included_entry_needs_its_own_hash() {
+    let project = with_recipe("");
+    std::fs::copy(project.path("vendor/demo-1.2.3.tar.gz"), project.path("vendor/demo-2.0.tar.gz"))
+        .unwrap();
+    let include = "include = [\"recipes/demo.toml\"]\n";
+    project
+        .manifest(&format!("{include}[deps.demo]\nversion = \"2.0\"\n"))
+        .run("deps")
+        .fails()
+        .says("third_party.toml:3: this version would keep the `sha256` of recipes/demo.toml");
+
+    project.manifest(include).run("update demo 2.0").ok().prints("demo 1.2.3 -> 2.0");
+    let hash = sha256(&project.path("vendor/demo-2.0.tar.gz"));
+    let table = format!("[deps.demo]\nversion = \"2.0\"\nsha256 = \"{hash}\"\n");
+    assert!(project.read("third_party.toml").ends_with(&table));
+
+    project.write("VERSION", "1.2.3\n").replace(
+        "third_party.toml",
+        "version = \"2.0\"",
+        "version-file = \"VERSION\"",
+    );
+    project.run("update demo 2.0").fails().says("its version comes from its `version-file`");
+    project.write("VERSION", "2.0\n").run(&format!("update demo 2.0 --sha256 {hash}")).ok();
 }
