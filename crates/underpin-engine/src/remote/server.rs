@@ -11,8 +11,8 @@ use underpin_base::{Error, Host, Reporter, Result, Sha256, Task, bail, error};
 use underpin_source::http::{self, Failure};
 
 use super::address::{Address, Object};
-use super::s3;
 use super::transport::{Payload, Sink, Transport};
+use super::{pointer, s3};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 10;
 const RETRIES: u32 = 3;
@@ -20,6 +20,7 @@ const RETRIES: u32 = 3;
 const SLOW_MISS: Duration = Duration::from_secs(1);
 /// An object that no server has a reason to refuse. It is not empty, because bazel-remote only pretends to store that.
 const PROBE: &[u8] = b"underpin checks with this file that the cache works.\n";
+const PROBE_FORMAT: &str = "underpin-probe";
 
 /// Each call gives `None` when the server has been given up, and an error when only that object is at fault.
 pub(super) struct Server<'a> {
@@ -123,6 +124,27 @@ impl<'a> Server<'a> {
         }
         if !attempt(&Method::GET).map_err(|error| error.about("cannot read"))? && write {
             bail!("it accepts an upload, and then does not have it");
+        }
+        self.prove_pointer(write)
+    }
+
+    /// A server or a policy can treat `ac/` otherwise than `cas/`.
+    fn prove_pointer(&self, write: bool) -> Result<()> {
+        let (hash, size) = (Sha256::of(PROBE), PROBE.len() as u64);
+        let (object, written) =
+            (Object::Pointer(hash), pointer::encode(PROBE_FORMAT, hash, (hash, size), None, None)?);
+        let failed = |method: Method, what: &str, failure| {
+            self.explain(&method, failure).about(format!("cannot {what} in ac/"))
+        };
+        if write {
+            self.retried(|transport| transport.put(object, Payload::Bytes(&written)))
+                .map_err(|failure| failed(Method::PUT, "write", failure))?;
+        }
+        let mut read = Vec::new();
+        self.retried(|transport| transport.get(object, pointer::MAX_BYTES, &mut read, &|_, _| {}))
+            .map_err(|failure| failed(Method::GET, "read", failure))?;
+        if write && pointer::decode(PROBE_FORMAT, hash, &read).is_err() {
+            bail!("it accepts an upload to ac/, and then does not have it");
         }
         Ok(())
     }

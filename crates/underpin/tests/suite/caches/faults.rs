@@ -137,6 +137,11 @@ fn doctor_proves_a_read_and_on_request_a_write() {
         .prints("s3:PutObject");
     let forgetful = on_put(|| Reply::Status(200));
     with_s3(&project, &forgetful, "doctor --push").fails().prints("then does not have it");
+    let only_blobs = store(|request, _| {
+        (request.method == "PUT" && request.target.contains("/ac/"))
+            .then_some(Reply::S3(403, "AccessDenied"))
+    });
+    with_s3(&project, &only_blobs, "doctor --push").fails().prints("cannot write in ac/");
     let login = Server::start(|_| Reply::Body(b"<html>Sign in</html>".to_vec()));
     with_s3(&project, &login, "doctor").fails().prints("other content than was asked for");
 }
