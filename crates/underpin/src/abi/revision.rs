@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use underpin_base::{Result, error, files, process};
-use underpin_engine::fetch::Source;
+use underpin_engine::fetch::{PatchFile, Source};
 use underpin_engine::install::BuildOptions;
 use underpin_engine::manifest::Manifest;
 use underpin_engine::plan::{Selection, declare_with_tools};
@@ -86,7 +86,16 @@ impl Revision {
             past.manifest = past.with_includes(&past.manifest)?;
         }
         let selection = select(&past)?;
+        let (mut read, inside) = (
+            BTreeSet::from_iter(past.manifest.also_read().into_keys()),
+            files::resolve(scratch.path())?,
+        );
         for dep in declare_with_tools(&past.manifest, &selection)? {
+            for patch in dep.source.iter().flat_map(|source| &source.patches) {
+                if let PatchFile::Local(file) = &patch.file {
+                    read.insert(file.clone());
+                }
+            }
             match dep.source.as_ref().map(|patched| &patched.source) {
                 Some(Source::Folder(folder)) if folder.starts_with(scratch.path()) => links
                     .iter()
@@ -98,6 +107,16 @@ impl Revision {
                     now.show(folder)
                 )),
                 _ => {}
+            }
+        }
+        for file in read {
+            if let Ok(real) = files::resolve(&file)
+                && !real.starts_with(&inside)
+            {
+                now.reporter.warn(format!(
+                    "the revision does not have {}, so both sides use it as it is now",
+                    now.show(&real)
+                ));
             }
         }
         let plan = past.plan(selection)?;

@@ -72,8 +72,10 @@ impl<'a> Abidiff<'a> {
     /// The cache has the debug information of all its entries, and an unpacked package may have its own.
     fn debug_folder(&self, side: &str, library: &Library) -> Result<PathBuf> {
         let file = library.content.elf.build_id.as_deref().and_then(debug_path);
+        let root = &library.content.root;
+        let packaged = root.ancestors().map(|top| top.join("usr/lib/debug"));
         let mut folders =
-            [self.workspace.cache.debug(), library.content.root.join("lib/debug")].into_iter();
+            [self.workspace.cache.debug(), root.join("lib/debug")].into_iter().chain(packaged);
         file.and_then(|file| folders.find(|folder| folder.join(&file).is_file())).ok_or_else(|| {
             error!("there is no debug information for the {side} {}", library.path)
                 .hint("it is kept in the cache that the library was built with; without --types, only symbols are compared")

@@ -96,6 +96,31 @@ fn types_fail_for_a_public_structure_and_not_for_a_private_one() {
 }
 
 #[test]
+fn types_are_found_in_an_unpacked_debug_deb() {
+    let project = Project::new();
+    Library::new("demo").write(&project, "demo");
+    project.manifest("[project]\nname = \"acme\"\nversion = \"1\"\n[deps.demo]\npath = \"demo\"\n");
+    project.run("package --format deb --split debug --dist dist").ok();
+    tool(
+        project.program("sh").args(["-ec", "for deb in dist/*.deb; do dpkg-deb -x $deb old; done"]),
+    );
+    project.replace("demo/demo.c", "return 1", "return 2");
+    project.run("abi --against old/opt/acme --types").ok().says("compare types");
+}
+
+#[test]
+fn an_included_file_outside_the_repository_is_named() {
+    let project = Project::new();
+    Library::new("demo").write(&project, "demo");
+    project.write("../recipe.toml", "[deps.demo]\ncflags = [\"-DONE\"]\n");
+    project
+        .write(".gitignore", "target\n")
+        .manifest("include = [\"../recipe.toml\"]\n[deps.demo]\npath = \"demo\"\n");
+    commit(&project);
+    project.run("abi --against HEAD").ok().says("recipe.toml, so both sides use it as it is now");
+}
+
+#[test]
 fn what_the_prefix_only_keeps_is_no_part_of_the_new_side() {
     let project = Project::new();
     Library::new("one").write(&project, "one");
