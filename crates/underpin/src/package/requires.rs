@@ -4,6 +4,9 @@ use toml::Spanned;
 use underpin_base::Result;
 use underpin_engine::manifest::{Manifest, package};
 
+pub(super) const DEB_RULE: &str =
+    "a deb's requirement is written as in \"python3\", \"python3 (>= 3.9)\" or \"a | b\"";
+
 pub(super) struct Requires {
     #[cfg_attr(not(feature = "rpm"), allow(dead_code, reason = "only the rpm writer reads it"))]
     pub(super) rpm: Vec<RpmRelation>,
@@ -22,11 +25,8 @@ impl Requires {
         let rule =
             "an rpm's requirement is written as in \"python3\", \"python3 >= 3.9\" or \"(a or b)\"";
         let rpm = each(manifest, &written.rpm, rule, rpm)?;
-        let rule =
-            "a deb's requirement is written as in \"python3\", \"python3 (>= 3.9)\" or \"a | b\"";
-        let deb = each(manifest, &written.deb, rule, |text| {
-            text.split('|').all(is_deb).then(|| text.to_owned())
-        })?;
+        let deb =
+            each(manifest, &written.deb, DEB_RULE, |text| is_deb(text).then(|| text.to_owned()))?;
         Ok(Self { rpm, deb })
     }
 }
@@ -65,7 +65,11 @@ fn rpm(text: &str) -> Option<RpmRelation> {
     (!name.contains(['<', '=', '>', ','])).then(|| RpmRelation { name: name.to_owned(), bound })
 }
 
-fn is_deb(relation: &str) -> bool {
+pub(super) fn is_deb(text: &str) -> bool {
+    !text.contains(char::is_control) && text.split('|').all(is_deb_relation)
+}
+
+fn is_deb_relation(relation: &str) -> bool {
     let is_bound = |bound: &str| {
         let version = ["<<", "<=", "=", ">=", ">>"]
             .iter()

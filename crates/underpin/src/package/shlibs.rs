@@ -11,6 +11,7 @@ use underpin_engine::manifest::{Policy, numbers};
 use super::Metadata;
 use super::dpkg::{self, Minimum};
 use super::part::Part;
+use super::requires::{DEB_RULE, is_deb};
 
 /// For each `GLIBCXX_3.4.N` from which on it differs, the release that Debian asks for.
 #[rustfmt::skip]
@@ -40,9 +41,10 @@ pub(super) fn depends(metadata: &Metadata<'_>, part: &Part<'_>) -> Result<BTreeS
             minimums.extend(releases.map(|release| Minimum::of(package, release)));
         };
         match (metadata.table.deb_depends.get(&soname), soname.as_str()) {
-            (Some(named), _) if named.get_ref().contains(char::is_control) => {
+            (Some(named), _) if named.get_ref().is_empty() => {}
+            (Some(named), _) if !named.get_ref().split(',').all(is_deb) => {
                 let manifest = &metadata.project.workspace.manifest;
-                return manifest.refuse(named, "a dependency of a deb must be one line");
+                return manifest.refuse(named, DEB_RULE);
             }
             (Some(named), _) => _ = depends.insert(named.get_ref().trim().to_owned()),
             (_, "libgcc_s.so.1") => known("libgcc-s1", "3.0", libgcc_release),

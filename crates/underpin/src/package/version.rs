@@ -35,8 +35,11 @@ pub(super) fn for_package_manager(version: &str) -> String {
         .strip_prefix(['v', 'V'])
         .filter(|rest| rest.starts_with(is_digit))
         .unwrap_or(version);
-    let (version, dirty) =
-        version.strip_suffix("-dirty").map_or((version, false), |clean| (clean, true));
+    // `git describe` marks a changed or damaged checkout in these ways.
+    let marked = ["-dirty", "+dirty", ".dirty", "-broken"]
+        .iter()
+        .find_map(|mark| version.strip_suffix(mark));
+    let (version, dirty) = (marked.unwrap_or(version), marked.is_some());
     let (version, commits) = described(version);
     let (version, build) =
         version.split_once('+').map_or((version, None), |(version, build)| (version, Some(build)));
@@ -107,6 +110,8 @@ mod tests {
             ("2.0.0-rc.1", "2.0.0~rc.1"),
             ("2.1.0rc1", "2.1.0~rc1"),
             ("v1.2.3-4-gabcdef0-dirty", "1.2.3+git4.gabcdef0+dirty"),
+            ("1.2.3-4-gabcdef0+dirty", "1.2.3+git4.gabcdef0+dirty"),
+            ("1.2.3-broken", "1.2.3+dirty"),
             ("1.5.7+dfsg-2", "1.5.7+dfsg.2"),
             ("1.2.3+5", "1.2.3+5"),
             ("1.1.1b", "1.1.1b"),

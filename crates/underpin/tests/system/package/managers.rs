@@ -95,10 +95,12 @@ fn a_library_that_dpkg_does_not_know_must_be_named() {
         hint: name it in `[package]`: `deb-depends."libown.so.7" = "PACKAGE"`, or "" for none"#,
     );
     assert!(!project.path("dist").exists());
+    project.append("[package]\ndeb-depends.\"libown.so.7\" = \"own7 >= 1\"\n");
     project
-        .append("[package]\ndeb-depends.\"libown.so.7\" = \"own7\"\n")
         .run("package --format deb --dist dist")
-        .ok();
+        .fails()
+        .says("a deb's requirement is written as in");
+    project.replace("third_party.toml", " >= 1", "").run("package --format deb --dist dist").ok();
     assert!(deb_field(&only(&project.path("dist"), ".deb"), "Depends").ends_with(", own7"));
 }
 
