@@ -32,16 +32,17 @@ jobs:
             /tmp/underpin/v1/downloads
             /tmp/underpin/v1/store
             /usr/local/cargo/registry/cache
+            /usr/local/cargo/git/db
           key: underpin-${{ runner.arch }}-${{ hashFiles('third_party*', 'xtask/underpin.toml', 'patches/**', 'Cargo.lock') }}
           restore-keys: underpin-${{ runner.arch }}-
       - name: Build as the lock files record
-        run: cargo xtask build --platform all --locked
+        run: cargo --locked xtask build --platform all --locked
       - name: Audit the prefix
-        run: cargo xtask audit
+        run: cargo --locked xtask audit
       - name: Write the CycloneDX bill of materials
-        run: cargo xtask sbom --platform all --output sbom.cdx.json
+        run: cargo --locked xtask sbom --platform all --output sbom.cdx.json
       - name: Write the SPDX bill of materials
-        run: cargo xtask sbom --platform all --format spdx --output sbom.spdx.json
+        run: cargo --locked xtask sbom --platform all --format spdx --output sbom.spdx.json
       - uses: actions/upload-artifact@v7
         with:
           name: sbom
@@ -61,10 +62,11 @@ jobs:
             /tmp/underpin/v1/downloads
             /tmp/underpin/v1/store
             /usr/local/cargo/registry/cache
+            /usr/local/cargo/git/db
           key: underpin-${{ runner.arch }}-
           restore-keys: underpin-${{ runner.arch }}-
       - name: Build twice and compare
-        run: cargo xtask repro --platform all
+        run: cargo --locked xtask repro --platform all
       - name: Keep both results when they differ
         if: failure()
         uses: actions/upload-artifact@v7

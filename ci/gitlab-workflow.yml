@@ -19,16 +19,16 @@ default:
 
 build:
   script:
-    - cargo xtask build --platform all --locked
-    - cargo xtask audit
-    - cargo xtask sbom --platform all --output sbom.cdx.json
-    - cargo xtask sbom --platform all --format spdx --output sbom.spdx.json
+    - cargo --locked xtask build --platform all --locked
+    - cargo --locked xtask audit
+    - cargo --locked xtask sbom --platform all --output sbom.cdx.json
+    - cargo --locked xtask sbom --platform all --format spdx --output sbom.spdx.json
   artifacts:
     paths: [sbom.cdx.json, sbom.spdx.json]
 
 repro:
   script:
-    - cargo xtask repro --platform all
+    - cargo --locked xtask repro --platform all
   after_script:
     - find /tmp -maxdepth 1 -name 'underpin-repro-*' -exec mv {} . ';'
   artifacts:

@@ -12,7 +12,9 @@ fn actionlint_accepts_the_github_workflow() {
 
 #[test]
 fn underpin_accepts_the_commands_of_both_workflows() {
-    for (file, start) in [("github", "run: cargo xtask "), ("gitlab", "- cargo xtask ")] {
+    for (file, start) in
+        [("github", "run: cargo --locked xtask "), ("gitlab", "- cargo --locked xtask ")]
+    {
         let workflow = repository().join(format!("ci/{file}-workflow.yml"));
         let text = std::fs::read_to_string(workflow).unwrap();
         let (project, mut names) = (Project::new(), Vec::new());
