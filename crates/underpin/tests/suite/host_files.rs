@@ -33,7 +33,7 @@ fn a_changed_header_or_archive_is_named_and_each_variant_is_kept() {
     assert_eq!(sbom["dependencies"][1]["dependsOn"][0], sbom["components"][1]["bom-ref"]);
 
     // The same version with other settings may link other archives.
-    project.replace("third_party.toml", "[deps.demo]\n", "[deps.demo]\ntargets = [\"demo\"]\n");
+    project.replace("third_party.toml", "[deps.demo]\n", "[deps.demo]\nldflags = [\"-lm\"]\n");
     assert!(!project.run("sbom").ok().stdout.contains("libhost.a"));
 }
 
