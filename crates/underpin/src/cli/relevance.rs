@@ -22,7 +22,7 @@ const USED: &[(&str, &[&str])] = &[
     ("cache", &["manifest"]),
     ("toolchain", &["manifest target", SOURCES]),
     ("patch", &["manifest", SELECTION, SOURCES]),
-    ("init", &["manifest"]),
+    ("init", &["manifest offline"]),
     ("add", &["manifest", SOURCES]),
     ("update", &["manifest", SELECTION, SOURCES]),
     ("doctor", &["manifest prefix", SELECTION, COMPILERS, SOURCES, ENTRIES]),

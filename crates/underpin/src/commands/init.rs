@@ -31,7 +31,7 @@ pub(crate) struct InitFlags {
     #[arg(long, value_name = "DIR", group = "origin")]
     path: Option<PathBuf>,
     /// Take underpin from this git repository
-    #[arg(long, value_name = "URL", group = "origin")]
+    #[arg(long, value_name = "URL", group = "origin", value_parser = Origin::git_url)]
     git: Option<String>,
     /// The commit, tag or branch to take from --git [default: its HEAD]
     #[arg(long, value_name = "COMMIT", requires = "git")]
@@ -63,6 +63,7 @@ impl InitFlags {
                 return Err(Error::new("the xtask has no pin to move").hint(convert));
             }
             Xtask::Absent if !has_alias => return Ok(true),
+            Xtask::Unpinned(_) => return Ok(true),
             Xtask::Pinned(..) if self.repin => return Ok(true),
             Xtask::Linked(..) | Xtask::Foreign(_) if self.convert => return Ok(true),
             Xtask::Pinned(..) if is_named => reporter.warn(
@@ -74,7 +75,12 @@ impl InitFlags {
                 Error::new("the xtask already depends on underpin, and is left as it is")
                     .hint(convert),
             ),
-            Xtask::Absent | Xtask::Foreign(_) => reporter.warn(
+            Xtask::Absent => reporter.warn(
+                Error::new("this workspace has an xtask of its own, which is left as it is").hint(
+                    "run `underpin` itself; or rename the alias `xtask`, and run `init` again",
+                ),
+            ),
+            Xtask::Foreign(_) => reporter.warn(
                 Error::new("this workspace has an xtask of its own, which is left as it is")
                     .hint(format!("run `underpin` itself; or {convert}")),
             ),

@@ -62,7 +62,7 @@ impl Scaffold {
         Ok(match self.xtask()? {
             Xtask::Pinned(_, pin) => Some(pin.origin()),
             Xtask::Linked(_, origin) => Some(origin),
-            Xtask::Absent | Xtask::Foreign(_) => None,
+            Xtask::Absent | Xtask::Unpinned(_) | Xtask::Foreign(_) => None,
         })
     }
 

@@ -33,6 +33,15 @@ impl Origin {
         Err(error!("underpin's source is not in {}", path.display()))
     }
 
+    /// A repository as the user typed it, in the form that Cargo reads and that is safe to commit.
+    pub(crate) fn git_url(typed: &str) -> std::result::Result<String, &'static str> {
+        match Url::parse(typed) {
+            Ok(url) if url.password().is_some() => Ok(without_login(url)),
+            Ok(url) if !url.cannot_be_a_base() => Ok(typed.to_owned()),
+            _ => Err("Cargo needs a whole URL, which starts with https://, ssh:// or file://"),
+        }
+    }
+
     pub(crate) fn git(url: String, rev: Option<String>) -> Self {
         let rev = rev.map(|rev| ("rev", rev));
         Self::Keys([("git", url)].into_iter().chain(rev).collect())

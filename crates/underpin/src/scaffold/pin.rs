@@ -15,7 +15,7 @@ use super::toml_file;
 pub(crate) const FILE_NAME: &str = "underpin.toml";
 const SCHEMA: i64 = 1;
 const HEADING: &str = "\
-# The underpin that `cargo xtask` runs. `cargo xtask init --repin` moves this pin.
+# The underpin that `cargo xtask` runs. `cargo xtask init --repin --release URL` moves this pin.
 schema = 1
 ";
 
@@ -43,7 +43,8 @@ impl Pin {
             return Ok(None);
         }
         let pin = Self::parse(&files::read_text_if_any(&file)?, folder);
-        pin.map(Some).map_err(|error| error.about(file.display()))
+        let hint = "correct that file, or delete it and run `underpin init --repin`";
+        pin.map(Some).map_err(|error| error.about(file.display()).hint(hint))
     }
 
     pub(super) fn parse(text: &str, folder: &Path) -> Result<Self> {
@@ -68,7 +69,11 @@ impl Pin {
         let path = if let Origin::Folder(path) = origin { Some(path.clone()) } else { None };
         let [version, registry, git, rev] =
             ["version", "registry", "git", "rev"].map(|key| origin.key(key).map(str::to_owned));
-        let version = version.map(|version| version.trim_start_matches(['=', '^', '~']).to_owned());
+        // Cargo reads `=0.1` as a range.
+        let version = version.map(|version| {
+            let missing = 2_usize.saturating_sub(version.matches('.').count());
+            version.trim_start_matches(['=', '^', '~']).to_owned() + &".0".repeat(missing)
+        });
         Self { schema: SCHEMA, version, registry, git, rev, path, ..Self::default() }
     }
 

@@ -89,11 +89,14 @@ pub(super) fn dependencies_on<'a>(document: &'a mut DocumentMut, name: &str) -> 
 }
 
 pub(crate) fn add_alias(config: &mut DocumentMut) -> Result<()> {
+    // The xtask runs here, whatever the workspace is built for.
+    let is_cross = config.get("build").is_some_and(|build| build.get("target").is_some());
+    let target = if is_cross { " --target host-tuple" } else { "" };
     let alias = table(config, &["alias"])?.entry(super::XTASK);
     // These halve the xtask's compile time. Here they leave the workspace's own profile alone.
     let quick = ["debug", "incremental"]
         .map(|key| format!("--config=profile.dev.package.xtask.{key}=false"));
-    alias.or_insert(value(format!("run --quiet --package xtask {} --", quick.join(" "))));
+    alias.or_insert(value(format!("run --quiet --package xtask{target} {} --", quick.join(" "))));
     Ok(())
 }
 

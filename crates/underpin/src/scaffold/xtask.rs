@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use toml_edit::{Item, TableLike};
-use underpin_base::{Changes, Result, error};
+use underpin_base::{Changes, Result, error, files};
 
 use super::origin::{self, Origin};
 use super::pin::Pin;
@@ -18,6 +18,8 @@ const DECLARATION: &str = "#[rustfmt::skip]\nmod underpin;\n";
 pub(crate) enum Xtask {
     Absent,
     Pinned(PathBuf, Pin),
+    /// It has the code that reads a pin, and the pin is gone.
+    Unpinned(PathBuf),
     /// It has underpin as a Cargo dependency.
     Linked(PathBuf, Origin),
     /// It knows nothing of underpin.
@@ -41,6 +43,7 @@ impl Scaffold {
         Ok(match (origin, Pin::read(&folder)?) {
             (Some(origin), _) => Xtask::Linked(folder, origin),
             (None, Some(pin)) => Xtask::Pinned(folder, pin),
+            (None, None) if has_module(&folder) => Xtask::Unpinned(folder),
             (None, None) => Xtask::Foreign(folder),
         })
     }
@@ -49,7 +52,7 @@ impl Scaffold {
     pub(crate) fn pin_xtask(&self, changes: &mut Changes, xtask: &Xtask, pin: &Pin) -> Result<()> {
         let folder = match xtask {
             Xtask::Absent => self.add_xtask(changes)?,
-            Xtask::Pinned(folder, _) => folder.clone(),
+            Xtask::Pinned(folder, _) | Xtask::Unpinned(folder) => folder.clone(),
             Xtask::Linked(folder, _) | Xtask::Foreign(folder) => {
                 self.convert(changes, folder)?;
                 folder.clone()
@@ -116,6 +119,11 @@ impl Scaffold {
         }
         Ok(())
     }
+}
+
+fn has_module(folder: &Path) -> bool {
+    let text = files::read_text_if_any(&folder.join("src/underpin.rs"));
+    text.is_ok_and(|text| text.lines().next() == MODULE.lines().next())
 }
 
 fn replace_source(old: &mut dyn TableLike, new: &dyn TableLike) {

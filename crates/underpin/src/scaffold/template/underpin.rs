@@ -84,6 +84,9 @@ impl Pin {
         if schema.map(str::trim) != Some("1") {
             return wrong("this xtask reads only `schema = 1`");
         }
+        if after_key(&text, "sha256").is_some() || text.lines().any(|line| line.trim().starts_with('[')) {
+            return wrong("this xtask reads no tables; write `sha256.ARCH = \"HASH\"`");
+        }
         let key = format!("sha256.{ARCH}");
         let sha256 = get(&key).unwrap_or_default().to_ascii_lowercase();
         let is_hash = sha256.len() == 64 && sha256.bytes().all(|digit| digit.is_ascii_hexdigit());
@@ -265,7 +268,9 @@ fn compile(pin: &Pin, work: &Work, place: &Path) -> Result<()> {
     if !status.success() {
         return Err(format!(
             "cannot compile underpin ({status})\n\
-             hint: on a machine where it runs, `cargo xtask fetch --to DIR` puts it in a mirror"
+             hint: check the pin in {}; on a machine where it runs, \
+             `cargo xtask fetch --to DIR` puts underpin in a mirror",
+            pin.folder.join("underpin.toml").display()
         ));
     }
     work.finish(&bin.join("underpin"), place, start)?;

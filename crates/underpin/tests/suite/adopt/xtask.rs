@@ -58,6 +58,8 @@ fn it_runs_the_program_that_wrote_it_and_a_mirror_carries_that_to_another_machin
     xtask(&project, "graph").fails().error(
         "error: [ROOT]/xtask/underpin.toml: `sha256.[..]` must be 64 hexadecimal digits in quotes",
     );
+    project.replace(PIN, "sha256.", "[sha256]\n");
+    xtask(&project, "graph").fails().says("this xtask reads no tables");
     project.replace(PIN, "schema = 1", "schema = 2");
     xtask(&project, "graph")
         .fails()
@@ -144,6 +146,26 @@ fn the_pin_moves_together_with_the_link_crate() {
     project.run("init --repin --release https://example.org/r --offline").fails().error(
         "error: cannot read the release in https://example.org/r: not tried, because of --offline",
     );
+}
+
+#[test]
+fn a_pin_is_exact_and_safe_to_commit_and_can_be_written_again() {
+    let project = Project::new();
+    project.run("init --git ../clone").exits(2).says("Cargo needs a whole URL");
+    project.run("init --git https://me:secret@example.org/u.git --rev c0ffee").ok();
+    assert!(project.read(PIN).contains("git = \"https://example.org/u.git\""));
+    project.write(PIN, "<<<<<<< ours\n").run("init --repin").fails().says("delete it and run");
+    fs::remove_file(project.path(PIN)).unwrap();
+    project.run("init --repin --version 0.1").ok();
+    assert!(project.read(PIN).ends_with("version = \"0.1.0\"\n"));
+}
+
+#[test]
+fn it_runs_in_a_workspace_that_is_built_for_another_target() {
+    let project = Project::new();
+    project.write(".cargo/config.toml", "[build]\ntarget = \"riscv64gc-unknown-linux-gnu\"\n");
+    project.run("init").ok();
+    xtask(&project, "--help").ok().prints("Usage: cargo xtask");
 }
 
 #[test]
