@@ -145,7 +145,9 @@ impl Update<'_> {
                 .filter(|new| old.as_deref().is_some_and(|old| package(old) == package(new)));
             keys.extend(new.map(|purl| ("purl", purl)));
         }
-        let Some(PatchedSource { source: Source::Archive(new), .. }) = self.with(keys)?.source
+        // The new address is needed to learn the new hash, so the old one stands in.
+        let trial = [&keys[..], &[("sha256", old.sha256.to_string())]].concat();
+        let Some(PatchedSource { source: Source::Archive(new), .. }) = self.with(&trial)?.source
         else {
             bail!("the source is no longer an archive");
         };
