@@ -4,8 +4,7 @@ use std::process::Command;
 
 use crate::caches::servers::Nginx;
 use crate::fixtures::pins::{ARM, in_debian, with_old_rust};
-use crate::harness::{Project, fingerprint, installed, readelf, repository, tool};
-use crate::registry::{kept, online};
+use crate::harness::{Project, fingerprint, readelf, repository, tool};
 
 fn portable(command: &mut Command) -> &mut Command {
     command
@@ -61,15 +60,10 @@ fn debian_13_without_a_compiler_makes_the_same_packages_which_run_on_debian_11()
 }
 
 #[test]
-fn the_oldest_rust_builds_underpin_and_a_probe_for_aarch64() {
-    let (project, target) = (Project::new(), kept("old-rust"));
-    let xtask = |verb: &str| {
-        let mut cargo = online(&project, installed("old-rust").join("cargo"), &target);
-        with_old_rust(&mut cargo).current_dir(repository()).args(["xtask", verb, "--target", ARM]);
-        project.finish(portable(&mut cargo)).ok()
-    };
-    _ = std::fs::remove_dir_all(target.join("third_party"));
-    xtask("build");
+fn the_oldest_rust_builds_a_probe_for_aarch64() {
+    let project = Project::new();
+    let target = project.top.join("target");
+    project.finish(with_old_rust(&mut underpin(&project, &format!("build --target {ARM}")))).ok();
     let probe = target.join(ARM).join("release/rdma-probe");
     assert!(readelf("-h", &probe).contains("AArch64"));
     let sysroot = tool(

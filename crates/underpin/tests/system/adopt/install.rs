@@ -3,13 +3,25 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Once;
 
 use super::{kept, online};
-use crate::harness::{Library, Project, repository, tool};
+use crate::harness::{Library, Project, UNDERPIN, repository, tool};
 
-/// Both tests compile into this one folder, with the same settings.
+/// Both tests compile into this one folder. It starts with the crates that this workspace has compiled.
 fn target() -> PathBuf {
-    kept("adopt-target")
+    static SEEDED: Once = Once::new();
+    let target = kept("adopt-target");
+    SEEDED.call_once(|| {
+        let script = r#"[ ! -d "$2" ] || exit 0
+            rm -rf "$2.new"; mkdir -p "$2.new"
+            tar -C "$1" -cf - --format=posix --exclude='*underpin*' --exclude='suite-*' --exclude='system-*' \
+                --exclude='xtask-*' .fingerprint build deps | tar -C "$2.new" -xf -
+            mv "$2.new" "$2""#;
+        let compiled = Path::new(UNDERPIN).parent().unwrap();
+        tool(Command::new("sh").args(["-ec", script, "sh"]).arg(compiled).arg(target.join("debug")));
+    });
+    target
 }
 
 /// The workspace as it is now, committed or not. The same files give the same commit and URL.

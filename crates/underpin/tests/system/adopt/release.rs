@@ -6,7 +6,7 @@ use std::process::Command;
 
 use super::install::{clone, write_test};
 use super::{kept, online};
-use crate::fixtures::pins::{in_debian, pin};
+use crate::fixtures::pins::{in_debian, pin, with_old_rust};
 use crate::harness::{
     Library, Project, Reply, Server, UNDERPIN, readelf, repository, sha256, tool, triple,
 };
@@ -17,7 +17,13 @@ fn release(project: &Project) -> (PathBuf, PathBuf) {
     // The same commit elsewhere, because the binary must not name the folder that it is built in.
     let origin = clone(project, "adopt-origin");
     _ = fs::remove_dir_all(&dist);
-    let mut script = online(project, source.join("ci/release"), &repository().join("target"));
+    // Optimising would take three times as long, and changes nothing that is checked here.
+    fs::create_dir(source.join(".cargo")).unwrap();
+    let profile = "[profile.release]\nopt-level = 0\npackage.sha2.opt-level = 3\n";
+    fs::write(source.join(".cargo/config.toml"), profile).unwrap();
+    let mut script = online(project, source.join("ci/release"), &kept("release-target"));
+    // So this also shows that the oldest supported Rust compiles underpin.
+    with_old_rust(&mut script);
     script.arg("--git").arg(format!("file://{}", origin.display())).arg("--to").arg(&dist);
     // A toolchain in another place would have Cargo compile everything again.
     let cache = std::env::var_os("UNDERPIN_CACHE_DIR").unwrap_or(kept("release-cache").into());
