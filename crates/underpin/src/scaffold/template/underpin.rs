@@ -84,7 +84,9 @@ impl Pin {
         if schema.map(str::trim) != Some("1") {
             return wrong("this xtask reads only `schema = 1`");
         }
-        if after_key(&text, "sha256").is_some() || text.lines().any(|line| line.trim().starts_with('[')) {
+        if after_key(&text, "sha256").is_some()
+            || text.lines().any(|line| line.trim().starts_with('['))
+        {
             return wrong("this xtask reads no tables; write `sha256.ARCH = \"HASH\"`");
         }
         let key = format!("sha256.{ARCH}");
