@@ -38,7 +38,12 @@ impl Origin {
         match Url::parse(typed) {
             Ok(url) if url.password().is_some() => Ok(without_login(url)),
             Ok(url) if !url.cannot_be_a_base() => Ok(typed.to_owned()),
-            _ => Err("Cargo needs a whole URL, which starts with https://, ssh:// or file://"),
+            _ => std::path::absolute(typed)
+                .ok()
+                .filter(|_| !typed.split('/').next().is_some_and(|start| start.contains(':')))
+                .and_then(|folder| Url::from_file_path(files::normalise(&folder)).ok())
+                .map(String::from)
+                .ok_or("Cargo needs a whole URL, such as ssh://git@example.org/underpin.git"),
         }
     }
 

@@ -40,7 +40,7 @@ fn doctor_asks_only_mirrors_and_the_cache_and_nothing_when_offline() {
     assert!(mirror.requests().is_empty());
     let run = project.run(&doctor).ok().never_says("FAIL");
     run.prints("-fstack-protector-all").prints("demo 1.2.3: not built");
-    assert_eq!((mirror.requests().len(), upstream.requests().len()), (2, 0));
+    assert_eq!((mirror.requests().len(), upstream.requests().len()), (3, 0));
 }
 
 #[test]

@@ -151,8 +151,12 @@ fn the_pin_moves_together_with_the_link_crate() {
 #[test]
 fn a_pin_is_exact_and_safe_to_commit_and_can_be_written_again() {
     let project = Project::new();
-    project.run("init --git ../clone").exits(2).says("Cargo needs a whole URL");
-    project.run("init --git https://me:secret@example.org/u.git --rev c0ffee").ok();
+    project.run("init --git git@example.org:u.git").exits(2).says("Cargo needs a whole URL");
+    project.run("init --git ../clone --rev c0ffee").ok();
+    assert!(
+        project.read(PIN).contains(&format!("git = \"file://{}/clone\"", project.top.display()))
+    );
+    project.run("init --repin --git https://me:secret@example.org/u.git --rev c0ffee").ok();
     assert!(project.read(PIN).contains("git = \"https://example.org/u.git\""));
     project.write(PIN, "<<<<<<< ours\n").run("init --repin").fails().says("delete it and run");
     fs::remove_file(project.path(PIN)).unwrap();
