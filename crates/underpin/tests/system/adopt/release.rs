@@ -19,7 +19,8 @@ fn release(project: &Project) -> (PathBuf, PathBuf) {
     _ = fs::remove_dir_all(&dist);
     // Optimising would take three times as long, and changes nothing that is checked here.
     fs::create_dir(source.join(".cargo")).unwrap();
-    let profile = "[profile.release]\nopt-level = 0\npackage.sha2.opt-level = 3\n";
+    let profile = "[profile.dist]\nopt-level = 0\nlto = false\ncodegen-units = 16\n\
+                   package.sha2.opt-level = 3\n";
     fs::write(source.join(".cargo/config.toml"), profile).unwrap();
     let mut script = online(project, source.join("ci/release"), &kept("release-target"));
     // So this also shows that the oldest supported Rust compiles underpin.
