@@ -5,8 +5,18 @@ use std::path::Path;
 use underpin_base::{files, runpath};
 
 use crate::builder::{BuildFlags, INSTALL_PREFIX, Search, Work};
+use crate::pins::Pins;
 use crate::plan::{Compile, Unit};
 use crate::wrapper::AddedFlags;
+
+fn prefix_map(from: &Path, to: &Path) -> String {
+    format!("-ffile-prefix-map={}={}", from.display(), to.display())
+}
+
+/// The flag that keeps the place of a pinned toolchain out of what it compiles.
+pub fn pins_prefix_map(pins: &Pins) -> String {
+    prefix_map(&pins.root, &Path::new(INSTALL_PREFIX).join("_toolchain"))
+}
 
 /// What the compiler wrapper adds. With `manifest_last`, the manifest's flags overrule the project's.
 pub(super) fn added(
@@ -17,23 +27,20 @@ pub(super) fn added(
     manifest_last: bool,
 ) -> AddedFlags {
     let mapped = Path::new(INSTALL_PREFIX).join(unit.dep.name.as_str());
-    let map =
-        |from: &Path, to: &Path| format!("-ffile-prefix-map={}={}", from.display(), to.display());
     let mut prefix_maps = Vec::new();
     // gcov finds the sources by their real paths.
     if !recipe.instrument.coverage {
         // GCC resolves the links in a system header's path whenever that makes it shorter.
         for (real, link) in &search.sdk_roots {
-            prefix_maps.push(map(real, &mapped.join(files::relative(&work.root, link))));
+            prefix_maps.push(prefix_map(real, &mapped.join(files::relative(&work.root, link))));
         }
-        prefix_maps.push(map(&work.root, &mapped));
+        prefix_maps.push(prefix_map(&work.root, &mapped));
     }
-    prefix_maps
-        .extend(unit.toolchain.setup.sysroot.iter().map(|sysroot| map(sysroot, Path::new(""))));
-    let (setup, pins) = (&unit.toolchain.setup, &unit.toolchain.pins);
     prefix_maps.extend(
-        pins.iter().map(|pins| map(&pins.root, &Path::new(INSTALL_PREFIX).join("_toolchain"))),
+        unit.toolchain.setup.sysroot.iter().map(|sysroot| prefix_map(sysroot, Path::new(""))),
     );
+    let (setup, pins) = (&unit.toolchain.setup, &unit.toolchain.pins);
+    prefix_maps.extend(pins.iter().map(|pins| pins_prefix_map(pins)));
     let file = setup.toolchain_file.clone().unwrap_or_default();
     let generated =
         recipe.options_header.iter().map(|_| format!("-I{}", work.generated().display()));

@@ -15,6 +15,7 @@ mod shims;
 
 mod step;
 
+pub use self::flags::pins_prefix_map;
 pub use self::folders::Given;
 pub use self::reads::LinkedArchives;
 pub use self::runner::{Built, Goal, Runner, lock_work};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use underpin_base::{Result, Sha256, error, files, process};
-use underpin_engine::builder::INSTALL_PREFIX;
+use underpin_engine::build::pins_prefix_map;
 use underpin_engine::toolchain::{Compiler, Toolchain};
 
 use crate::workspace::{UsersSetting, Workspace, target_variable};
@@ -54,9 +54,7 @@ pub(super) fn variables(
     let mut variables =
         Vec::from_iter(linker.map(|linker| (target_variable(*target, "linker"), linker)));
 
-    let maps = pins.iter().map(|pins| {
-        format!("-ffile-prefix-map={}={INSTALL_PREFIX}/_toolchain", pins.root.display())
-    });
+    let maps = pins.iter().map(|pins| pins_prefix_map(pins));
     let flags = |own: &[String]| Vec::from_iter(own.iter().cloned().chain(maps.clone()));
     let tools = [
         ("CC", Some(with(&programs.cc, &flags(&file.cflags))?)),
