@@ -370,6 +370,12 @@ pub fn below_origin(entry: &str) -> Option<&str> {
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
 }
 
+/// Whether the file is named as a shared library is: `libz.so` or `libz.so.1`.
+pub fn is_shared_library(path: &Path) -> bool {
+    let name = files::name_of(path);
+    name.ends_with(".so") || name.contains(".so.")
+}
+
 /// The name for `-l` of a library's file: `z` of `libz.so.1` or `libz.a`.
 pub fn library_name(file: &str) -> Option<&str> {
     let name = file.strip_prefix("lib")?;

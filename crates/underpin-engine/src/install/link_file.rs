@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use underpin_base::elf::library_name;
+use underpin_base::elf::{is_shared_library, library_name};
 use underpin_base::{Clock, Result, files};
 
 use super::usage::{ANY, Package, Usage, installs};
@@ -86,9 +86,7 @@ fn describe(unit: &Unit, output: &Output, usage: &Usage) -> Vec<String> {
     lines.extend(usage.whole.iter().map(|name| format!("whole {name}")));
     for path in output.files.keys() {
         let name = files::name_of(path);
-        if files::folder_of(path) == Path::new("lib")
-            && (name.ends_with(".so") || name.contains(".so."))
-        {
+        if files::folder_of(path) == Path::new("lib") && is_shared_library(path) {
             lines.push(format!("shared {name}"));
         } else if path.starts_with("include") && name.ends_with(".h") {
             lines.push(format!("header {}", path.display()));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use object::read::elf::{ElfFile64, Sym};
 use object::{Endianness, elf};
 use serde::Serialize;
-use underpin_base::elf::Kind;
+use underpin_base::elf::{Kind, is_shared_library};
 use underpin_base::target::Arch;
 use underpin_base::{Elf, Result, Sha256, error, files};
 use underpin_engine::audit::glibc_release;
@@ -104,9 +104,8 @@ impl Library {
     }
 
     fn read(root: &Path, path: &Path) -> Result<Option<Self>> {
-        let (file, name) = (root.join(path), files::name_of(path));
-        let is_named_so = name.ends_with(".so") || name.contains(".so.");
-        if !is_named_so || !fs_err::symlink_metadata(&file)?.is_file() {
+        let file = root.join(path);
+        if !is_shared_library(path) || !fs_err::symlink_metadata(&file)?.is_file() {
             return Ok(None);
         }
         let bytes = fs_err::read(&file)?;
@@ -120,7 +119,7 @@ impl Library {
         let releases = elf.needed_versions.iter().filter_map(|(_, version)| glibc_release(version));
         Ok(Some(Self {
             path: path.display().to_string(),
-            soname: elf.soname.clone().unwrap_or(name),
+            soname: elf.soname.clone().unwrap_or_else(|| files::name_of(path)),
             glibc: releases.max_by_key(|release| numbers(release)).map(str::to_owned),
             content: Content {
                 root: root.to_owned(),

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 use toml::Spanned;
+use underpin_base::elf::is_shared_library;
 use underpin_base::{Name, Result, error, files, name};
 use underpin_engine::manifest::package::{Bundle, Files};
 use underpin_engine::store::METADATA;
 
 use super::part;
-use super::tree::{Candidate, Made, Owner, Tree, is_shared_library};
+use super::tree::{Candidate, Made, Owner, Tree};
 use crate::project::Project;
 
 /// Their names mean the prefix even when it has no such folder.

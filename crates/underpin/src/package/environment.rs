@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use underpin_base::elf::is_shared_library;
 use underpin_base::{Name, Result, error, files, name};
 use underpin_engine::manifest::Manifest;
 use underpin_engine::manifest::package::{AUTO, Site};
 
-use super::tree::{LICENSES, is_shared_library};
+use super::tree::LICENSES;
 use crate::project::Project;
 
 #[derive(Debug, Clone)]

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use underpin_base::elf::below_origin;
+use underpin_base::elf::is_shared_library;
 use underpin_base::{Elf, Result, error, files, runpath};
 use underpin_engine::audit::{self, Audit};
 use underpin_engine::manifest::{Policy, Rule};
 
-use super::tree::{Item, Made, Owner, Requirements, Tree, is_shared_library};
+use super::tree::{Item, Made, Owner, Requirements, Tree};
 use crate::workspace::Workspace;
 
 pub(super) fn fix_runpaths(

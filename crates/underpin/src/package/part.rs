@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use underpin_base::elf::is_shared_library;
 use underpin_base::files;
 use underpin_engine::manifest::package::Component;
 
 use super::contents::{self, Contents};
-use super::tree::{FOLDER_MODE, Item, LICENSES, Requirements, Tree, is_shared_library};
+use super::tree::{FOLDER_MODE, Item, LICENSES, Requirements, Tree};
 
 /// Where an archive has debug information. In `/usr`, gdb looks there by itself.
 pub(super) const DEBUG_FOLDER: &str = "lib/debug";

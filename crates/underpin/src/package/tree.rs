@@ -153,8 +153,3 @@ impl Tree {
         None
     }
 }
-
-pub(super) fn is_shared_library(path: &Path) -> bool {
-    let name = files::name_of(path);
-    name.ends_with(".so") || name.contains(".so.")
-}
