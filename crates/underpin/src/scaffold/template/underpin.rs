@@ -254,10 +254,9 @@ fn compile(pin: &Pin, work: &Work, place: &Path) -> Result<()> {
     for setting in PROFILE.split(' ') {
         cargo.arg(format!("--config=profile.dev.{setting}"));
     }
-    if variable("CARGO_TARGET_DIR").is_none() {
-        // A run that was killed goes on from here.
-        cargo.arg("--target-dir").arg(work.folder.join("target"));
-    }
+    // A run that was killed goes on from here. In a shared folder, Cargo would reuse another commit's crates.
+    let target = work.folder.join("target");
+    cargo.arg("--target-dir").arg(&target).env("CARGO_BUILD_BUILD_DIR", &target);
     cargo.args(is_offline().then_some("--offline"));
     cargo.args(pin.checkout.is_none().then_some("underpin"));
     // The flags and the target of this workspace are not for a program that all workspaces share.

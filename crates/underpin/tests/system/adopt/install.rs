@@ -13,7 +13,9 @@ fn target() -> PathBuf {
     static SEEDED: Once = Once::new();
     let target = kept("adopt-target");
     SEEDED.call_once(|| {
-        let script = r#"[ ! -d "$2" ] || exit 0
+        // `cargo install --git` would take an earlier commit's crates for current.
+        let script = r#"rm -rf "$2"/.fingerprint/underpin*
+            [ ! -d "$2" ] || exit 0
             rm -rf "$2.new"; mkdir -p "$2.new"
             tar -C "$1" -cf - --format=posix --exclude='*underpin*' --exclude='suite-*' --exclude='system-*' \
                 --exclude='xtask-*' .fingerprint build deps | tar -C "$2.new" -xf -
@@ -54,10 +56,7 @@ fn install(project: &Project, source: &[&str]) -> PathBuf {
         Some(format!("--config=profile.dev.package.{name}.opt-level={level}"))
     });
     let mut cargo = online(project, "cargo", &target());
-    // As the xtask compiles it, which then has little to do.
-    let checks = ["debug-assertions", "overflow-checks"];
-    cargo.args(["install", "--debug", "--locked"]);
-    cargo.args(checks.map(|name| format!("--config=profile.dev.{name}=false"))).arg("--root");
+    cargo.args(["install", "--debug", "--locked", "--root"]);
     project.finish(cargo.arg(&root).args(levels).args(source)).ok();
     root.join("bin/underpin")
 }
@@ -164,4 +163,33 @@ fn installed_from_its_packages_it_builds_and_links_a_library() {
     write_test(&project);
     let mut test = online(&project, "cargo", &project.path("target"));
     project.finish(test.args(["test", "-p", "demo-sys"])).ok().prints("test calls ... ok");
+}
+
+#[test]
+fn the_xtask_compiles_each_pinned_commit_though_the_user_shares_cargos_folders() {
+    let project = Project::new();
+    let source = project.top.join("source");
+    let run = |program: &str, arguments: &str| {
+        let mut command = project.program(program);
+        project.finish(command.args(arguments.split(' ')).current_dir(&source)).ok().stdout
+    };
+    project.run("init --version 0.1.0").ok();
+    project.cargo("build").ok();
+    let package = "[package]\nname = \"underpin\"\nversion = \"0.1.0\"\nedition = \"2024\"\n";
+    project.write("../source/Cargo.toml", package);
+    run("git", "init -q");
+    for word in ["one", "two"] {
+        project.write("../source/src/main.rs", format!("fn main() {{ println!({word:?}) }}"));
+        run("cargo", "generate-lockfile");
+        run("git", "add -A");
+        run("git", "-c user.name=t -c user.email=t@example.org commit -qm next");
+        let (url, rev) = (format!("file://{}", source.display()), run("git", "rev-parse HEAD"));
+        let pin = format!("schema = 1\ngit = {url:?}\nrev = {:?}\n", rev.trim());
+        project.write("xtask/underpin.toml", pin);
+        let mut xtask = project.program(project.path("target/debug/xtask"));
+        for name in ["CARGO_HOME", "CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
+            xtask.env(name, project.top.join(name));
+        }
+        project.finish(xtask.env_remove("CARGO_NET_OFFLINE")).ok().prints(word);
+    }
 }
