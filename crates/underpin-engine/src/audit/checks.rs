@@ -49,22 +49,23 @@ impl Audit<'_> {
             from_commands(Rule::Fortify, compiled, fortified),
             from_commands(Rule::StackClash, compiled, false),
         ];
-        let strictly = |cause: String| {
-            if self.policy.strict { Verdict::Fail(cause) } else { Verdict::Warned(cause) }
-        };
-        verdicts.extend(compiled.and_then(|compiled| compiled.weak.get(&Rule::NativeCpu)).map(|cause| {
-            let cause = format!("{cause}, so it differs from machine to machine: turn the project's option off, or name a processor in `cflags`");
-            (Rule::NativeCpu, strictly(cause))
-        }));
-        verdicts.extend(compiled.filter(|compiled| !compiled.archives.is_empty()).map(|compiled| {
- let names = Vec::from_iter(compiled.archives.keys().map(String::as_str)).join(", ");
- (Rule::HostArchive, Verdict::Warned(format!("it holds code of the host's {names}, which underpin has neither pinned nor hardened: make that library a dependency")))
- }));
+        let weakness = |rule: Rule| compiled.and_then(|compiled| compiled.weak.get(&rule));
+        if let Some(cause) = weakness(Rule::NativeCpu) {
+            let cause = format!(
+                "{cause}, so it differs from machine to machine: turn the project's option off, or name a processor in `cflags`"
+            );
+            verdicts.push((Rule::NativeCpu, Verdict::Fail(cause)));
+        }
+        if let Some(compiled) = compiled.filter(|compiled| !compiled.archives.is_empty()) {
+            let names = Vec::from_iter(compiled.archives.keys().map(String::as_str)).join(", ");
+            let cause = format!(
+                "it holds code of the host's {names}, which underpin has neither pinned nor hardened: make that library a dependency"
+            );
+            verdicts.push((Rule::HostArchive, Verdict::Warned(cause)));
+        }
         if !elf.is_linked() {
             // What an archive's members lack, every file that links them lacks too.
-            let member = |holds: bool, cause: &str| {
-                if holds { Verdict::Pass } else { strictly(cause.to_owned()) }
-            };
+            let member = |holds: bool, cause: &str| require(holds, || cause.to_owned());
             verdicts.extend([
                 (
                     Rule::NoExecStack,
@@ -93,7 +94,7 @@ impl Audit<'_> {
             })),
             (Rule::Pie, require(elf.kind != Kind::Fixed, || format!("it loads at a fixed address: linked with -no-pie or -static, or {OVERWRITTEN}"))),
             // The linker drops the note when any input lacks it, as many distributions' start files do.
-            (Rule::ControlFlow, if let Some(cause) = compiled.and_then(|compiled| compiled.weak.get(&Rule::ControlFlow)).filter(|_| self.policy.strict) {
+            (Rule::ControlFlow, if let Some(cause) = weakness(Rule::ControlFlow) {
                 Verdict::Fail(format!("{cause}: the project turns the protection off"))
             } else if elf.control_flow { Verdict::Pass } else {
                 Verdict::Unknown("no IBT or BTI note; the linker drops it when one input, such as a start file, lacks it".to_owned())

@@ -18,14 +18,8 @@ pub fn pins_prefix_map(pins: &Pins) -> String {
     prefix_map(&pins.root, &Path::new(INSTALL_PREFIX).join("_toolchain"))
 }
 
-/// What the compiler wrapper adds. With `manifest_last`, the manifest's flags overrule the project's.
-pub(super) fn added(
-    unit: &Unit,
-    recipe: &Compile,
-    work: &Work,
-    search: &Search,
-    manifest_last: bool,
-) -> AddedFlags {
+/// What the compiler wrapper adds.
+pub(super) fn added(unit: &Unit, recipe: &Compile, work: &Work, search: &Search) -> AddedFlags {
     let mapped = Path::new(INSTALL_PREFIX).join(unit.dep.name.as_str());
     let mut prefix_maps = Vec::new();
     // gcov finds the sources by their real paths.
@@ -64,21 +58,15 @@ pub(super) fn added(
         c: filled(&[&recipe.cflags]),
         cxx: filled(&[&recipe.cflags, &recipe.cxxflags]),
         link: filled(&[&recipe.ldflags]),
-        manifest_last,
     }
 }
 
 /// What the build system is told. Some choose flags of their own, such as `-march=native`, when they get none.
 pub(super) fn told(unit: &Unit, added: &AddedFlags) -> BuildFlags {
-    let join = |ours: &[&[String]], manifest: &[String]| {
-        [&ours.concat()[..], if added.manifest_last { &[] } else { manifest }].concat()
-    };
-    let link = if added.manifest_last { &unit.flags.link } else { &added.link_defaults };
     BuildFlags {
-        c: join(&[&added.defaults], &added.c),
-        cxx: join(&[&added.defaults], &added.cxx),
-        link: join(&[link], &added.link),
-        link_executable: join(&[link, &added.executable], &added.link),
+        compile: added.defaults.clone(),
+        link: unit.flags.link.clone(),
+        link_executable: [&unit.flags.link[..], &added.executable].concat(),
         pie: !added.executable.is_empty(),
     }
 }

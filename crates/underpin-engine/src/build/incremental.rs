@@ -24,7 +24,6 @@ const EXTENSIONS: [&str; 13] =
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Reusable {
     /// A hash of all that the build tree depends on, but for the source's text.
-    #[serde(rename = "shape")]
     settings: Sha256,
     /// A hash of the source files' stamps, which shows a build that wrote among them.
     stamps: Sha256,

@@ -59,8 +59,7 @@ impl Job<'_> {
         let (recipe, subdir) = (self.recipe, &self.unit.dep.subdir);
         let stated = recipe.stated().map(|builder| builder.name());
         let layout = detect(tree, stated, recipe.has_subdir.then_some(subdir))?;
-        let is_default = !recipe.schema_2 && layout.builder == BuilderName::Cmake;
-        if layout.subdir != *subdir || stated.is_none() && !is_default {
+        if layout.subdir != *subdir || stated.is_none() {
             task.note(&layout);
         }
         let builder = self.builders().iter().find(|builder| builder.name() == layout.builder);
@@ -69,12 +68,10 @@ impl Job<'_> {
         Ok((builder.fitted_to(&tree.join(&layout.subdir)), layout.subdir))
     }
 
-    /// Builders that schema 1 never had take the defaults of schema 2 under both.
     pub(super) fn wanted(&self, builder: &Builder) -> Wanted {
-        let vendoring = self.recipe.schema_2 || !builder.is_configurable();
-        let default = (vendoring && !builder.sets_linkage()).then_some(LibraryKind::Shared);
+        let default = (!builder.sets_linkage()).then_some(LibraryKind::Shared);
         let name = self.unit.dep.name.to_string();
-        Wanted { vendoring, tests: self.testing, linkage: self.recipe.linkage.or(default), name }
+        Wanted { tests: self.testing, linkage: self.recipe.linkage.or(default), name }
     }
 
     /// Sets up the compiler wrapper. Returns where the build finds its needs, and the flags that it is told.
@@ -86,13 +83,13 @@ impl Job<'_> {
         epoch: u64,
     ) -> Result<(Search, BuildFlags)> {
         let Self { unit, recipe, work, given, .. } = self;
-        let (toolchain, vendoring) = (&unit.toolchain, self.wanted(builder).vendoring);
+        let toolchain = &unit.toolchain;
         let mut search = Search::new(work, &given.needs);
         let multiarch =
             work.needs().join("lib").join(toolchain.target.gnu_triple()).join("pkgconfig");
-        search
-            .more_pkg_config
-            .extend(Some(multiarch).filter(|folder| vendoring && folder.is_dir()));
+        if multiarch.is_dir() {
+            search.more_pkg_config.push(multiarch);
+        }
         let folder = work.root.join("system-pkgconfig");
         // With nothing hidden, the host's own pkg-config path is in force anyway.
         let wants_system =
@@ -108,7 +105,7 @@ impl Job<'_> {
                 format!("-idirafter/usr/include/{}", toolchain.target.gnu_triple()),
             ];
         }
-        let mut added = flags::added(unit, recipe, work, &search, vendoring);
+        let mut added = flags::added(unit, recipe, work, &search);
         // Such an SDK needs the host's glibc and other libraries, which the linker does not see.
         added
             .target_link
@@ -119,9 +116,9 @@ impl Job<'_> {
         let settings = WrapperSettings {
             work: work.root.clone(),
             bin: work.bin(),
-            roles: shims::roles(host, toolchain, builder.is_configurable(), vendoring, epoch),
+            roles: shims::roles(host, toolchain, builder.is_configurable(), epoch),
             flags: added,
-            run_in_tree: vendoring && unit.dep.runpath,
+            run_in_tree: unit.dep.runpath,
             name_libraries: !builder.is_configurable(),
             host_libraries: allowed.cloned(),
             hide_headers,

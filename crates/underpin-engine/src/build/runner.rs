@@ -24,6 +24,9 @@ use crate::store::{Input, Reads};
 use crate::toolchain::Tools;
 use crate::wrapper::{Launcher, Slots, StepSettings, Traced};
 
+const TOO_FEW_TARGETS: &str = "the install step may want more than the named `targets` built; \
+    `install.from = \"build\"` does without it";
+
 pub struct Runner<'a> {
     pub host: &'a Host,
     pub cache: &'a Cache,
@@ -33,7 +36,6 @@ pub struct Runner<'a> {
     pub launcher: Option<Launcher>,
     pub sandbox: Option<Sandbox>,
     pub host_files: &'a HostFiles<'a>,
-    pub offline: bool,
 }
 
 /// What a build is for, once it has compiled.
@@ -59,7 +61,7 @@ pub struct Built {
     ///
     /// [`Output::builder`]: crate::store::Output::builder
     /// [`Output::programs`]: crate::store::Output::programs
-    pub builder: Option<String>,
+    pub builder: String,
     pub programs: Vec<Input>,
     /// False when an earlier build tree was reused, or the result works only with this one.
     pub clean: bool,
@@ -115,8 +117,7 @@ impl Runner<'_> {
         let mut state = self.lay_out(&job, &next, may_reuse.then_some(settings))?;
         let clean = state.is_none();
         let wanted = job.wanted(&builder);
-        // The key has `system-libs` only under schema 2.
-        let allowed = given.host_libraries(&dep.policy).filter(|_| recipe.schema_2);
+        let allowed = given.host_libraries(&dep.policy);
         let (search, flags) =
             job.install_wrapper(self.host, &builder, allowed.as_ref(), self.epoch)?;
         let context = Context {
@@ -132,7 +133,6 @@ impl Runner<'_> {
             compilers: shims::compiler_names(&unit.toolchain),
             host_libraries: allowed.as_ref(),
             host_packages: allowed.is_none() || !dep.policy.system_libs.is_empty(),
-            forbid_downloads: wanted.vendoring || self.offline,
             takes_from_build: recipe.install.from == InstallFrom::Build,
             emulator,
             wanted,
@@ -168,11 +168,9 @@ impl Runner<'_> {
         if !testing && !context.takes_from_build {
             run(Phase::Install).map_err(|error| match builder.targets() {
                 [] => shell(error),
-                _ => error.hint("the install step may want more than the named `targets` built; `install.from = \"build\"` does without it"),
-})?;
-            if context.wanted.vendoring {
-                installed::complete(&builder, &context, &folder, task)?;
-            }
+                _ => error.hint(TOO_FEW_TARGETS),
+            })?;
+            installed::complete(&builder, &context, &folder, task)?;
         }
         unit.toolchain.check_unchanged(self.host, self.cache)?;
         let Gathered { reads, archives, unsettled } = reads::gather(
@@ -198,8 +196,7 @@ impl Runner<'_> {
         Ok(Built {
             folder,
             linkage: context.wanted.linkage,
-            builder: (builder.name() != recipe.builders[0].name())
-                .then(|| builder.name().name().to_owned()),
+            builder: builder.name().name().to_owned(),
             programs: unkeyed.cloned().collect(),
             work: job.work,
             subdir,

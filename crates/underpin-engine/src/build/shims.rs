@@ -36,7 +36,6 @@ pub(super) fn roles(
     host: &Host,
     toolchain: &Toolchain,
     configurable: bool,
-    vendoring: bool,
     epoch: u64,
 ) -> BTreeMap<String, Role> {
     let Programs { cc, cxx, .. } = &toolchain.programs;
@@ -64,10 +63,8 @@ pub(super) fn roles(
         roles.extend(host.find("date").map(|date| ("date".to_owned(), Role::Date(date, epoch))));
         roles.extend(host.find("cc").map(|cc| (BUILD_CC.to_owned(), Role::Alias(cc))));
     }
-    if vendoring {
-        let for_root = ["chgrp", "chown", "ldconfig", "mknod", "setcap"];
-        roles.extend(for_root.map(|name| (name.to_owned(), Role::Skip)));
-    }
+    let for_root = ["chgrp", "chown", "ldconfig", "mknod", "setcap"];
+    roles.extend(for_root.map(|name| (name.to_owned(), Role::Skip)));
     if !configurable || !toolchain.target.is_cross() {
         roles.extend(named.into_iter().filter_map(|(name, role)| Some((name.to_owned(), role?))));
     }

@@ -40,7 +40,7 @@ impl Autotools {
     fn folder(context: &Context<'_>) -> PathBuf {
         let is_plain = !context.project.join("Makefile.am").exists()
             && context.project.join("Makefile.in").exists();
-        if is_plain && context.wanted.vendoring && !context.takes_from_build {
+        if is_plain && !context.takes_from_build {
             context.project.clone()
         } else {
             context.work.build()
@@ -68,18 +68,16 @@ impl Autotools {
             Some(LibraryKind::Static) => ["--disable-shared", "--enable-static"],
             _ => ["--enable-shared", "--disable-static"],
         });
-        if context.wanted.vendoring {
-            // Autoconf's scripts know both spellings of each option, and list only one.
-            let help = detect::text_of(&context.project.join("configure"));
-            let both = format!(
-                "{help}\n{}",
-                help.replace("--enable-", "--disable-").replace("--with-", "--without-")
-            );
-            let wanted = Wanted { linkage: None, ..context.wanted.clone() };
-            command.args(switches::configure_arguments(&both, &self.arguments, &wanted));
-            // Manuals that have no option must not need Texinfo.
-            command.envs((!context.env.contains_key("MAKEINFO")).then_some(("MAKEINFO", "true")));
-        }
+        // Autoconf's scripts know both spellings of each option, and list only one.
+        let help = detect::text_of(&context.project.join("configure"));
+        let both = format!(
+            "{help}\n{}",
+            help.replace("--enable-", "--disable-").replace("--with-", "--without-")
+        );
+        let wanted = Wanted { linkage: None, ..context.wanted.clone() };
+        command.args(switches::configure_arguments(&both, &self.arguments, &wanted));
+        // Manuals that have no option must not need Texinfo.
+        command.envs((!context.env.contains_key("MAKEINFO")).then_some(("MAKEINFO", "true")));
         command.args(["--disable-maintainer-mode", "--disable-dependency-tracking"]);
         command.args(
             toolchain
@@ -91,7 +89,7 @@ impl Autotools {
 
         command.envs(context.compiler_variables());
         for (variable, flags) in
-            [("CFLAGS", &flags.c), ("CXXFLAGS", &flags.cxx), ("LDFLAGS", &flags.link)]
+            [("CFLAGS", &flags.compile), ("CXXFLAGS", &flags.compile), ("LDFLAGS", &flags.link)]
         {
             command.env(variable, flags::flag_string(flags, work)?);
         }

@@ -6,7 +6,7 @@ use std::process::Command;
 use underpin_base::{Result, files};
 
 use super::cmake_source::{CMakeSource, is_library_type};
-use super::context::{Context, download_guards};
+use super::context::Context;
 use super::optional::{self, Feature};
 use super::system::{BuildSystem, Phase, Retry, Step, Variant};
 use super::table::{self, Defines};
@@ -97,16 +97,8 @@ impl CMake {
         );
         let turned_off = without.iter().flat_map(|feature| &feature.options);
         all.extend(turned_off.map(|(name, on)| (name.clone(), on_or_off(*on).to_owned())));
-        if wanted.vendoring || source.fetches_locally() {
-            // FetchContent then takes a package from `needs` where there is one, and a download fails.
-            all.push((
-                "FETCHCONTENT_TRY_FIND_PACKAGE_MODE".into(),
-                if wanted.vendoring { "ALWAYS" } else { "OPT_IN" }.into(),
-            ));
-            command.envs(download_guards());
-        } else {
-            all.push(("FETCHCONTENT_FULLY_DISCONNECTED".into(), "ON".into()));
-        }
+        // FetchContent then takes a package from `needs` where there is one, and a download fails.
+        all.push(("FETCHCONTENT_TRY_FIND_PACKAGE_MODE".into(), "ALWAYS".into()));
         // Of two definitions CMake takes the later, so the manifest's come last.
         for (name, value) in all.into_iter().chain(self.defines.clone()) {
             // CMake drops spaces at the end of a value, and then one pair of single quotes.
@@ -316,9 +308,9 @@ fn flag_defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
     let Context { flags, work, search, .. } = context;
     let mut defines = Vec::new();
     for (kind, flags) in [
-        ("C", &flags.c),
-        ("CXX", &flags.cxx),
-        ("ASM", &flags.c),
+        ("C", &flags.compile),
+        ("CXX", &flags.compile),
+        ("ASM", &flags.compile),
         ("SHARED_LINKER", &flags.link),
         ("MODULE_LINKER", &flags.link),
         ("EXE_LINKER", &flags.link_executable),

@@ -70,17 +70,6 @@ impl CMakeSource {
         });
         cached.filter_map(|call| call.arguments.first()).filter(|name| is_library_type(name))
     }
-
-    /// Whether FetchContent unpacks an archive that lies in the source.
-    pub(super) fn fetches_locally(&self) -> bool {
-        let declared = self.0.iter().filter(|call| call.command == "fetchcontent_declare");
-        let mut urls = declared
-            .filter_map(|call| call.arguments.iter().skip_while(|word| *word != "URL").nth(1));
-        urls.any(|url| {
-            url.starts_with("file://")
-                || !url.contains("://") && (!url.contains("${") || url.contains("_DIR}"))
-        })
-    }
 }
 
 pub(super) fn is_library_type(name: &str) -> bool {

@@ -37,7 +37,6 @@ pub struct Context<'a> {
     pub host_libraries: Option<&'a BTreeSet<String>>,
     /// Whether the project may look for the host's CMake packages.
     pub host_packages: bool,
-    pub forbid_downloads: bool,
     /// Whether the files are picked from the build tree, with no install step.
     pub takes_from_build: bool,
     /// The command that runs the tests of a cross build.
@@ -72,7 +71,7 @@ impl Context<'_> {
             .env("PERL_HASH_SEED", "0")
             .env(pkg_config, flags::joined(&self.search.pkg_config(), ":"))
             .envs(&self.tools.variables)
-            .envs(download_guards().into_iter().filter(|_| self.forbid_downloads))
+            .envs(download_guards())
             .envs(self.env.iter().map(|(name, value)| (name, work.fill(value))));
         // The manifest's folders must not displace those without which the compiler does not start.
         let needed = toolchain
@@ -120,7 +119,7 @@ impl Context<'_> {
 }
 
 /// No client can parse this proxy, so each gives up at once and opens no socket.
-pub(super) fn download_guards() -> Vec<(String, &'static str)> {
+fn download_guards() -> Vec<(String, &'static str)> {
     let names = ["http_proxy", "https_proxy", "ftp_proxy", "all_proxy"].into_iter();
     let proxies = names
         .flat_map(|name| [name.to_owned(), name.to_uppercase()])

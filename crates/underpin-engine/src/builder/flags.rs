@@ -64,8 +64,7 @@ pub(super) fn joined(folders: &[PathBuf], separator: &str) -> String {
 /// The flags that a build system is told. The compiler wrapper adds the others.
 #[derive(Debug)]
 pub struct BuildFlags {
-    pub c: Vec<String>,
-    pub cxx: Vec<String>,
+    pub compile: Vec<String>,
     pub link: Vec<String>,
     pub link_executable: Vec<String>,
     pub pie: bool,

@@ -68,8 +68,8 @@ fn machine_file(context: &Context<'_>) -> Result<String> {
         .map(str::to_owned),
     );
     for (option, flags) in [
-        ("c_args", &flags.c),
-        ("cpp_args", &flags.cxx),
+        ("c_args", &flags.compile),
+        ("cpp_args", &flags.compile),
         ("c_link_args", &flags.link),
         ("cpp_link_args", &flags.link),
     ] {
@@ -201,9 +201,7 @@ impl BuildSystem for Meson {
         Ok(vec![match phase {
             Phase::Prepare => return Ok(Vec::new()),
             Phase::Configure => self.setup(context, &[])?,
-            Phase::Compile
-                if self.targets.is_empty() && context.wanted.vendoring && !context.wanted.tests =>
-            {
+            Phase::Compile if self.targets.is_empty() && !context.wanted.tests => {
                 Step("compile", context.generate(&installed_targets(&context.work.build())))
             }
             Phase::Compile => Step("compile", context.generate(&self.targets)),

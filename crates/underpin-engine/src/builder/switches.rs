@@ -40,8 +40,6 @@ pub(super) fn is_extra(word: &str) -> bool {
 /// The defaults that one build wants of a project's options.
 #[derive(Debug, Default, Clone)]
 pub struct Wanted {
-    /// Whether extras are turned off and the host's libraries hidden.
-    pub vendoring: bool,
     pub tests: bool,
     pub linkage: Option<LibraryKind>,
     /// The dependency's name. A library named `benchmark` is no extra of its own project.
@@ -54,10 +52,7 @@ impl Wanted {
         let (subject, negated) = subject(option)?;
         let on = match kind(&subject) {
             Some(kind) => self.linkage? == kind,
-            None if !self.vendoring
-                || !is_extra(&subject)
-                || words(&self.name).contains(&subject) =>
-            {
+            None if !is_extra(&subject) || words(&self.name).contains(&subject) => {
                 return None;
             }
             None => self.tests && is_in(TESTS, &subject),
@@ -128,12 +123,7 @@ mod tests {
     use super::{LibraryKind, Wanted, configure_arguments, without};
 
     fn wanted() -> Wanted {
-        Wanted {
-            vendoring: true,
-            tests: false,
-            linkage: Some(LibraryKind::Shared),
-            name: "benchmark".into(),
-        }
+        Wanted { tests: false, linkage: Some(LibraryKind::Shared), name: "benchmark".into() }
     }
 
     #[test]

@@ -131,7 +131,10 @@ impl Installer<'_> {
     }
 
     fn changed_read(&self, unit: &Unit, output: &Output, needs: &Needs) -> Option<String> {
-        let reads = output.reads.as_ref()?;
+        unit.dep.compile()?;
+        let Some(reads) = &output.reads else {
+            return Some("the cached build has no record of what it read".to_owned());
+        };
         let mut known = unit
             .dep
             .needs
@@ -197,15 +200,16 @@ impl Installer<'_> {
         }
         let assessment = self.look_for(unit, prefix, needs);
         let unknown = unit.dep.needs.iter().zip(needs).find(|(_, digest)| digest.is_none());
-        match unknown.filter(|_| assessment.output().is_some_and(|output| output.reads.is_some())) {
-            Some((need, _)) => Assessment {
+        let is_compiled = unit.dep.compile().is_some();
+        match unknown {
+            Some((need, _)) if is_compiled && assessment.output().is_some() => Assessment {
                 waits_for_needs: true,
                 ..Assessment::new(
                     Freshness::Missing,
                     format!("{need} is built again, and its files may change"),
                 )
             },
-            None => assessment,
+            _ => assessment,
         }
     }
 

@@ -121,7 +121,6 @@ impl<'a> Installer<'a> {
                 .transpose()?,
             slots: Slots::new(self.jobs, self.outer_jobserver, cache)?,
             sandbox: options.sandbox.then(|| Sandbox::start(host)).transpose()?,
-            offline: self.fetcher.offline,
             host_files: &self.host_files,
         })
     }

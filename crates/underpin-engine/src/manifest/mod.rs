@@ -123,11 +123,6 @@ impl Manifest {
         Ok(manifest)
     }
 
-    /// Whether the defaults of schema 2 apply.
-    pub fn is_schema_2(&self) -> bool {
-        self.raw.schema >= Some(2)
-    }
-
     pub fn toolchain(&self) -> Option<&raw::Toolchain> {
         self.raw.toolchain.as_ref().map(Spanned::get_ref)
     }

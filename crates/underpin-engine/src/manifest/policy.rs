@@ -109,9 +109,6 @@ pub struct Policy {
     pub max_glibc: Option<GlibcVersion>,
     /// For what is prebuilt.
     pub report_only: bool,
-    /// Whether the checks that schema 1 only warns of fail a file.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub strict: bool,
 }
 
 impl Policy {

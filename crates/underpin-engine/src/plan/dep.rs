@@ -57,8 +57,6 @@ pub struct Compile {
     pub test_builders: Vec<Builder>,
     /// Whether the manifest gives a `subdir`.
     pub has_subdir: bool,
-    /// Whether the defaults of schema 2 apply.
-    pub schema_2: bool,
     /// As the manifest gives it.
     pub linkage: Option<LibraryKind>,
     pub cflags: Vec<String>,

@@ -115,7 +115,6 @@ impl Evaluator<'_> {
         policy.waivers.extend(raw.waive.clone());
         // A tool is not shipped.
         policy.report_only = entry.prebuilt.is_some() || self.selection.machine == Machine::Build;
-        policy.strict = manifest.is_schema_2();
         if let Some(Presence::Found(sdk)) = &presence {
             version = sdk.version.clone().unwrap_or(version);
         }
@@ -209,7 +208,6 @@ impl Evaluator<'_> {
                 .as_ref()
                 .map_or(Ok(Vec::new()), |tests| builders(Some(tests)))?,
             has_subdir: raw.subdir.is_some(),
-            schema_2: manifest.is_schema_2(),
             linkage: raw.linkage,
             cflags: [raw.cflags.clone(), instrument.compile_flags()].concat(),
             cxxflags: raw.cxxflags.clone(),

@@ -12,7 +12,7 @@
 //! | `install`, `runpath`, `strip` | what is staged, and how |
 //! | `needs X`, `tool X` | that dependency's key |
 //! | `make.*`, `script step N`, `linkage` | as evaluated |
-//! | `schema`, `system-libs` | under schema 2, whose defaults they change |
+//! | `system-libs` | the host's libraries that the build may find |
 //! | `SOURCE_DATE_EPOCH` | the time that builds are told |
 //! | `target`, compilers, `linker`, `binutils`, `libc`, `toolchain-file`, `cmake` or `meson`, `generator` | see the toolchain |
 //! | `toolchain` | the pins, in the place of all those programs |
@@ -32,8 +32,8 @@ use crate::store::Input;
 use crate::store::input::words;
 use crate::toolchain::Flags;
 
-/// Raise this with any change to underpin that changes the bytes of a build.
-const RECIPE: u32 = 1;
+/// Raise this with any change to underpin that changes the bytes of a build. The system test `recipe` watches a few.
+const RECIPE: u32 = 2;
 
 /// The hashes of what a dependency takes from this machine. Each file is hashed once in a run.
 #[derive(Debug, Default, Clone)]
@@ -95,12 +95,7 @@ pub(super) fn inputs(dep: &Dep, flags: &Flags, hashes: &Hashes) -> Vec<Input> {
 
 fn compile(dep: &Dep, recipe: &Compile, flags: &Flags) -> Vec<Input> {
     let (builder, install) = (&recipe.builders[0], &recipe.install);
-    // Schema 1 has always had CMake here when the manifest names no builder.
-    let name = if recipe.stated().is_none() && recipe.schema_2 {
-        "from the source"
-    } else {
-        builder.name().name()
-    };
+    let name = recipe.stated().map_or("from the source", |builder| builder.name().name());
     let host_libraries = if dep.policy.waives(Rule::Needed) {
         "any".to_owned()
     } else {
@@ -126,9 +121,8 @@ fn compile(dep: &Dep, recipe: &Compile, flags: &Flags) -> Vec<Input> {
     let from = if install.from == InstallFrom::Build { "build" } else { "install" };
     let first = set(&[("subdir", dep.subdir.display().to_string()), ("builder", name.to_owned())]);
     let last = set(&[
-        ("schema", if recipe.schema_2 { "2" } else { "" }.to_owned()),
         ("linkage", recipe.linkage.map_or("", LibraryKind::name).to_owned()),
-        ("system-libs", if recipe.schema_2 { host_libraries } else { String::new() }),
+        ("system-libs", host_libraries),
         ("targets", words(builder.targets())),
         ("options-header", header.unwrap_or_default()),
         ("hardening", words(&flags.hardening())),

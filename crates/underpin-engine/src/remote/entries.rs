@@ -94,10 +94,7 @@ impl Remote<'_> {
             (entry.output.reads.as_ref().map(Reads::variant), self.take_bad(entry.key));
         for slot in 0..MAX_VARIANTS {
             match self.pointer(server, entry.key, slot, task) {
-                // An entry with no record of what it read is displaced by one with a record, and displaces none.
-                Ok(Some(Pointer { variant, blob, size, .. }))
-                    if variant == ours || ours.is_none() =>
-                {
+                Ok(Some(Pointer { variant, blob, size, .. })) if variant == ours => {
                     let is_held = !replace
                         && matches!(server.has(Object::Content(blob), size), Ok(Some(true)));
                     return (!is_held).then_some(slot);

@@ -108,15 +108,14 @@ pub fn stage(
     if let Some(wanted) = recipe.linkage.or(unchosen.then_some(LibraryKind::Shared)) {
         linkage::report(&libraries, wanted, recipe.linkage.is_some(), task);
     }
-    let (builder, programs) = (built.builder.clone(), built.programs.clone());
     Ok(entry.artifact(Output {
         files,
         libraries,
         runtime,
         sdk: None,
         compiled,
-        builder,
-        programs,
+        builder: Some(built.builder.clone()),
+        programs: built.programs.clone(),
         reads: Some(built.reads.clone()),
     }))
 }

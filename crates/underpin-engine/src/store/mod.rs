@@ -33,19 +33,19 @@ pub struct Entry {
     /// Which of its key's folders holds it.
     #[serde(skip)]
     slot: usize,
-    #[serde(default)]
     pub origin: Origin,
     pub output: Output,
     pub debug: Listing,
 }
 
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Origin {
-    #[default]
     Built,
     /// With the key whose signature was checked on the way in.
-    Remote { signer: Option<PublicKey> },
+    Remote {
+        signer: Option<PublicKey>,
+    },
 }
 
 /// How far a result is what a build from scratch gives.

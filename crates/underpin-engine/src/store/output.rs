@@ -60,13 +60,13 @@ pub struct Output {
     pub sdk: Option<SdkUse>,
     /// For each binary, what its compile commands showed.
     pub compiled: BTreeMap<PathBuf, Compiled>,
-    /// The builder, where the source called for another than CMake.
+    /// `None` for what is prebuilt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub builder: Option<String>,
     /// The programs that it ran and the key lacks, because only the source could tell.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub programs: Vec<Input>,
-    /// `None` for what is prebuilt, and for what a release has built that did not record this.
+    /// `None` for what is prebuilt. A build without it is never handed out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reads: Option<Reads>,
 }

@@ -46,7 +46,6 @@ pub struct Programs {
     search_path: Vec<PathBuf>,
     sysroot: Option<PathBuf>,
     /// A toolchain file's variables, and the user's without which the compiler does not start. Usually there are none.
-    #[serde(default)]
     pub variables: Variables,
 }
 

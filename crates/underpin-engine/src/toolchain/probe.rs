@@ -24,7 +24,6 @@ pub(super) struct Probe {
     pub(super) objcopy: PathBuf,
     pub(super) strip: PathBuf,
     pub(super) archiver: PathBuf,
-    #[serde(default)]
     pub(super) needs_variables: bool,
     pub(super) wrapped: Option<Wrapped>,
     /// For wrappers, a hash of their commands and of the drivers that they run.

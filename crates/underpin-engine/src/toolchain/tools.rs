@@ -66,7 +66,6 @@ pub struct Tools {
 pub struct Identified {
     stamp: Stamp,
     pub input: Input,
-    #[serde(default)]
     needs_variables: bool,
 }
 

@@ -47,11 +47,7 @@ impl Invocation<'_> {
         if self.line.inputs.iter().any(|file| is_assembly(file)) {
             after.extend(self.assembler_flag().map(|flag| format!("-Wa,{flag}")));
         }
-        if flags.manifest_last {
-            after.extend(manifest.clone());
-        } else {
-            before.extend(self.missing(&manifest));
-        }
+        after.extend(manifest.clone());
         let words = |flags: Vec<String>| flags.into_iter().map(OsString::from);
         let mut all: Vec<OsString> = words(before).chain(own).chain(words(after)).collect();
         all.extend(words(self.repairs(&CommandLine::parse(&all, self.folder), &manifest)));
@@ -90,7 +86,7 @@ impl Invocation<'_> {
     pub(super) fn assembler_flag(&self) -> Option<&'static str> {
         let mut defaults = self.settings.flags.link_defaults.iter();
         let wanted = defaults.any(|flag| rule_of(flag) == Some(Rule::NoExecStack));
-        (wanted && self.settings.flags.manifest_last).then_some("--noexecstack")
+        wanted.then_some("--noexecstack")
     }
 
     /// All of `flags`, unless the build system has passed them on already.

@@ -54,12 +54,10 @@ pub struct AddedFlags {
     pub prefix_maps: Vec<String>,
     pub includes: Vec<String>,
     pub lib_dirs: Vec<PathBuf>,
-    /// The manifest's flags.
+    /// The manifest's flags. They go last, and overrule the project's.
     pub c: Vec<String>,
     pub cxx: Vec<String>,
     pub link: Vec<String>,
-    /// Whether the manifest's flags go after the project's, and not before them.
-    pub manifest_last: bool,
 }
 
 /// Lies in a file beside the links, so that it also holds where a build clears the environment.

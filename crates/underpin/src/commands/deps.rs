@@ -86,13 +86,8 @@ pub(super) fn install(
         members[plan.units.len()..].iter().map(|member| member.unit.dep.name.clone()),
     );
     if !removed.is_empty() {
-        let why = if workspace.manifest.is_schema_2() {
-            "not selected, and no longer current"
-        } else {
-            "not selected; `schema = 2` keeps what is still current"
-        };
         reporter.warn(format!(
-            "removed {} from the prefix ({why})",
+            "removed {} from the prefix (not selected, and no longer current)",
             Vec::from_iter(removed.iter().map(Name::as_str)).join(", ")
         ));
     }
@@ -125,7 +120,7 @@ pub(super) fn install(
     Ok(Installation { plan, outcomes, kept, removed, locks: vec![lock] })
 }
 
-/// Under schema 2, plans of what else the prefix holds, each with the files that are still current.
+/// Plans of what else the prefix holds, each with the files that are still current.
 /// Any platform may have installed a dependency, and each may build it differently.
 fn others(
     workspace: &Workspace<'_>,
@@ -134,11 +129,7 @@ fn others(
 ) -> Vec<(Plan, Vec<Option<Artifact>>)> {
     let manifest = &workspace.manifest;
     let selected = BTreeSet::from_iter(plan.units.iter().map(|unit| &unit.dep.name));
-    let installed = prefix
-        .receipt
-        .iter()
-        .filter(|_| manifest.is_schema_2())
-        .flat_map(|receipt| receipt.deps.keys());
+    let installed = prefix.receipt.iter().flat_map(|receipt| receipt.deps.keys());
     let mut wanted = BTreeSet::from_iter(
         installed
             .filter(|name| !selected.contains(name) && manifest.raw.deps.contains_key(*name))

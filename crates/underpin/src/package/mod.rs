@@ -133,9 +133,7 @@ pub(crate) fn write(
 
     for format in &options.formats {
         // A deb is the last format, so no other has the changed files.
-        if *format == Format::Deb
-            && (metadata.name != metadata.project.name || workspace.manifest.is_schema_2())
-        {
+        if *format == Format::Deb {
             debug::make_ids_unique(&mut tree, &metadata.name)?;
         }
         let parts = part::split(&tree, &split, &contents);

@@ -6,10 +6,6 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value, 
 use underpin_base::{Result, error, files};
 use underpin_engine::manifest::rewrite::push;
 
-/// The levels that `init` once set in the dev profile, for an xtask that compiled underpin.
-const HOT_CRATES: [(&str, i64); 5] =
-    [("sha2", 3), ("zlib-rs", 2), ("crc32fast", 2), ("libbz2-rs-sys", 2), ("ruzstd", 2)];
-
 /// Cargo reads only the name without an extension where that exists.
 pub(crate) fn config_file(root: &Path) -> PathBuf {
     Some(root.join(".cargo/config"))
@@ -57,21 +53,6 @@ pub(super) fn add_member(document: &mut DocumentMut, member: &str) -> Result<()>
         push(list(workspace, "members")?, member);
     }
     Ok(())
-}
-
-/// Cargo warns of a profile for a crate that the workspace does not have.
-pub(super) fn forget_hot_crates(document: &mut DocumentMut) {
-    let keys = ["profile", "dev", "package"];
-    let found = keys
-        .iter()
-        .try_fold(document.as_table_mut(), |table, key| table.get_mut(key)?.as_table_mut());
-    let Some(packages) = found else { return };
-    packages.retain(|name, settings| {
-        let only = settings.as_inline_table().filter(|table| table.len() == 1);
-        let level = only.and_then(|table| table.get("opt-level")?.as_integer());
-        !level.is_some_and(|level| HOT_CRATES.contains(&(name, level)))
-    });
-    packages.set_implicit(true);
 }
 
 /// Each entry for the crate `name`: the workspace's, the package's and those for a target.

@@ -91,10 +91,6 @@ impl Scaffold {
             let dependencies = document.get_mut("dependencies").and_then(Item::as_table_like_mut);
             dependencies.and_then(|table| table.remove("underpin"));
             Ok(())
-        })?;
-        toml_file::edit(changes, &self.root.join("Cargo.toml"), |document| {
-            settings::forget_hot_crates(document);
-            Ok(())
         })
     }
 

@@ -1,6 +1,6 @@
-//! The defaults of schema 2, which fit vendoring.
+//! The defaults, which fit vendoring.
 
-use crate::fixtures::building::{names_in, schema_2};
+use crate::fixtures::building::names_in;
 use crate::harness::{Library, Project};
 
 const SHARED: &str = "libdemo.so libdemo.so.1 libdemo.so.1.2.3";
@@ -13,9 +13,8 @@ fn tests_examples_and_manuals_are_off_unless_asked_for() {
          install(FILES ${CMAKE_BINARY_DIR}/seen DESTINATION include)",
     );
     for (project, seen) in [
-        (Project::with(&library, ""), "ON ON OFF ON"),
-        (schema_2(&library, ""), "OFF OFF ON ON"),
-        (schema_2(&library, "cmake.defines.WITH_EXAMPLES = true\n"), "OFF ON ON ON"),
+        (Project::with(&library, ""), "OFF OFF ON ON"),
+        (Project::with(&library, "cmake.defines.WITH_EXAMPLES = true\n"), "OFF ON ON ON"),
     ] {
         project.run("deps").ok();
         assert_eq!(project.read(project.prefix().join("include/seen")), seen);
@@ -29,10 +28,7 @@ fn linkage_sets_a_switch_of_the_projects_own() {
         "add_library(demo demo.c)",
         "option(DEMO_SHARED \"\" OFF)\nif(DEMO_SHARED)\nadd_library(demo SHARED demo.c)\nelse()\nadd_library(demo STATIC demo.c)\nendif()",
     );
-    let old = Project::with(&library, "");
-    old.run("deps").ok().says("the project gives libdemo only as a static library");
-    assert_eq!(names_in(&old, "lib"), "libdemo.a");
-    let project = schema_2(&library, "");
+    let project = Project::with(&library, "");
     project.run("deps").ok();
     assert_eq!(names_in(&project, "lib"), SHARED);
     project.append("linkage = \"static\"\n").run("deps").ok().never_says("only as");
@@ -45,12 +41,12 @@ fn a_static_twin_is_left_out_and_the_other_kind_is_said() {
         "add_library(twin STATIC demo.c)\ntarget_include_directories(twin PRIVATE include)\n\
          set_target_properties(twin PROPERTIES OUTPUT_NAME demo)\ninstall(TARGETS twin)",
     );
-    let project = schema_2(&twins, "");
+    let project = Project::with(&twins, "");
     project.run("deps").ok();
     assert_eq!(names_in(&project, "lib"), SHARED);
     let fixed =
         Library::new("demo").edit("CMakeLists.txt", "(demo demo.c)", "(demo SHARED demo.c)");
-    schema_2(&fixed, "linkage = \"static\"\n")
+    Project::with(&fixed, "linkage = \"static\"\n")
         .run("deps")
         .ok()
         .says("the project gives libdemo only as a shared library, and `linkage` is \"static\"");
@@ -64,7 +60,7 @@ fn a_build_that_downloads_fails_and_says_how_to_pin() {
         "include(FetchContent)\nFetchContent_Declare(extra URL http://{}/extra.tar.gz)\nFetchContent_MakeAvailable(extra)",
         server.local_addr().unwrap()
     ));
-    let project = schema_2(&library, "");
+    let project = Project::with(&library, "");
     project.run("deps").fails().error(
         "
         error: demo 1.2.3: the configure step failed (exit status: 1)
@@ -78,7 +74,17 @@ fn a_build_that_downloads_fails_and_says_how_to_pin() {
 }
 
 #[test]
-fn init_writes_schema_2() {
+fn every_schema_means_the_same() {
+    let project = Project::demo("");
+    let entry = project.read("third_party.toml");
+    assert_eq!(project.deps("").0, "built");
+    for line in ["schema = 1\n", "schema = 2\n"] {
+        assert_eq!(project.manifest(&format!("{line}{entry}")).deps("").0, "fresh");
+    }
+}
+
+#[test]
+fn init_writes_the_latest_schema() {
     let project = Project::new();
     project.write("Cargo.toml", "[workspace]\nresolver = \"3\"\n").run("init").ok();
     assert!(project.read("third_party.toml").lines().any(|line| line == "schema = 2"));

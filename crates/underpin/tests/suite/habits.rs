@@ -1,6 +1,6 @@
 //! What ordinary projects do, and what ordinary machines have.
 
-use crate::fixtures::building::{names_in, schema_2};
+use crate::fixtures::building::names_in;
 use crate::harness::{Library, Project, sha256, tool};
 
 fn with_base(demo: &Library, base: &Library) -> Project {
@@ -112,7 +112,7 @@ fn a_path_below_the_install_prefix_in_a_binary_is_reported() {
     let library = Library::new("demo").returning("const char *plugins = PLUGINS;", "1").cmake(
         "target_compile_definitions(demo PRIVATE PLUGINS=\"${CMAKE_INSTALL_PREFIX}/lib/demo\")",
     );
-    let project = schema_2(&library, "");
+    let project = Project::with(&library, "");
     let warning = "it has the path /_underpin/lib/demo compiled in, which exists nowhere";
     project.run("deps").ok().says(warning);
     project.run("audit").ok().prints(warning);
@@ -149,7 +149,7 @@ fn programs_that_start_only_with_the_users_variables_get_them() {
 #[test]
 fn a_failed_configure_names_the_keys_that_would_help() {
     let library = Library::new("demo").cmake("find_package(Absent CONFIG REQUIRED)");
-    schema_2(&library, "").run("deps").fails().error(
+    Project::with(&library, "").run("deps").fails().error(
         r#"
         error: demo 1.2.3: the configure step failed (exit status: 1)
           CMake Error at CMakeLists.txt:8 (find_package):

@@ -47,15 +47,13 @@ fn a_release_build_warns_of_a_sanitizer_and_a_foreign_workspace_of_its_loan() {
 }
 
 #[test]
-fn schema_2_keeps_what_is_current_and_both_name_what_goes() {
+fn a_run_keeps_what_is_current_and_names_what_goes() {
     let project = Project::new();
     let [a, b, c] = ["a", "b", "c"].map(|name| quick(name, "").pinned(&project));
     let manifest = format!(
         "{a}cmake.defines.X = \"{{product}}\"\n{b}needs = [\"a\"]\n{c}[project]\nproducts = [\"one\", \"two\"]\n"
     );
     project.manifest(&manifest).run("deps").ok();
-    project.run("deps c").ok().says("warning: removed a, b from the prefix");
-    project.manifest(&format!("schema = 2\n{manifest}")).run("deps").ok();
     assert_eq!(
         project.run("deps c --json").ok().says("up to date").json()["kept"],
         serde_json::json!(["a", "b"])
@@ -72,7 +70,7 @@ fn going_between_platforms_rebuilds_no_crate_and_packages_only_the_selection() {
     let project = workspace();
     let other = quick("other", "").pinned(&project) + "cmake.defines.X = \"{platform}\"\n";
     project.manifest(&format!(
-        "schema = 2\n{}[platform.more]\ndeps = [\"other\"]\n{other}",
+        "{}[platform.more]\ndeps = [\"other\"]\n{other}",
         project.read("third_party.toml")
     ));
     project.run("deps -p more").ok();

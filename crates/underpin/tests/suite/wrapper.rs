@@ -1,7 +1,6 @@
 //! The compiler wrapper owns the flags, whatever a project does with its own.
 
 use crate::fixtures::audit::{LIBRARY, copying};
-use crate::fixtures::building::schema_2;
 use crate::harness::{Library, Project, readelf};
 
 #[track_caller]
@@ -76,13 +75,9 @@ fn a_warning_that_only_the_default_flags_bring_out_is_no_error() {
 }
 
 #[test]
-fn code_for_this_very_processor_is_a_warning_under_schema_1_and_an_error_under_2() {
+fn code_for_this_very_processor_is_refused() {
     let library = Library::new("demo").cmake("target_compile_options(demo PRIVATE -march=native)");
-    Project::with(&library, "")
-        .run("deps")
-        .ok()
-        .says("native-cpu: demo.c was compiled with -march=native");
-    let project = schema_2(&library, "");
+    let project = Project::with(&library, "");
     project.run("deps").fails().error(
         r#"
         error: demo 1.2.3: the audit failed
@@ -99,7 +94,7 @@ fn assembly_in_an_archive_gets_no_executable_stack() {
     let library = Library::new("demo")
         .file("fast.S", ".data\n.byte 1\n")
         .cmake("enable_language(ASM)\ntarget_sources(demo PRIVATE fast.S)");
-    let project = schema_2(&library, "linkage = \"static\"\n");
+    let project = Project::with(&library, "linkage = \"static\"\n");
     project.run("deps").ok();
     let sections = readelf("-S", &project.prefix().join("lib/libdemo.a"));
     assert_eq!(sections.matches(".note.GNU-stack").count(), 2, "{sections}");
@@ -109,7 +104,7 @@ fn assembly_in_an_archive_gets_no_executable_stack() {
 fn an_archive_that_would_weaken_what_links_it_is_refused() {
     let library =
         Library::new("demo").cmake("target_compile_options(demo PRIVATE -Wa,--execstack)");
-    schema_2(&library, "linkage = \"static\"\n").run("deps").fails().error(
+    Project::with(&library, "linkage = \"static\"\n").run("deps").fails().error(
         r#"
         error: demo 1.2.3: the audit failed
           lib/libdemo.a: noexecstack: a member asks for an executable stack, or has no .note.GNU-stack section
@@ -118,7 +113,7 @@ fn an_archive_that_would_weaken_what_links_it_is_refused() {
 }
 
 #[test]
-fn control_flow_protection_that_is_turned_off_is_refused_under_schema_2() {
+fn control_flow_protection_that_is_turned_off_is_refused() {
     let off = if cfg!(target_arch = "x86_64") {
         "-fcf-protection=none"
     } else {
@@ -126,7 +121,7 @@ fn control_flow_protection_that_is_turned_off_is_refused_under_schema_2() {
     };
     let library =
         Library::new("demo").cmake(&format!("target_compile_options(demo PRIVATE {off})"));
-    schema_2(&library, "")
+    Project::with(&library, "")
         .run("deps")
         .fails()
         .says(&format!("control-flow: demo.c was compiled with {off}"));

@@ -127,7 +127,7 @@ fn what_the_prefix_only_keeps_is_no_part_of_the_new_side() {
     Library::new("two").write(&project, "two");
     project.write(".gitignore", "target\n").write(
         "third_party.toml",
-        "schema = 2\n[deps.one]\npath = \"one\"\n[deps.two]\npath = \"two\"\n\
+        "[deps.one]\npath = \"one\"\n[deps.two]\npath = \"two\"\n\
          [platform.p]\ndeps = [\"one\", \"two\"]\n",
     );
     commit(&project);
@@ -143,7 +143,7 @@ fn json_c_is_updated_by_two_releases() {
     let [old, new] = ["json-c_0.16.orig.tar.gz", "json-c_0.18+ds.orig.tar.xz"]
         .map(|name| repository().join("mirror").join(name));
     project.write(".gitignore", "target\n").manifest(&format!(
-        "schema = 2\n[deps.json-c]\nversion = \"0.16\"\nurl = {old:?}\nsha256 = \"{}\"\n",
+        "[deps.json-c]\nversion = \"0.16\"\nurl = {old:?}\nsha256 = \"{}\"\n",
         sha256(&old)
     ));
     commit(&project);

@@ -62,7 +62,7 @@ fn a_nextest_archive_runs_without_the_target_folder() {
 fn a_bindgen_crate_works_as_it_stands() {
     let project = Project::new();
     Library::new("demo").archive(&project);
-    project.manifest("schema = 2\n");
+    project.manifest("");
     project.run("add vendor/demo-1.2.3.tar.gz --sys --bindgen").ok();
     project.run("deps").ok();
     project.write(

@@ -1,6 +1,6 @@
-//! Under schema 2 no feature turns itself on because the host has a library, here zlib.
+//! No feature turns itself on because the host has a library, here zlib.
 
-use crate::fixtures::building::{names_in, schema_2};
+use crate::fixtures::building::names_in;
 use crate::harness::{Library, Project, readelf};
 
 fn optional_zlib() -> Library {
@@ -37,7 +37,7 @@ fn a_host_library_is_found_only_when_the_manifest_allows_it() {
              libdemo.so:\n\t$(CC) -shared -Iinclude demo.c $(Z) -o $@\n",
         ),
     ] {
-        let project = schema_2(&library, "");
+        let project = Project::with(&library, "");
         let links_zlib = || {
             project.run("deps").ok();
             readelf("-d", &project.prefix().join("lib/libdemo.so")).contains("libz.so")
@@ -50,7 +50,7 @@ fn a_host_library_is_found_only_when_the_manifest_allows_it() {
 
 #[test]
 fn a_required_host_library_is_an_error_that_names_the_keys() {
-    schema_2(&cmake("find_package(ZLIB REQUIRED)"), "").run("deps").fails().error(
+    Project::with(&cmake("find_package(ZLIB REQUIRED)"), "").run("deps").fails().error(
         "
         error: demo 1.2.3: the configure step failed (exit status: 1)
           CMake Error at [..]
@@ -81,7 +81,7 @@ fn a_default_feature_whose_library_is_hidden_is_turned_off_and_said() {
             "cmake.defines.DEMO_TOOLS",
         ),
     ] {
-        let project = schema_2(&library, "");
+        let project = Project::with(&library, "");
         project.run("deps").ok().says(&format!("as with `{option} = false`; to use"));
         project
             .append(&format!("{option} = true\n"))
@@ -102,8 +102,10 @@ fn meson_options_of_each_type_take_the_manifests_values_and_the_defaults() {
         .file("meson.build", build)
         .file("meson_options.txt", options)
         .file("broken.c", "#error it is not installed\n");
-    let project =
-        schema_2(&library, "needs = [\"base\"]\nmeson.options = { trace = true, mode = true }\n");
+    let project = Project::with(
+        &library,
+        "needs = [\"base\"]\nmeson.options = { trace = true, mode = true }\n",
+    );
     let base = Library::new("base").cmake(
         "install(EXPORT base FILE baseConfig.cmake NAMESPACE base:: DESTINATION lib/cmake/base)",
     );
@@ -116,7 +118,7 @@ fn meson_options_of_each_type_take_the_manifests_values_and_the_defaults() {
 fn a_git_clone_in_a_build_fails_at_once() {
     let project = Project::new();
     project.write("native/empty.h", "").manifest(
-        "schema = 2\n[deps.demo]\npath = \"native\"\nscript.steps = [[\"git\", \"clone\", \"git://127.0.0.1:1/extra\"]]\n",
+        "[deps.demo]\npath = \"native\"\nscript.steps = [[\"git\", \"clone\", \"git://127.0.0.1:1/extra\"]]\n",
     );
     project.run("deps").fails().error(
         "
@@ -134,7 +136,7 @@ fn autoconf_without_automake_builds_in_the_source() {
         .without("CMakeLists.txt")
         .file("configure.ac", "AC_INIT([demo], [1])\nAC_PROG_CC\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n")
         .file("Makefile.in", "libdemo.so: demo.c\n\t@CC@ -shared -Iinclude demo.c -o $@\ninstall:\n\tinstall -D libdemo.so -t $(DSTROOT)@prefix@/lib\n");
-    let project = schema_2(&library, "");
+    let project = Project::with(&library, "");
     project.run("deps").ok();
     assert_eq!(names_in(&project, "lib"), "libdemo.so");
 }

@@ -75,11 +75,7 @@ fn add_reads_the_source_as_deps_does() {
     let project = Project::new();
     let library = Library::new("demo").without("CMakeLists.txt").file("src/Makefile", LIBRARY);
     library.archive(&project);
-    project
-        .manifest("schema = 2\n")
-        .run("add vendor/demo-1.2.3.tar.gz")
-        .ok()
-        .says("builds with make in src");
+    project.manifest("").run("add vendor/demo-1.2.3.tar.gz").ok().says("builds with make in src");
 }
 
 #[test]

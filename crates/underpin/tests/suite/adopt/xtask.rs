@@ -176,8 +176,7 @@ fn it_runs_in_a_workspace_that_is_built_for_another_target() {
 fn an_xtask_that_compiles_underpin_is_converted_and_keeps_its_own_verbs() {
     let project = Project::new();
     let members = "[workspace]\nresolver = \"3\"\nmembers = [\"xtask\"]\n";
-    let profile = "\n[profile.dev.package]\nsha2 = { opt-level = 3 }\nruzstd = { opt-level = 2 }\n";
-    project.write("Cargo.toml", [members, profile].concat());
+    project.write("Cargo.toml", members);
     let package = |origin: &str| {
         let text = format!(
             "[package]\nname = \"xtask\"\nedition = \"2021\"\n[dependencies]\nunderpin = {{ {origin} }}\n"
