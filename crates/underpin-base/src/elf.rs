@@ -1,8 +1,10 @@
 //! Reads the facts that staging and the audit need from ELF files and static archives.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
 use std::io::Read;
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use object::read::archive::ArchiveFile;
@@ -14,7 +16,8 @@ use object::{
 
 use crate::{Error, Result, error, files};
 
-const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
+const THIN_MAGIC: &[u8] = b"!<thin>\n";
+pub const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -76,6 +79,27 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     }
     file.read_to_end(&mut bytes)?;
     Ok(Some(bytes))
+}
+
+/// For a thin archive, the path and size of each object that it names.
+pub fn thin_members(path: &Path) -> Result<Option<Vec<(PathBuf, u64)>>> {
+    let mut bytes = Vec::new();
+    fs_err::File::open(path)?.take(8).read_to_end(&mut bytes)?;
+    if bytes != THIN_MAGIC {
+        return Ok(None);
+    }
+    let bytes = fs_err::read(path)?;
+    let archive = ArchiveFile::parse(&*bytes).map_err(|error| damaged(path, error))?;
+    let members = archive.members().map(|member| {
+        let member = member.map_err(|error| damaged(path, error))?;
+        Ok((OsStr::from_bytes(member.name()).into(), member.size()))
+    });
+    members.collect::<Result<_>>().map(Some)
+}
+
+/// Whether the file is an ELF file, or a static archive of either kind.
+pub fn is_code(path: &Path) -> Result<bool> {
+    Ok(read(path)?.is_some() || thin_members(path)?.is_some())
 }
 
 /// The ELF files in an archive, or the file itself.

@@ -1,10 +1,15 @@
-//! Knows the messages of build tools for which the manifest, or a package to install, is the cure.
+//! Gives the error of a failed step its hints: for a package to install, or a line of the manifest.
 
-use crate::wrapper::HINT;
+use underpin_base::{Error, Host};
 
-/// What CMake says when a program is missing, and the package that has it.
+use super::excerpt::Excerpt;
+use super::{missing, source_faults};
+use crate::builder::{Builder, Context};
+use crate::plan::{Compile, Unit};
+
+/// What build tools say when a program is missing, and the program, whose package has the same name.
 const MISSING_TOOLS: [(&str, &str); 10] = [
-    ("Unknown compiler(s)", "g++"),
+    ("Unknown compiler(s): [['c++", "g++"),
     ("pkg-config script could not be found", "pkg-config"),
     ("No CMAKE_CXX_COMPILER could be found", "g++"),
     ("CMAKE_CXX_COMPILER not set", "g++"),
@@ -18,70 +23,72 @@ const MISSING_TOOLS: [(&str, &str); 10] = [
 
 const DOWNLOAD: &str = "builds must not download: add what it wanted as a dependency, with `url` and `sha256`, \
     and list that in `needs`; or turn the feature off in `{options}`";
-const LIBRARY: &str = "if it lacks a library, list one that is built here in `needs`, allow the host's in \
-    `system-libs`, or turn the feature off in `{options}`";
-const PROGRAM: &str = "if it lacks a program, install that, list a dependency that has it in `tools`, or turn \
-    the feature off in `{options}`";
+const NO_PROGRAM: [&str; 6] = [
+    "command not found",
+    ": not found",
+    "Program '",
+    "Program(s) ",
+    "_EXECUTABLE",
+    "Command not found",
+];
 
-/// Each with its signs. `{options}` stands for the builder's key for the project's own options.
-const ADVICE: [(&[&str], &str); 10] = [
-    (
-        &[
-            "no-downloads",
-            "Unsupported proxy",
-            "' not allowed",
-            "downloading is disabled",
-            "Couldn't resolve proxy",
-        ],
-        DOWNLOAD,
-    ),
-    (
-        &["error while loading shared libraries"],
-        "for a program that the build runs, set `env.LD_LIBRARY_PATH = \"{deps.NAME.root}/lib\"`",
-    ),
-    (
-        &[
-            "command not found",
-            ": not found",
-            "Program '",
-            "Program(s) ",
-            "No such file or directory (os error",
-            "Command not found",
-        ],
-        PROGRAM,
-    ),
-    (
-        &[
-            "Could NOT find",
-            "Could not find a package",
-            "cannot find -l",
+struct Advice {
+    signs: &'static [&'static str],
+    /// `{options}` stands for the builder's key for the project's own options.
+    hint: &'static str,
+    /// The word among a build's inputs which shows that the hint has been followed already.
+    followed: Option<&'static str>,
+}
+
+/// The most specific comes first.
+const ADVICE: [Advice; 9] = [
+    Advice {
+        signs: &["error while loading shared libraries"],
+        hint: "for a program that the build runs, set `env.LD_LIBRARY_PATH = \"{deps.NAME.root}/lib\"`",
+        followed: Some("LD_LIBRARY_PATH"),
+    },
+    Advice {
+        signs: &NO_PROGRAM,
+        hint: "if it lacks a program, install that, list a dependency that has it in `tools`, or turn \
+            the feature off in `{options}`",
+        followed: None,
+    },
+    Advice {
+        signs: &[
             ".h: No such file",
             ".h' file not found",
-            "No package '",
-            "Dependency \"",
             "library '",
             "package was not found",
             "set to NOTFOUND",
             "not be found",
             "were not met",
         ],
-        LIBRARY,
-    ),
-    (
-        &["[-Werror=", "[-Werror,", "[-Werror]"],
-        "`cflags = [\"-Wno-error\"]` keeps warnings from failing the build",
-    ),
-    (&["multiple definition of"], "older C code may need `cflags = [\"-fcommon\"]`"),
-    (
-        &["No rule to make target", "unknown target"],
-        "`targets` in the builder's table chooses what is built, and `make.install-targets` what is installed",
-    ),
-    (
-        &["auxiliary files", "is missing on your system"],
-        "`autotools.autoreconf = true` generates the build files anew",
-    ),
-    (
-        &[
+        hint: "if it lacks a library, list one that is built here in `needs`, allow the host's in \
+            `system-libs`, or turn the feature off in `{options}`",
+        followed: None,
+    },
+    Advice {
+        signs: &["[-Werror=", "[-Werror,", "[-Werror]"],
+        hint: "`cflags = [\"-Wno-error\"]` keeps warnings from failing the build",
+        followed: Some("-Wno-error"),
+    },
+    Advice {
+        signs: &["multiple definition of"],
+        hint: "older C code may need `cflags = [\"-fcommon\"]`",
+        followed: Some("-fcommon"),
+    },
+    Advice {
+        signs: &["No rule to make target", "unknown target"],
+        hint: "`targets` in the builder's table chooses what is built, and `make.install-targets` what is installed",
+        followed: None,
+    },
+    Advice {
+        signs: &["auxiliary files", "is missing on your system"],
+        hint: "`autotools.autoreconf = true` generates the build files anew",
+        followed: Some("autoreconf"),
+    },
+    Advice {
+        signs: &[
             "nknown option",
             "nrecognized option",
             "--disable-",
@@ -91,31 +98,101 @@ const ADVICE: [(&[&str], &str); 10] = [
             "=OFF",
             "=ON",
         ],
-        "the project's own options go in `{options}`",
-    ),
-    (
-        &[
+        hint: "the project's own options go in `{options}`",
+        followed: None,
+    },
+    Advice {
+        signs: &[
             "Cannot find source file",
             "does not contain a CMakeLists.txt",
             "is not an existing directory",
         ],
-        "if the missing part is optional, turn it off in `{options}`; `builder` can also choose another build system",
-    ),
+        hint: "if the missing part is optional, turn it off in `{options}`; `builder` can also choose another build system",
+        followed: None,
+    },
 ];
 
-/// The advice for one line of a failed step. A lower rank is the more specific.
-pub(super) fn for_line(line: &str) -> Option<(usize, String)> {
-    if let Some((_, hint)) = line.split_once(HINT) {
-        return Some((0, hint.to_owned()));
-    }
-    if let Some((_, package)) = MISSING_TOOLS.iter().find(|(sign, _)| line.contains(sign)) {
-        return Some((1, format!("install the package `{package}`")));
-    }
-    let rank = ADVICE.iter().position(|(signs, _)| signs.iter().any(|sign| line.contains(sign)))?;
-    Some((rank + 2, ADVICE[rank].1.to_owned()))
+pub(super) struct Adviser<'a> {
+    pub(super) host: &'a Host,
+    pub(super) unit: &'a Unit,
+    pub(super) recipe: &'a Compile,
+    pub(super) builder: &'a Builder,
+    pub(super) context: &'a Context<'a>,
 }
 
-/// Whether the advice holds wherever its line is. Other signs also turn up in harmless probes.
-pub(super) fn is_certain(rank: usize) -> bool {
-    matches!(rank, 0 | 2 | 3)
+impl Adviser<'_> {
+    /// `headline` says which step has failed.
+    pub(super) fn explain(&self, headline: String, excerpt: &Excerpt) -> Error {
+        let (text, lines) = (excerpt.error_text(), excerpt.lines());
+        if let Some(cause) = source_faults::cause(&text, &self.recipe.source.source, self.context) {
+            return cause.detail(headline).details(lines);
+        }
+        let mut error = Error::new(headline).details(lines);
+        let hints = if let Some(hint) = &excerpt.wrapper_hint {
+            vec![hint.clone()]
+        } else if excerpt.downloads {
+            error =
+                error.details(excerpt.url.iter().map(|url| format!("it tried to download {url}")));
+            vec![DOWNLOAD.to_owned()]
+        } else {
+            self.hints(&text, excerpt)
+        };
+        let options = self.builder.options_keys().join("` or `");
+        hints.iter().fold(error, |error, hint| error.hint(hint.replace("{options}", &options)))
+    }
+
+    fn hints(&self, text: &str, excerpt: &Excerpt) -> Vec<String> {
+        let tool = MISSING_TOOLS
+            .iter()
+            .find(|(sign, program)| text.contains(sign) && self.host.find(program).is_none())
+            .map(|(_, package)| format!("install the package `{package}`"));
+        let Some(name) = missing::blamed(excerpt) else {
+            return Vec::from_iter(tool.or_else(|| self.general(text)));
+        };
+        let ways =
+            missing::ways_out(&name, excerpt, &self.builder.features(self.context), self.context);
+        // A header may as well be one of the project's own.
+        let is_library = !NO_PROGRAM.iter().any(|sign| text.contains(sign))
+            && (!name.ends_with(".h") || !ways.is_empty());
+        let first = match tool {
+            None if is_library => Some(self.for_library(&name)),
+            None => self.general(text),
+            tool => tool,
+        };
+        let second = match &ways[..] {
+            [] if !is_library => None,
+            [] => Some(format!("if {name} is optional, turn it off in `{{options}}`")),
+            ways => Some(format!("to build without {name}, {}", ways.join(" or "))),
+        };
+        first.into_iter().chain(second).collect()
+    }
+
+    fn for_library(&self, name: &str) -> String {
+        if let Some(need) = self.context.provided.by(name) {
+            return format!(
+                "{need} is in `needs`, but the project wants another version of it, or files that it does not install"
+            );
+        }
+        let allowed = Vec::from_iter(self.unit.dep.policy.system_libs.iter().map(String::as_str));
+        let host = match &allowed[..] {
+            [] => "or allow the host's in `system-libs`".to_owned(),
+            _ => format!(
+                "or install the host's development files, if `system-libs` names it ({})",
+                allowed.join(", ")
+            ),
+        };
+        format!("to build with {name}, make it a dependency and list that in `needs`, {host}")
+    }
+
+    fn general(&self, text: &str) -> Option<String> {
+        let inputs = self.unit.inputs.iter().chain(&self.context.tools.identity);
+        let given = Vec::from_iter(
+            inputs.flat_map(|input| input.kind.split(' ').chain(input.value.split(' '))),
+        );
+        let advice = ADVICE.iter().find(|advice| {
+            advice.signs.iter().any(|sign| text.contains(sign))
+                && advice.followed.is_none_or(|word| !given.contains(&word))
+        });
+        advice.map(|advice| advice.hint.to_owned())
+    }
 }

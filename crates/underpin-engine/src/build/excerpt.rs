@@ -2,14 +2,37 @@
 
 use std::collections::VecDeque;
 
-use underpin_base::Error;
 use underpin_source::http;
 
-use super::advice;
+use super::missing;
 use crate::builder::NO_DOWNLOADS;
 use crate::wrapper::{HINT, WRAPPER};
 
 const SHOWN: usize = 16;
+const PROBES_KEPT: usize = 64;
+
+const ERRORS: [&str; 8] = [
+    "error:",
+    "ERROR:",
+    "***Failed",
+    "CMake Error",
+    "undefined reference",
+    "multiple definition",
+    "ld: cannot find",
+    "No rule to make",
+];
+const NOISE: [&str; 7] = [
+    "Running with expanded trace",
+    "Running with trace",
+    "Trace will be written",
+    "FAILED: ",
+    "ninja: build stopped",
+    "-- ",
+    "See also ",
+];
+/// What clients say of the proxy that keeps builds from downloading.
+const DOWNLOADS: [&str; 4] =
+    ["no-downloads", "Unsupported proxy", "' not allowed", "Couldn't resolve proxy"];
 
 /// Ninja's `[3/40]` or make's `[ 7%]`.
 pub(super) fn progress(line: &str) -> Option<(u64, u64)> {
@@ -24,54 +47,51 @@ pub(super) fn progress(line: &str) -> Option<(u64, u64)> {
 pub(super) struct Excerpt {
     from_first_error: Vec<String>,
     last: VecDeque<String>,
-    /// The most specific advice so far, with its rank.
-    advice: Option<(usize, String)>,
-    /// The last address in the output, for a download that has failed.
-    url: Option<String>,
+    in_cmake_warning: bool,
+    /// What the latest probes have not found.
+    pub(super) not_found: VecDeque<String>,
+    pub(super) wrapper_hint: Option<String>,
+    /// Whether a download has been tried, and the last address in the output.
+    pub(super) downloads: bool,
+    pub(super) url: Option<String>,
+}
+
+fn push_within(list: &mut VecDeque<String>, limit: usize, item: String) {
+    if list.len() == limit {
+        list.pop_front();
+    }
+    list.push_back(item);
 }
 
 impl Excerpt {
-    pub(super) fn push(&mut self, line: String) {
-        const ERRORS: [&str; 8] = [
-            "error:",
-            "ERROR:",
-            "***Failed",
-            "CMake Error",
-            "undefined reference",
-            "multiple definition",
-            "ld: cannot find",
-            "No rule to make",
-        ];
-        const NOISE: [&str; 7] = [
-            "Running with expanded trace",
-            "Running with trace",
-            "Trace will be written",
-            "FAILED: ",
-            "ninja: build stopped",
-            "-- ",
-            "See also ",
-        ];
-        let is_command = line.contains(WRAPPER);
-        let failed =
-            !self.from_first_error.is_empty() || ERRORS.iter().any(|sign| line.contains(sign));
-        let found = advice::for_line(&line)
-            .filter(|(rank, _)| !is_command && (failed || advice::is_certain(*rank)));
-        self.advice = self.advice.take().into_iter().chain(found).min();
+    pub(super) fn push(&mut self, line: &str) {
+        if let Some((_, hint)) = line.split_once(HINT) {
+            self.wrapper_hint.get_or_insert(hint.to_owned());
+            return;
+        }
+        if line.trim().is_empty() || line.contains(WRAPPER) {
+            return;
+        }
+        self.downloads |= DOWNLOADS.iter().any(|sign| line.contains(sign));
         if let Some(url) = line
             .split(|c: char| c.is_whitespace() || "'\"".contains(c))
             .find(|word| word.contains("://") && *word != NO_DOWNLOADS)
         {
             self.url = Some(http::redact(url.trim_start_matches("url=")));
         }
-        if line.trim().is_empty()
-            || is_command
-            || line.contains(HINT)
-            || NOISE.iter().any(|noise| line.starts_with(noise))
-        {
-            return;
-        }
         let line: String = line.chars().take(300).collect();
         let started = !self.from_first_error.is_empty();
+        if !started {
+            for name in missing::not_found(&line) {
+                push_within(&mut self.not_found, PROBES_KEPT, name.to_owned());
+            }
+        }
+        if !line.starts_with(' ') && !line.starts_with("Call Stack") {
+            self.in_cmake_warning = line.starts_with("CMake") && line.contains(" Warning");
+        }
+        if self.in_cmake_warning || NOISE.iter().any(|noise| line.starts_with(noise)) {
+            return;
+        }
         if self.from_first_error.len() < SHOWN
             && (started || ERRORS.iter().any(|sign| line.contains(sign)))
         {
@@ -81,24 +101,20 @@ impl Excerpt {
             }
             self.from_first_error.push(line.clone());
         }
-        if self.last.len() == SHOWN {
-            self.last.pop_front();
-        }
-        self.last.push_back(line);
+        push_within(&mut self.last, SHOWN, line);
     }
 
-    /// `options` are the manifest's keys for the project's own options.
-    pub(super) fn explain(self, error: Error, options: &[&str]) -> Error {
-        let shown =
-            if self.from_first_error.is_empty() { self.last.into() } else { self.from_first_error };
-        let advice =
-            self.advice.or_else(|| shown.iter().filter_map(|line| advice::for_line(line)).min());
-        let error = error.details(shown);
-        let Some((_, hint)) = advice else { return error };
-        let wanted = self
-            .url
-            .filter(|_| hint.contains("download"))
-            .map(|url| format!("it tried to download {url}"));
-        error.details(wanted).hint(hint.replace("{options}", &options.join("` or `")))
+    pub(super) fn lines(&self) -> Vec<&String> {
+        if self.from_first_error.is_empty() {
+            self.last.iter().collect()
+        } else {
+            self.from_first_error.iter().collect()
+        }
+    }
+
+    /// The same as one line, since CMake breaks its messages anywhere.
+    pub(super) fn error_text(&self) -> String {
+        let lines = self.lines().into_iter().filter(|line| !line.starts_with("checking "));
+        Vec::from_iter(lines.flat_map(|line| line.split_whitespace())).join(" ")
     }
 }

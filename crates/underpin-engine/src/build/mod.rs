@@ -7,12 +7,13 @@ mod folders;
 mod incremental;
 mod installed;
 mod job;
+mod missing;
 mod pkg_config;
 mod reads;
 mod runner;
 mod sandbox;
 mod shims;
-
+mod source_faults;
 mod step;
 
 pub use self::flags::pins_prefix_map;

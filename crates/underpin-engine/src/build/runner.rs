@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use underpin_base::{Error, Flock, Host, Reporter, Result, Sha256, Task, files};
 
+use super::advice::Adviser;
 use super::folders::Given;
 use super::incremental::{Reusable, Watch};
 use super::job::Job;
@@ -13,7 +14,7 @@ use super::sandbox::Sandbox;
 
 use super::step::StepRunner;
 use super::{installed, shims};
-use crate::builder::{Builder, Context, Phase, Step, TestFilter, Work};
+use crate::builder::{Builder, Context, Phase, Provided, Retry, Step, TestFilter, Work};
 use crate::cache::{Cache, work_lock};
 use crate::fetch::{Fetched, edit_hint};
 use crate::host_files::HostFiles;
@@ -57,11 +58,9 @@ pub struct Built {
     pub folder: PathBuf,
     /// The kind of library that the project was asked for.
     pub linkage: Option<LibraryKind>,
-    /// What the source has decided, for [`Output::builder`] and [`Output::programs`].
-    ///
-    /// [`Output::builder`]: crate::store::Output::builder
-    /// [`Output::programs`]: crate::store::Output::programs
+    /// These three are for the fields of the same names in [`Output`](crate::store::Output).
     pub builder: String,
+    pub options: Vec<String>,
     pub programs: Vec<Input>,
     /// False when an earlier build tree was reused, or the result works only with this one.
     pub clean: bool,
@@ -136,12 +135,16 @@ impl Runner<'_> {
             takes_from_build: recipe.install.from == InstallFrom::Build,
             emulator,
             wanted,
+            provided: Provided::new(
+                given.needs.iter().copied().filter(|(name, _)| dep.needs.contains(name)),
+            ),
         };
         let log = self.cache.log(&dep.name, unit.key);
         files::create_parent(&log)?;
-        let (log, options_keys) = (fs_err::File::create(log)?, builder.options_keys());
-        let mut runner =
-            StepRunner { work, sandbox: self.sandbox.as_ref(), task, log, options_keys };
+        let log = fs_err::File::create(log)?;
+        let adviser =
+            Adviser { host: self.host, unit, recipe, builder: &builder, context: &context };
+        let mut runner = StepRunner { work, sandbox: self.sandbox.as_ref(), task, log, adviser };
         let mut run = |phase: Phase<'_>| self.phase(phase, &builder, &context, clean, &mut runner);
         let shell = |error: Error| match testing {
             true => error,
@@ -160,6 +163,7 @@ impl Runner<'_> {
             watch.iter_mut().for_each(Watch::configured);
         }
         drop(slot);
+        let options = builder.chosen(&context)?;
         let folder = if builder.is_configurable() { work.build() } else { context.project.clone() };
         run(Phase::Compile).map_err(shell)?;
         if let Some(watch) = watch {
@@ -167,7 +171,7 @@ impl Runner<'_> {
         }
         if !testing && !context.takes_from_build {
             run(Phase::Install).map_err(|error| match builder.targets() {
-                [] => shell(error),
+                [] => shell(builder.install_hint(&context).into_iter().fold(error, Error::hint)),
                 _ => error.hint(TOO_FEW_TARGETS),
             })?;
             installed::complete(&builder, &context, &folder, task)?;
@@ -197,6 +201,7 @@ impl Runner<'_> {
             folder,
             linkage: context.wanted.linkage,
             builder: builder.name().name().to_owned(),
+            options,
             programs: unkeyed.cloned().collect(),
             work: job.work,
             subdir,
@@ -239,14 +244,10 @@ impl Runner<'_> {
                 ))
             })
         };
-        let (mut steps, mut failures) = (builder.steps(phase, context)?, Vec::new());
-        while let Err(error) = run(runner, steps) {
-            failures.push(runner.last_output()?);
-            let retry = builder.retry(phase, context, &failures)?.ok_or(error)?;
-            retry.note.iter().for_each(|note| runner.task.note(note));
-            steps = retry.steps;
-        }
-        Ok(())
+        let Err(error) = run(runner, builder.steps(phase, context)?) else { return Ok(()) };
+        let Retry { steps, note } = builder.retry(phase, context)?.ok_or(error)?;
+        runner.task.note(note);
+        run(runner, steps)
     }
 
     /// Returns the patched source, which lies beside the work folder's last one.

@@ -1,6 +1,6 @@
 //! Runs the steps of one build: logged, and sandboxed on request.
 
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use underpin_base::process::{self, Streams};
 use underpin_base::{Error, Result, Task, files};
 
+use super::advice::Adviser;
 use super::excerpt;
 use super::sandbox::Sandbox;
 use crate::builder::{Step, Work};
@@ -44,20 +45,10 @@ pub(super) struct StepRunner<'a> {
     pub(super) sandbox: Option<&'a Sandbox>,
     pub(super) task: &'a Task<'a>,
     pub(super) log: fs_err::File,
-    /// The manifest's keys for the project's own options.
-    pub(super) options_keys: &'static [&'static str],
+    pub(super) adviser: Adviser<'a>,
 }
 
 impl StepRunner<'_> {
-    /// What the last step has printed, up to a size that any configure step stays below.
-    pub(super) fn last_output(&self) -> Result<String> {
-        let (mut file, mut end) = (fs_err::File::open(self.log.path())?, Vec::new());
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(4 << 20)))?;
-        file.read_to_end(&mut end)?;
-        let log = String::from_utf8_lossy(&end);
-        Ok(log.rsplit("\n$ ").next().unwrap_or_default().to_owned())
-    }
-
     pub(super) fn run(&mut self, Step(step, command): Step) -> Result<()> {
         let Self { work, task, log, .. } = self;
         files::try_write_json(&LastStep::file(work), &LastStep::of(&command));
@@ -77,7 +68,7 @@ impl StepRunner<'_> {
             }
             match excerpt::progress(line) {
                 Some((done, total)) => task.progress(done, total),
-                None => excerpt.push(line.replace(&source, "")),
+                None => excerpt.push(&line.replace(&source, "")),
             }
             // What a test runner prints is its result.
             if step == "test" { task.note(line) } else { task.output(line) }
@@ -89,8 +80,8 @@ impl StepRunner<'_> {
         if status.success() {
             return Ok(());
         }
-        let mut error = excerpt
-            .explain(Error::new(format!("the {step} step failed ({status})")), self.options_keys);
+        let mut error =
+            self.adviser.explain(format!("the {step} step failed ({status})"), &excerpt);
         if self.sandbox.is_some() {
             error = error.hint(
                 "in the sandbox a build has no network, and can write only to its own folder",

@@ -8,7 +8,7 @@ use underpin_base::{Result, files};
 use super::context::Context;
 use super::makefile_text::MakefileText;
 use super::switches::{self, Wanted};
-use super::system::{BuildSystem, Phase, Step, Variant};
+use super::system::{BuildSystem, Feature, Phase, Step, Variant};
 use super::work::INSTALL_PREFIX;
 use super::{detect, flags, table};
 use crate::manifest::builders::{BuilderName, LibraryKind};
@@ -52,6 +52,13 @@ impl Autotools {
         vec![Step(step, command)]
     }
 
+    /// Autoconf's scripts know both spellings of each option, and list only one.
+    fn help(context: &Context<'_>) -> String {
+        let help = detect::text_of(&context.project.join("configure"));
+        let negated = help.replace("--enable-", "--disable-").replace("--with-", "--without-");
+        format!("{help}\n{negated}")
+    }
+
     fn configure(&self, context: &Context<'_>) -> Result<Command> {
         let Context { toolchain, work, flags, .. } = context;
         let mut command = context.command(Path::new("/bin/sh"));
@@ -64,18 +71,7 @@ impl Autotools {
         });
         command
             .args([format!("--prefix={INSTALL_PREFIX}"), format!("--libdir={INSTALL_PREFIX}/lib")]);
-        command.arg("--disable-option-checking").args(match context.wanted.linkage {
-            Some(LibraryKind::Static) => ["--disable-shared", "--enable-static"],
-            _ => ["--enable-shared", "--disable-static"],
-        });
-        // Autoconf's scripts know both spellings of each option, and list only one.
-        let help = detect::text_of(&context.project.join("configure"));
-        let both = format!(
-            "{help}\n{}",
-            help.replace("--enable-", "--disable-").replace("--with-", "--without-")
-        );
-        let wanted = Wanted { linkage: None, ..context.wanted.clone() };
-        command.args(switches::configure_arguments(&both, &self.arguments, &wanted));
+        command.arg("--disable-option-checking").args(self.chosen(context)?);
         // Manuals that have no option must not need Texinfo.
         command.envs((!context.env.contains_key("MAKEINFO")).then_some(("MAKEINFO", "true")));
         command.args(["--disable-maintainer-mode", "--disable-dependency-tracking"]);
@@ -131,6 +127,26 @@ impl BuildSystem for Autotools {
 
     fn targets(&self) -> &[String] {
         &self.targets
+    }
+
+    fn chosen(&self, context: &Context<'_>) -> Result<Vec<String>> {
+        let kinds = match context.wanted.linkage {
+            Some(LibraryKind::Static) => ["--disable-shared", "--enable-static"],
+            _ => ["--enable-shared", "--disable-static"],
+        };
+        let mut chosen = Vec::from(kinds.map(str::to_owned));
+        chosen.retain(|option| !switches::is_given(option, &self.arguments));
+        let extras = Wanted { linkage: None, ..context.wanted.clone() };
+        chosen.extend(switches::configure_arguments(
+            &Self::help(context),
+            &self.arguments,
+            &extras,
+        ));
+        Ok(chosen)
+    }
+
+    fn features(&self, context: &Context<'_>) -> Vec<Feature> {
+        switches::configure_features(&Self::help(context), "autotools.args", &self.arguments)
     }
 
     fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {

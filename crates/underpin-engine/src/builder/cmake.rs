@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use underpin_base::{Result, files};
+use underpin_base::Result;
 
 use super::cmake_source::{CMakeSource, is_library_type};
 use super::context::Context;
-use super::optional::{self, Feature};
-use super::system::{BuildSystem, Phase, Retry, Step, Variant};
+use super::system::{BuildSystem, Feature, Phase, Step, Variant};
 use super::table::{self, Defines};
 use super::work::Work;
-use super::{INSTALL_PREFIX, cmake_reads, flags, switches};
+use super::{INSTALL_PREFIX, cmake_reads, detect, flags, switches};
 use crate::manifest::builders::BuilderName;
 use crate::manifest::forms::on_or_off;
 use crate::manifest::{Manifest, raw};
@@ -63,40 +62,37 @@ impl CMake {
         })
     }
 
-    /// `one_kind` also turns off the kind of library that is not wanted.
-    fn configure(
-        &self,
-        context: &Context<'_>,
-        source: &CMakeSource,
-        one_kind: bool,
-        without: &[Feature],
-    ) -> Result<Step> {
-        let Context { work, wanted, .. } = context;
+    /// The values for the project's options that turn its extras off and choose the kind of library.
+    fn choose(&self, context: &Context<'_>) -> Result<Vec<(String, String)>> {
+        let (source, wanted) = (CMakeSource::read(&context.project)?, &context.wanted);
+        let mut options = source.options();
+        let is_of_kind = |option: &str, same: bool| {
+            switches::kind_of(option).is_some_and(|kind| (Some(kind) == wanted.linkage) == same)
+        };
+        // Where each kind has a switch of its own, the project's programs may link the other one.
+        if source.has_programs() && options.iter().any(|option| is_of_kind(option, true)) {
+            options.retain(|option| !is_of_kind(option, false));
+        }
+        options.extend(["BUILD_TESTING", "BUILD_SHARED_LIBS"]);
+        let mut chosen = Vec::new();
+        for name in options {
+            chosen.extend(wanted.value(name).map(|on| (name.to_owned(), on_or_off(on).to_owned())));
+        }
+        for name in source.library_types() {
+            chosen.extend(wanted.linkage.map(|kind| (name.clone(), kind.name().to_uppercase())));
+        }
+        chosen
+            .retain(|(name, _)| self.defines.keys().all(|set| set.split(':').next() != Some(name)));
+        Ok(chosen)
+    }
+
+    fn configure(&self, context: &Context<'_>) -> Result<Step> {
+        let work = context.work;
         let mut command = context.command(context.program());
         command.args(cmake_reads::ask(&work.build(), context.tools)?);
         command.arg("-S").arg(&context.project).arg("-B").arg(work.build());
         command.args(["-G", context.tools.generator.name(), "--no-warn-unused-cli"]);
-        let mut all = [defines(context)?, target_defines(context)?].concat();
-        let is_kept = |name: &&str| {
-            one_kind || switches::kind_of(name).is_none_or(|kind| Some(kind) == wanted.linkage)
-        };
-        let options = source
-            .options()
-            .into_iter()
-            .chain(["BUILD_TESTING", "BUILD_SHARED_LIBS"])
-            .filter(is_kept);
-        all.extend(
-            options.filter_map(|name| {
-                Some((name.to_owned(), on_or_off(wanted.value(name)?).to_owned()))
-            }),
-        );
-        all.extend(
-            source
-                .library_types()
-                .filter_map(|name| Some((name.clone(), wanted.linkage?.name().to_uppercase()))),
-        );
-        let turned_off = without.iter().flat_map(|feature| &feature.options);
-        all.extend(turned_off.map(|(name, on)| (name.clone(), on_or_off(*on).to_owned())));
+        let mut all = [defines(context)?, target_defines(context)?, self.choose(context)?].concat();
         // FetchContent then takes a package from `needs` where there is one, and a download fails.
         all.push(("FETCHCONTENT_TRY_FIND_PACKAGE_MODE".into(), "ALWAYS".into()));
         // Of two definitions CMake takes the later, so the manifest's come last.
@@ -187,9 +183,7 @@ impl BuildSystem for CMake {
         let work = context.work;
         Ok(vec![match phase {
             Phase::Prepare => return Ok(Vec::new()),
-            Phase::Configure => {
-                self.configure(context, &CMakeSource::read(&context.project)?, true, &[])?
-            }
+            Phase::Configure => self.configure(context)?,
             Phase::Compile => {
                 wrap_custom_commands(context)?;
                 Step("compile", with_wrapper(context.generate(&self.targets), work))
@@ -212,35 +206,21 @@ impl BuildSystem for CMake {
         }])
     }
 
-    /// An optional feature may lack its library, and the project's programs may link the kind of library that was turned off.
-    fn retry(
-        &self,
-        phase: Phase<'_>,
-        context: &Context<'_>,
-        failures: &[String],
-    ) -> Result<Option<Retry>> {
-        let (Phase::Configure, [earlier @ .., _]) = (phase, failures) else { return Ok(None) };
-        let source = CMakeSource::read(&context.project)?;
-        let mut options = Vec::from_iter(source.options());
-        options.retain(|name| self.defines.keys().all(|set| set.split(':').next() != Some(name)));
-        let without = optional::features(failures, &options, context);
-        let new = without.get(optional::features(earlier, &options, context).len());
-        let is_other_kind = |name: &&str| {
-            switches::kind_of(name)
-                .zip(context.wanted.linkage)
-                .is_some_and(|(kind, wanted)| kind != wanted)
-        };
-        let unexplained = failures.len() - without.len();
-        if new.is_none() {
-            if unexplained > 1 || !options.iter().any(is_other_kind) {
-                return Ok(None);
-            }
-            files::remove(&context.work.build().join("CMakeCache.txt"))?;
-        }
-        Ok(Some(Retry {
-            steps: vec![self.configure(context, &source, unexplained == 0, &without)?],
-            note: new.map(|feature| feature.note("cmake.defines")),
-        }))
+    fn chosen(&self, context: &Context<'_>) -> Result<Vec<String>> {
+        Ok(self.choose(context)?.iter().map(|(name, value)| format!("{name}={value}")).collect())
+    }
+
+    /// CMake writes its cache also when it fails.
+    fn features(&self, context: &Context<'_>) -> Vec<Feature> {
+        let cache = detect::text_of(&context.work.build().join("CMakeCache.txt"));
+        let options = cache.lines().filter_map(|line| line.split_once(":BOOL="));
+        let features = options.filter_map(|(name, value)| {
+            let is_true = ["ON", "TRUE", "YES", "Y", "1"].contains(&&*value.to_uppercase());
+            let off = switches::off_value(name);
+            (is_true != off && !name.starts_with("CMAKE_"))
+                .then(|| Feature::in_table("cmake.defines", name, off))
+        });
+        features.collect()
     }
 }
 

@@ -18,7 +18,7 @@ pub(super) struct CMakeSource(Vec<Call>);
 impl CMakeSource {
     pub(super) fn read(project: &Path) -> Result<Self> {
         let mut listing = files::list(project, |folder| {
-            detect::is_aside(folder) || files::relative(project, folder).iter().count() > 2
+            detect::is_aside(project, folder) || files::relative(project, folder).iter().count() > 2
         })?;
         listing.retain(|path| {
             path.ends_with("CMakeLists.txt") || path.extension() == Some("cmake".as_ref())
@@ -61,6 +61,10 @@ impl CMakeSource {
             .filter(is_name)
             .filter(|name| !name.starts_with("CMAKE_"))
             .collect()
+    }
+
+    pub(super) fn has_programs(&self) -> bool {
+        self.0.iter().any(|call| call.command == "add_executable")
     }
 
     /// The cached strings, such as `X_LIBRARY_TYPE`, that take `SHARED` or `STATIC`.

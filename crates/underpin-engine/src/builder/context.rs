@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::flags::{self, BuildFlags, Search};
+use super::provided::Provided;
 use super::switches::Wanted;
 use super::work::{INSTALL_PREFIX, Work};
 use crate::toolchain::{Toolchain, Tools};
@@ -31,6 +32,7 @@ pub struct Context<'a> {
     pub epoch: u64,
     pub jobs: usize,
     pub wanted: Wanted,
+    pub provided: Provided,
     /// The names under which `PATH` has the compiler wrapper for C and for C++.
     pub compilers: [Option<String>; 2],
     /// The host's libraries that the project may find, as for `-l`. `None` hides no library.

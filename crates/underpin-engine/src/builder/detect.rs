@@ -28,6 +28,7 @@ const FOREIGN: [&str; 14] = [
     "xcode",
 ];
 const MAX_DEPTH: usize = 3;
+pub(super) const INCLUDE_FOLDERS: [&str; 3] = ["include", "single_include", "inc"];
 pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,11 +55,20 @@ impl fmt::Display for Layout {
     }
 }
 
-/// Whether a folder holds something other than the library.
-pub(super) fn is_aside(folder: &Path) -> bool {
+/// Whether a folder below `root` holds something other than the library. Below `include`, names mean nothing.
+pub(super) fn is_aside(root: &Path, folder: &Path) -> bool {
+    if is_among_headers(root, folder) {
+        return false;
+    }
     let name = files::name_of(folder).to_lowercase();
     FOREIGN.iter().any(|start| name.starts_with(start))
         || switches::words(&name).first().is_some_and(|word| switches::is_extra(word))
+}
+
+fn is_among_headers(root: &Path, folder: &Path) -> bool {
+    files::relative(root, folder)
+        .iter()
+        .any(|part| INCLUDE_FOLDERS.iter().any(|name| part == *name))
 }
 
 pub(super) fn is_header(path: &Path) -> bool {
@@ -67,7 +77,7 @@ pub(super) fn is_header(path: &Path) -> bool {
 }
 
 /// A build file's text. One that cannot be read declares nothing.
-pub(super) fn text_of(path: &Path) -> String {
+pub fn text_of(path: &Path) -> String {
     String::from_utf8_lossy(&files::read_limited(path, 64 << 20).unwrap_or_default()).into_owned()
 }
 
@@ -126,9 +136,11 @@ pub fn detect(tree: &Path, chosen: Option<BuilderName>, subdir: Option<&Path>) -
         _ => {}
     }
     let listing = files::list(tree, |folder| {
-        is_aside(folder) || files::relative(tree, folder).iter().count() > MAX_DEPTH
+        let is_deep = files::relative(tree, folder).iter().count() > MAX_DEPTH;
+        is_aside(tree, folder) || is_deep && !is_among_headers(tree, folder)
     })?;
-    let folders: BTreeSet<&Path> = listing.iter().map(|path| files::folder_of(path)).collect();
+    let mut folders: BTreeSet<&Path> = listing.iter().map(|path| files::folder_of(path)).collect();
+    folders.retain(|folder| !is_among_headers(tree, &tree.join(files::folder_of(folder))));
     let mut found = Vec::from_iter(folders.into_iter().filter_map(|folder| {
         let builder = first(folder)?;
         // A CMake or Meson build in a folder made for it is for the whole source, like one at the root.
@@ -162,7 +174,7 @@ pub fn detect(tree: &Path, chosen: Option<BuilderName>, subdir: Option<&Path>) -
 
 /// Whether a library has to be compiled. Header-only ones often come with a few source files too, such as programs.
 pub fn has_code(project: &Path) -> Result<bool> {
-    let listing = files::list(project, is_aside)?;
+    let listing = files::list(project, |folder| is_aside(project, folder))?;
     let headers =
         Vec::from_iter(listing.iter().filter(|path| is_header(path)).map(|path| path.file_stem()));
     let is_library =

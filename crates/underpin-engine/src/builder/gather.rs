@@ -15,7 +15,7 @@ pub fn install(project: &Path, built: &Path, prefix: &Path) -> Result<()> {
 
 /// Takes the project's `include` folder, or else the headers among its sources.
 pub(super) fn headers(project: &Path, prefix: &Path) -> Result<()> {
-    let declared = ["include", "single_include", "inc"]
+    let declared = detect::INCLUDE_FOLDERS
         .map(|name| project.join(name))
         .into_iter()
         .find(|folder| folder.is_dir());
@@ -27,7 +27,9 @@ pub(super) fn headers(project: &Path, prefix: &Path) -> Result<()> {
     let folder = files::resolve(
         &declared.clone().or_else(among_sources).unwrap_or_else(|| project.to_owned()),
     )?;
-    for path in files::list(&folder, |inner| declared.is_none() && detect::is_aside(inner))? {
+    for path in
+        files::list(&folder, |inner| declared.is_none() && detect::is_aside(&folder, inner))?
+    {
         // C++ libraries also have headers with no ending.
         let wanted = detect::is_header(&path) || declared.is_some() && path.extension().is_none();
         if wanted && folder.join(&path).is_file() {
@@ -40,10 +42,12 @@ pub(super) fn headers(project: &Path, prefix: &Path) -> Result<()> {
 /// Takes every library that the build has made. Staging derives the links.
 fn libraries(project: &Path, prefix: &Path) -> Result<()> {
     for path in files::list(project, |folder| {
-        detect::is_aside(folder) || folder.ends_with("CMakeFiles") || folder.ends_with("_needs")
+        detect::is_aside(project, folder)
+            || folder.ends_with("CMakeFiles")
+            || folder.ends_with("_needs")
     })? {
         let (file, name) = (project.join(&path), files::name_of(&path));
-        if library_name(&name).is_some() && !file.is_symlink() && elf::read(&file)?.is_some() {
+        if library_name(&name).is_some() && !file.is_symlink() && elf::is_code(&file)? {
             files::copy(&file, &prefix.join("lib").join(name), false)?;
         }
     }

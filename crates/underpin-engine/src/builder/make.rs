@@ -8,7 +8,7 @@ use underpin_base::{Error, Result, files};
 use super::context::Context;
 use super::makefile::Makefile;
 use super::makefile_text::MakefileText;
-use super::system::{BuildSystem, Phase, Retry, Step, Variant};
+use super::system::{BuildSystem, Feature, Phase, Retry, Step, Variant};
 use super::table::{self, Defines};
 use super::work::INSTALL_PREFIX;
 use super::{detect, switches};
@@ -57,7 +57,7 @@ impl Make {
     }
 
     fn configure(&self, context: &Context<'_>) -> Step {
-        let help = detect::text_of(&context.work.root.join("help.txt"));
+        let help = help(context);
         let mut command = Self::script(context, "\"$@\"");
         command.arg(format!("--prefix={INSTALL_PREFIX}"));
         let target = context.toolchain.target;
@@ -101,34 +101,22 @@ impl Make {
         Step(if known.is_some() { "read the Makefile" } else { "read the options" }, command)
     }
 
-    /// The goals that install. Without `libraries`, those are left out that install one kind of library.
-    fn install_goals(
-        &self,
-        context: &Context<'_>,
-        makefile: &Makefile,
-        libraries: bool,
-    ) -> Vec<String> {
-        let mut goals = makefile.present(&["install", "install-dev", "install-headers"]);
-        if libraries {
-            goals.extend(makefile.present(&[
-                "install-lib",
-                "install_lib",
-                "install-shared",
-                "install-sharedlib",
-            ]));
-            goals.retain(|goal| {
-                context.wanted.linkage != Some(LibraryKind::Static) || !goal.contains("shared")
-            });
+    fn install_goals(&self, context: &Context<'_>, makefile: &Makefile) -> Vec<String> {
+        let mut goals = makefile.present(&[
+            "install",
+            "install-dev",
+            "install-headers",
+            "install-lib",
+            "install_lib",
+        ]);
+        if context.wanted.linkage != Some(LibraryKind::Static) {
+            goals.extend(makefile.present(&["install-shared", "install-sharedlib"]));
         }
         self.install_targets.clone().unwrap_or(goals)
     }
 
-    fn install(
-        &self,
-        context: &Context<'_>,
-        makefile: &Makefile,
-        goals: &[String],
-    ) -> Result<Vec<Step>> {
+    fn install(&self, context: &Context<'_>, makefile: &Makefile) -> Result<Vec<Step>> {
+        let goals = self.install_goals(context, makefile);
         let (work, text) = (context.work, MakefileText::read(&context.work.source())?);
         let destdir = text.destdir();
         // An install target that takes no prefix would write into this machine's own folders.
@@ -174,6 +162,10 @@ impl Make {
         command.arg(format!("-j{jobs}")).args(goals);
         Step("compile", command)
     }
+}
+
+fn help(context: &Context<'_>) -> String {
+    detect::text_of(&context.work.root.join("help.txt"))
 }
 
 fn makefile(context: &Context<'_>) -> Makefile {
@@ -243,10 +235,7 @@ impl BuildSystem for Make {
                     goals.map(|goals| self.compile(context, &makefile, &goals, context.jobs)),
                 )
             }
-            Phase::Install => {
-                let makefile = makefile(context);
-                self.install(context, &makefile, &self.install_goals(context, &makefile, true))?
-            }
+            Phase::Install => self.install(context, &makefile(context))?,
             Phase::Test(filter) => {
                 let makefile = makefile(context);
                 let goal = makefile.present(&["check", "test"]).into_iter().next();
@@ -259,41 +248,52 @@ impl BuildSystem for Make {
     }
 
     /// Many Makefiles leave prerequisites out, and work only one job at a time or after the default goal.
-    fn retry(
-        &self,
-        phase: Phase<'_>,
-        context: &Context<'_>,
-        failures: &[String],
-    ) -> Result<Option<Retry>> {
+    fn retry(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Option<Retry>> {
         let makefile = makefile(context);
-        let [all, fewer] =
-            [true, false].map(|libraries| self.install_goals(context, &makefile, libraries));
-        let (steps, note) = match (phase, self.goals(context, &makefile), failures.len()) {
-            (Phase::Compile, Some(goals), 1) if context.jobs > 1 => (
-                vec![self.compile(context, &makefile, &goals, 1)],
-                "make has failed, and is run again with one job".to_owned(),
-            ),
-            (Phase::Install, None, 1) => {
+        Ok(match (phase, self.goals(context, &makefile)) {
+            (Phase::Compile, Some(goals)) if context.jobs > 1 => Some(Retry {
+                steps: vec![self.compile(context, &makefile, &goals, 1)],
+                note: "make has failed, and is run again with one job",
+            }),
+            (Phase::Install, None) => {
                 let mut steps = vec![self.compile(context, &makefile, &[], context.jobs)];
-                steps.extend(self.install(context, &makefile, &all)?);
-                (
-                    steps,
-                    "installing has failed, and is tried again after the default goal".to_owned(),
-                )
+                steps.extend(self.install(context, &makefile)?);
+                let note = "installing has failed, and is tried again after the default goal";
+                Some(Retry { steps, note })
             }
-            // Those goals may be for the kind of library that is turned off.
-            (Phase::Install, Some(_), 1) | (Phase::Install, None, 2)
-                if all != fewer && !fewer.is_empty() =>
-            {
-                let note = format!(
-                    "`make {}` has failed, so only `make {}` is run",
-                    all.join(" "),
-                    fewer.join(" ")
-                );
-                (self.install(context, &makefile, &fewer)?, note)
+            _ => None,
+        })
+    }
+
+    fn chosen(&self, context: &Context<'_>) -> Result<Vec<String>> {
+        let mut chosen =
+            switches::configure_arguments(&help(context), &self.configure, &context.wanted);
+        for (name, value) in makefile(context).switches(&context.wanted) {
+            if !self.vars.contains_key(name) {
+                chosen.push(format!("{name}={value}"));
             }
-            _ => return Ok(None),
-        };
-        Ok(Some(Retry { steps, note: Some(note) }))
+        }
+        Ok(chosen)
+    }
+
+    fn features(&self, context: &Context<'_>) -> Vec<Feature> {
+        let mut features =
+            switches::configure_features(&help(context), "make.configure", &self.configure);
+        for (name, off) in makefile(context).features() {
+            if self.vars.get(name).is_none_or(|given| given != off) {
+                features.push(Feature::in_table("make.vars", name, format!("{off:?}")));
+            }
+        }
+        features
+    }
+
+    fn install_hint(&self, context: &Context<'_>) -> Option<String> {
+        let goals = self.install_goals(context, &makefile(context));
+        (self.install_targets.is_none() && goals.len() > 1).then(|| {
+            format!(
+                "underpin chose `make {}`; `make.install-targets` names other goals",
+                goals.join(" ")
+            )
+        })
     }
 }

@@ -54,6 +54,14 @@ fn is_extra(target: &str) -> bool {
             && library_name(target).is_none()
 }
 
+/// The spelling of `on` that goes with `value`, if that is a boolean which says the opposite.
+fn flipped(value: &str, on: bool) -> Option<&'static str> {
+    const SPELLINGS: [[&str; 2]; 6] =
+        [["no", "yes"], ["n", "y"], ["0", "1"], ["false", "true"], ["off", "on"], ["OFF", "ON"]];
+    let pair = SPELLINGS.iter().find(|pair| pair[usize::from(!on)] == value)?;
+    Some(pair[usize::from(on)])
+}
+
 impl Makefile {
     /// Of several databases, the last gives the rules. A variable that was later set on the command line is kept.
     pub(super) fn parse(database: &str) -> Self {
@@ -137,22 +145,19 @@ impl Makefile {
         &self,
         wanted: &Wanted,
     ) -> impl Iterator<Item = (&String, &'static str)> {
-        const SPELLINGS: [[&str; 2]; 6] = [
-            ["no", "yes"],
-            ["n", "y"],
-            ["0", "1"],
-            ["false", "true"],
-            ["off", "on"],
-            ["OFF", "ON"],
-        ];
         self.variables.iter().filter_map(|(name, value)| {
             // The project's programs may link the static library, so that stays on.
             let on = wanted.value(name).filter(|_| {
                 switches::kind_of(name).is_none_or(|kind| Some(kind) == wanted.linkage)
             })?;
-            let pair = SPELLINGS.iter().find(|pair| pair[usize::from(!on)] == value)?;
-            Some((name, pair[usize::from(on)]))
+            Some((name, flipped(value, on)?))
         })
+    }
+
+    /// The switches that are on, with the value that turns each off.
+    pub(super) fn features(&self) -> impl Iterator<Item = (&String, &'static str)> {
+        let off = |name: &str, value| flipped(value, switches::off_value(name));
+        self.variables.iter().filter_map(move |(name, value)| Some((name, off(name, value)?)))
     }
 
     /// The default goal and its rule. It may be only another name, as in `default: all`.

@@ -12,7 +12,7 @@ impl MakefileText {
     pub(super) fn read(folder: &Path) -> Result<Self> {
         const OTHER_SYSTEMS: [&str; 8] =
             ["bsd", "cmake", "mingw", "msc", "msvc", "nmake", "os2", "win"];
-        let mut listing = files::list(folder, detect::is_aside)?;
+        let mut listing = files::list(folder, |inner| detect::is_aside(folder, inner))?;
         listing.retain(|path| {
             let name = files::name_of(path).to_lowercase();
             let is_makefile =

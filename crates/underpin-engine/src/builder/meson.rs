@@ -6,8 +6,8 @@ use underpin_base::{Result, files};
 
 use super::context::Context;
 use super::meson_source::{Kind, declared_options, installed_targets};
-use super::optional::{self, Feature};
-use super::system::{BuildSystem, Phase, Retry, Step, Variant};
+use super::meson_subprojects::refuse_copies_of_needs;
+use super::system::{BuildSystem, Feature, Phase, Step, Variant};
 use super::table::{self, Defines};
 use super::{INSTALL_PREFIX, flags, relocate, switches};
 use crate::manifest::builders::{BuilderName, LibraryKind};
@@ -119,7 +119,20 @@ impl Meson {
         })
     }
 
-    fn setup(&self, context: &Context<'_>, without: &[Feature]) -> Result<Step> {
+    /// The values for the project's options that turn its extras off and choose the kind of library.
+    fn choose(&self, context: &Context<'_>) -> Vec<(String, String)> {
+        let linkage = context.wanted.linkage.map_or("shared", LibraryKind::name);
+        let mut chosen = vec![("default_library".to_owned(), linkage.to_owned())];
+        for (name, kind) in declared_options(&context.project) {
+            if let (true, Some(on)) = (kind.is_switch(), context.wanted.value(&name)) {
+                chosen.push((name, kind.spell(on_or_off(on))));
+            }
+        }
+        chosen.retain(|(name, _)| !self.options.contains_key(name));
+        chosen
+    }
+
+    fn setup(&self, context: &Context<'_>) -> Result<Step> {
         let (work, mut command) = (context.work, context.command(context.program()));
         // It recognises those folders only when no `..` is in their path.
         relocate::anchor(&work.needs())?;
@@ -135,21 +148,12 @@ impl Meson {
             ("buildtype", "plain"),
             ("b_ndebug", "true"),
             ("b_pie", if context.flags.pie { "true" } else { "false" }),
-            ("default_library", context.wanted.linkage.map_or("shared", LibraryKind::name)),
             // A download inside the build would be pinned by nothing in the manifest.
             ("wrap_mode", "nodownload"),
         ];
         let declared = declared_options(&context.project);
-        let switches =
-            declared.iter().filter(|(_, kind)| matches!(kind, Kind::Boolean | Kind::Feature));
-        let switches = switches
-            .filter_map(|(name, _)| Some((name.as_str(), on_or_off(context.wanted.value(name)?))));
-        let turned_off = without.iter().flat_map(|feature| &feature.options);
-        let defaults = defaults
-            .into_iter()
-            .chain(switches)
-            .chain(turned_off.map(|(name, on)| (name.as_str(), on_or_off(*on))))
-            .filter(|(name, _)| !self.options.contains_key(*name));
+        command.args(self.chosen(context)?.iter().map(|option| format!("-D{option}")));
+        let defaults = defaults.into_iter().filter(|(name, _)| !self.options.contains_key(*name));
         for (name, value) in
             defaults.chain(self.options.iter().map(|(name, value)| (&**name, &**value)))
         {
@@ -200,11 +204,15 @@ impl BuildSystem for Meson {
         let mut command = context.command(context.program());
         Ok(vec![match phase {
             Phase::Prepare => return Ok(Vec::new()),
-            Phase::Configure => self.setup(context, &[])?,
-            Phase::Compile if self.targets.is_empty() && !context.wanted.tests => {
-                Step("compile", context.generate(&installed_targets(&context.work.build())))
+            Phase::Configure => self.setup(context)?,
+            Phase::Compile => {
+                refuse_copies_of_needs(context)?;
+                if self.targets.is_empty() && !context.wanted.tests {
+                    Step("compile", context.generate(&installed_targets(&context.work.build())))
+                } else {
+                    Step("compile", context.generate(&self.targets))
+                }
             }
-            Phase::Compile => Step("compile", context.generate(&self.targets)),
             Phase::Install => {
                 command.args(["install", "--no-rebuild"]);
                 Step("install", command)
@@ -222,27 +230,19 @@ impl BuildSystem for Meson {
         }])
     }
 
-    fn retry(
-        &self,
-        phase: Phase<'_>,
-        context: &Context<'_>,
-        failures: &[String],
-    ) -> Result<Option<Retry>> {
-        let mut declared = declared_options(&context.project);
-        declared.retain(|name, kind| {
-            matches!(kind, Kind::Boolean | Kind::Feature) && !self.options.contains_key(name)
-        });
-        let without = optional::features(
-            failures,
-            &Vec::from_iter(declared.keys().map(String::as_str)),
-            context,
-        );
-        let (Phase::Configure, Some(new)) = (phase, without.get(failures.len() - 1)) else {
-            return Ok(None);
-        };
-        Ok(Some(Retry {
-            steps: vec![self.setup(context, &without)?],
-            note: Some(new.note("meson.options")),
-        }))
+    fn chosen(&self, context: &Context<'_>) -> Result<Vec<String>> {
+        Ok(self.choose(context).iter().map(|(name, value)| format!("{name}={value}")).collect())
+    }
+
+    fn features(&self, context: &Context<'_>) -> Vec<Feature> {
+        let mut features = Vec::new();
+        for (name, kind) in declared_options(&context.project) {
+            let off = switches::off_value(&name);
+            let given = self.options.get(&name).map(|value| kind.spell(value));
+            if kind.is_switch() && given != Some(kind.spell(on_or_off(off))) {
+                features.push(Feature::in_table("meson.options", &name, off));
+            }
+        }
+        features
     }
 }

@@ -18,6 +18,9 @@ pub(super) enum Kind {
 }
 
 impl Kind {
+    pub(super) fn is_switch(&self) -> bool {
+        matches!(self, Self::Boolean | Self::Feature)
+    }
     /// The manifest spells booleans, options and lists as CMake does.
     pub(super) fn spell(&self, value: &str) -> String {
         let spellings = match (value, self) {

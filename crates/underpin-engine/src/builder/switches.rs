@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::provided::plain_name;
+use super::system::Feature;
 use crate::manifest::builders::LibraryKind;
 
 /// What a project builds besides its libraries and programs.
@@ -86,33 +88,59 @@ fn subject(option: &str) -> Option<(String, bool)> {
         .then(|| (words[place].clone(), words.iter().any(|word| is_in(NEGATIONS, word))))
 }
 
-/// The value that turns `option` off, if it decides whether the project uses `library`.
-pub(super) fn without(library: &str, option: &str) -> Option<bool> {
-    let plain = |words: &[String]| words.concat().trim_start_matches("lib").to_owned();
+/// The value of a boolean option with which its subject is off.
+pub(super) fn off_value(option: &str) -> bool {
+    words(option).iter().any(|word| is_in(NEGATIONS, word))
+}
+
+/// Whether `option` decides if the project uses `library`.
+pub fn is_about(option: &str, library: &str) -> bool {
     let all = words(option);
     // Such an option chooses between two copies of the library.
     if all.iter().any(|word| is_in("bundled external internal system vendored", word)) {
-        return None;
+        return false;
     }
-    let end = all.iter().rposition(|word| !is_in(FILLERS, word) && !is_in(NEGATIONS, word))?;
-    let is_about = (0..=end).any(|start| plain(&all[start..=end]) == plain(&words(library)));
-    is_about.then(|| all.iter().any(|word| is_in(NEGATIONS, word)))
+    let end = all.iter().rposition(|word| !is_in(FILLERS, word) && !is_in(NEGATIONS, word));
+    let library = plain_name(library);
+    end.is_some_and(|end| (0..=end).any(|start| plain_name(&all[start..=end].concat()) == library))
 }
 
-/// The arguments for a configure script whose help is `help`, but for the options in `given`.
-pub(super) fn configure_arguments(help: &str, given: &[String], wanted: &Wanted) -> Vec<String> {
+/// The options that a configure script's help lists, without their dashes.
+fn listed(help: &str) -> BTreeSet<&str> {
     let mut offered = BTreeSet::new();
     for line in help.lines() {
         let line = line.trim_start().trim_start_matches(['[', '"']);
         let end = line.find(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c));
         offered.extend(line[..end.unwrap_or(line.len())].strip_prefix("--"));
     }
-    let feature = |option: &str| {
+    offered
+}
+
+/// What a configure script can be told to leave out, with the manifest's list `key`, which has `given`.
+pub(super) fn configure_features(help: &str, key: &str, given: &[String]) -> Vec<Feature> {
+    let mut offered = listed(help);
+    offered.retain(|option| off_value(option) && !given.contains(&format!("--{option}")));
+    let feature = |option: &str| Feature {
+        option: option.to_owned(),
+        off: format!("add `\"--{option}\"` to `{key}`"),
+    };
+    offered.into_iter().map(feature).collect()
+}
+
+/// Whether one of a configure script's arguments sets the same as `option`, to whichever value.
+pub(super) fn is_given(option: &str, given: &[String]) -> bool {
+    let subject = |option: &str| {
         let option = option.trim_start_matches('-').split('=').next().unwrap_or_default();
         let starts = ["enable-", "disable-", "with-", "without-", "no-"];
         starts.iter().find_map(|start| option.strip_prefix(start)).unwrap_or(option).to_owned()
     };
-    offered.retain(|option| given.iter().all(|other| feature(other) != feature(option)));
+    given.iter().any(|other| subject(other) == subject(option))
+}
+
+/// The arguments for a configure script whose help is `help`, but for the options in `given`.
+pub(super) fn configure_arguments(help: &str, given: &[String], wanted: &Wanted) -> Vec<String> {
+    let mut offered = listed(help);
+    offered.retain(|option| !is_given(option, given));
     // A script is sure to know only the spellings that it lists.
     let arguments = offered.into_iter().filter(|option| wanted.value(option) == Some(true));
     arguments.map(|option| format!("--{option}")).collect()
@@ -120,7 +148,7 @@ pub(super) fn configure_arguments(help: &str, given: &[String], wanted: &Wanted)
 
 #[cfg(test)]
 mod tests {
-    use super::{LibraryKind, Wanted, configure_arguments, without};
+    use super::{LibraryKind, Wanted, configure_arguments, is_about, off_value};
 
     fn wanted() -> Wanted {
         Wanted { tests: false, linkage: Some(LibraryKind::Shared), name: "benchmark".into() }
@@ -157,7 +185,7 @@ mod tests {
             ("ZLIB", "ZLIB_COMPAT", None),
             ("ssl", "WITH_WOLFSSL", None),
         ] {
-            assert_eq!(without(library, option), value, "{option}");
+            assert_eq!(is_about(option, library).then(|| off_value(option)), value, "{option}");
         }
     }
 

@@ -1,5 +1,6 @@
 //! What each builder provides.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -40,11 +41,24 @@ pub enum Phase<'a> {
 /// One command of a build, with the name that progress and errors call it by.
 pub struct Step(pub &'static str, pub Command);
 
-/// A further attempt at a phase.
+/// A second attempt at a phase, with the same options and goals in a safer order.
 pub struct Retry {
     pub steps: Vec<Step>,
-    /// What the user must know of it.
-    pub note: Option<String>,
+    pub note: &'static str,
+}
+
+/// A part of a project that is on, and that one of its options turns off.
+pub struct Feature {
+    pub option: String,
+    /// What to do in the manifest, as the end of a hint.
+    pub off: String,
+}
+
+impl Feature {
+    /// `key` is the manifest's table for such options, and `value` is in TOML.
+    pub(super) fn in_table(key: &str, option: &str, value: impl Display) -> Self {
+        Self { option: option.to_owned(), off: format!("set `{key}.{option} = {value}`") }
+    }
 }
 
 pub trait BuildSystem {
@@ -69,15 +83,24 @@ pub trait BuildSystem {
     /// and may write the files that its commands read.
     fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>>;
 
-    /// What to try after a phase has failed, without a default that the project may not bear.
-    /// `failures` has the output of each attempt so far.
-    fn retry(
-        &self,
-        _phase: Phase<'_>,
-        _context: &Context<'_>,
-        _failures: &[String],
-    ) -> Result<Option<Retry>> {
+    /// What to try once after a phase has failed. It gives up nothing.
+    fn retry(&self, _phase: Phase<'_>, _context: &Context<'_>) -> Result<Option<Retry>> {
         Ok(None)
+    }
+
+    /// The project's own options that underpin has set. It is asked after the configure phase.
+    fn chosen(&self, _context: &Context<'_>) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// What the manifest can do about a failed install step.
+    fn install_hint(&self, _context: &Context<'_>) -> Option<String> {
+        None
+    }
+
+    /// For the hints of a failed step.
+    fn features(&self, _context: &Context<'_>) -> Vec<Feature> {
+        Vec::new()
     }
 
     /// A file that every configure step reads, if the build files know each object's headers.

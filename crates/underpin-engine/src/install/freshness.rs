@@ -37,7 +37,7 @@ impl Assessment {
     }
 
     /// The output, unless it has yet to be made.
-    pub(super) fn output(&self) -> Option<&Output> {
+    pub fn output(&self) -> Option<&Output> {
         match &self.freshness {
             Freshness::Installed { artifact, .. } => Some(&artifact.output),
             Freshness::Stored(entry) => Some(&entry.output),

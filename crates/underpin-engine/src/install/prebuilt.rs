@@ -77,6 +77,7 @@ impl Installer<'_> {
             stage::licences(&made.tree(), &unit.dep, &sdk.root, Path::new(""), task)?;
         }
         let output = sdk.copy_to(&made.tree())?;
+        stage::pointers::refuse(&made.tree(), None)?;
         self.check_sdk(unit)?;
         self.keep(unit, &made, made.record(unit.key, output, Cleanness::Clean)?, &[])
     }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use underpin_base::{Error, Host, Result, Sha256, Target, error, files};
-use underpin_source::{Pinned, archive};
+use underpin_source::{Pinned, Place, archive};
 
 use super::channel::{self, Channel};
 use super::lock::{FILE_NAME, Package, ToolchainLock};
@@ -29,6 +29,7 @@ pub struct Pins {
     pub root: PathBuf,
     packages: Vec<Package>,
     channel: Channel,
+    locked_channel: String,
     installed: OnceLock<Result<()>>,
 }
 
@@ -67,6 +68,7 @@ impl Pins {
             root: cache.work.join(format!("{TOOLCHAIN}{}", id.short())),
             packages: record.packages.clone(),
             channel,
+            locked_channel: record.channel.clone(),
             installed: OnceLock::new(),
         })
     }
@@ -121,7 +123,10 @@ impl Pins {
         fetcher: &Fetcher<'_>,
         take: impl Fn(usize, &Pinned, Verified) -> Result<()> + Sync,
     ) -> Result<()> {
-        let place = self.channel.place(fetcher.host)?;
+        let place = self.channel.place(fetcher.host, &self.locked_channel)?;
+        let is_known = place.is_some();
+        // Without an address, mirrors and caches still know a package by its name.
+        let place = place.unwrap_or_else(|| Place::Local(fetcher.checkout.join(channel::NAME)));
         let mut pending = Vec::from_iter(self.packages.iter().enumerate());
         pending.sort_by_key(|(_, package)| Reverse(package.size));
         let pending = Mutex::new(pending.into_iter());
@@ -129,7 +134,10 @@ impl Pins {
         let one = |(index, package): (usize, &Package)| {
             let title = format!("{} {}", package.name, package.version);
             let pinned = Pinned::new(vec![place.join(&package.file)], package.sha256, None)?;
-            let file = fetcher.file(&pinned, &fetcher.reporter.task(title.clone()));
+            let mut file = fetcher.file(&pinned, &fetcher.reporter.task(title.clone()));
+            if !is_known {
+                file = file.map_err(channel::unknown_address);
+            }
             file.and_then(|file| take(index, &pinned, file)).map_err(|error| error.about(title))
         };
         std::thread::scope(|scope| {

@@ -27,6 +27,7 @@ pub struct Record {
     /// The triple of the machines that run it.
     pub(super) host: String,
     pub(super) target: String,
+    /// Its address, or only its name.
     pub(super) channel: String,
     pub(super) packages: Vec<Package>,
 }

@@ -27,6 +27,7 @@ pub struct Solver<'a> {
 struct Listed {
     name: String,
     version: String,
+    url: String,
     subdir: String,
     #[serde(rename = "fn")]
     file: String,
@@ -75,8 +76,9 @@ impl Solver<'_> {
         }
         let listed: Vec<Listed> = serde_json::from_value(answer["actions"]["LINK"].take())
             .map_err(|error| error!("cannot read micromamba's answer: {error}"))?;
+        let channel = channel::for_lock(listed.first().map_or("", |package| &package.url));
         let mut packages = Vec::from_iter(listed.into_iter().map(
-            |Listed { name, version, subdir, file, size, sha256 }| Package {
+            |Listed { name, version, subdir, file, size, sha256, .. }| Package {
                 name,
                 version,
                 file: format!("{subdir}/{file}"),
@@ -85,12 +87,7 @@ impl Solver<'_> {
             },
         ));
         packages.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Record {
-            host: host.to_string(),
-            target: target.to_string(),
-            channel: channel::NAME.to_owned(),
-            packages,
-        })
+        Ok(Record { host: host.to_string(), target: target.to_string(), channel, packages })
     }
 
     /// An error, if the channel answers and has nothing that fits `spec`.

@@ -87,6 +87,7 @@ fn has_harmless_names(entry: &Entry) -> bool {
     let is_plain = |name: &str| !name.contains(char::is_control);
     let output = &entry.output;
     output.libraries.iter().all(|library| is_plain(&library.name))
+        && output.options.iter().all(|option| is_plain(option))
         && output.reads.iter().all(|reads| reads.text().lines().all(is_plain))
         && output
             .compiled

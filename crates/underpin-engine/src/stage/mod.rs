@@ -5,8 +5,9 @@ mod libraries;
 mod linkage;
 mod links;
 mod pick;
-
+pub mod pointers;
 mod strip;
+mod thin;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -40,6 +41,8 @@ pub fn stage(
     if let Some((path, text)) = &recipe.options_header {
         files::replace(&tree.join("include").join(path), text.as_bytes())?;
     }
+    thin::make_whole(tree, work, toolchain)?;
+    pointers::refuse(tree, Some(&work.source()))?;
     let mut binaries = binaries::read(tree)?;
     links::derive(tree, &plugins, &mut binaries)?;
     if let Some(wanted) = built.linkage {
@@ -115,6 +118,7 @@ pub fn stage(
         sdk: None,
         compiled,
         builder: Some(built.builder.clone()),
+        options: built.options.clone(),
         programs: built.programs.clone(),
         reads: Some(built.reads.clone()),
     }))

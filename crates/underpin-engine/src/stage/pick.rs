@@ -196,7 +196,7 @@ impl Picker<'_> {
     /// Copies the real file behind `found` into `folder`, with a link under the name that was asked for.
     fn binary(&self, found: &Path, folder: &Path) -> Result<PathBuf> {
         let real = files::resolve(&self.root.join(found))?;
-        if elf::read(&real)?.is_none() {
+        if !elf::is_code(&real)? {
             return Err(Error::new(format!("{} is not an ELF library", found.display())));
         }
         let (name, real_name) = (files::name_of(found), files::name_of(&real));

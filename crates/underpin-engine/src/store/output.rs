@@ -63,6 +63,9 @@ pub struct Output {
     /// `None` for what is prebuilt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub builder: Option<String>,
+    /// The project's own options that underpin has set, as the build system was given them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
     /// The programs that it ran and the key lacks, because only the source could tell.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub programs: Vec<Input>,

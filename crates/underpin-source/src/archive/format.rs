@@ -60,7 +60,7 @@ pub fn describe(head: &[u8]) -> Option<&'static str> {
     }
     let text = head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(head);
     let text = text.trim_ascii_start().to_ascii_lowercase();
-    if text.starts_with(b"version https://git-lfs.github.com/spec/") {
+    if text.starts_with(crate::lfs::START) {
         return Some("a Git LFS pointer");
     }
     let has = |tag: &&str| memchr::memmem::find(&text, tag.as_bytes()).is_some();

@@ -63,9 +63,9 @@ fn run(host: &Host, arguments: &[OsString]) -> u8 {
         let described = examples::add_to(relevance::hide_unused(Cli::command()), host.command);
         described.bin_name(host.command).try_get_matches_from(arguments)
     });
-    let Cli { command, shared } = match matches.and_then(|matches| Cli::from_arg_matches(&matches))
-    {
-        Ok(cli) => cli,
+    let parsed = matches.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let (Cli { command, shared }, matches) = match parsed {
+        Ok(parsed) => parsed,
         Err(usage) => {
             _ = usage.print();
             return if usage.use_stderr() { 2 } else { 0 };
@@ -79,7 +79,9 @@ fn run(host: &Host, arguments: &[OsString]) -> u8 {
     let terminal = std::io::stderr().is_terminal() && host.text("TERM") != Some("dumb");
     let colour = terminal && host.variable("NO_COLOR").is_none();
     let reporter = Reporter::new(verbosity, terminal && host.variable("CI").is_none(), colour);
-    match dispatch(host, &reporter, &settings(host, shared, &command), command) {
+    let done = relevance::refuse_harmful(&matches)
+        .and_then(|()| dispatch(host, &reporter, &settings(host, shared, &command), command));
+    match done {
         Ok(()) => 0,
         Err(error) => {
             reporter.error(&error);

@@ -1,6 +1,10 @@
-//! Which of the shared flags a command's `--help` shows. Every command accepts all of them.
+//! Which of the shared flags a command uses. It accepts the others too, unless ignoring one would do harm.
 
-use clap::{Arg, Command};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Command, CommandFactory};
+use underpin_base::{Result, error};
+
+use super::args::Cli;
 
 const SELECTION: &str = "platform product option target";
 const COMPILERS: &str = "toolchain sysroot toolchain-file";
@@ -28,6 +32,33 @@ const USED: &[(&str, &[&str])] = &[
     ("doctor", &["manifest prefix", SELECTION, COMPILERS, SOURCES, ENTRIES]),
     ("completions", &[]),
 ];
+
+/// A command that deletes refuses a flag which seems to spare something, or to point at another place.
+pub(super) fn refuse_harmful(matches: &ArgMatches) -> Result<()> {
+    let (command, flags, instead) = match matches.subcommand() {
+        Some(("clean", own)) if !own.contains_id("names") => (
+            "clean",
+            &["platform", "product", "option", "remote-cache"][..],
+            "`clean NAME` removes one dependency, and `clean` all that underpin has made in this checkout",
+        ),
+        Some(("cache", own)) if own.subcommand_name() == Some("gc") => {
+            ("cache gc", &["remote-cache"][..], "`cache gc` shrinks only this machine's cache")
+        }
+        _ => return Ok(()),
+    };
+    for flag in Cli::command().get_arguments() {
+        let (id, long) = (flag.get_id().as_str(), flag.get_long().unwrap_or_default());
+        if flags.contains(&long) && matches.value_source(id) == Some(ValueSource::CommandLine) {
+            let mut values = matches.get_raw(id).into_iter().flatten();
+            if values.any(|value| value != if long == "platform" { "all" } else { "none" }) {
+                return Err(error!("`{command}` cannot be limited with --{long}")
+                    .hint(instead)
+                    .usage());
+            }
+        }
+    }
+    Ok(())
+}
 
 fn words(groups: &[&'static str]) -> Vec<&'static str> {
     groups.iter().flat_map(|group| group.split(' ')).chain(["verbose", "quiet"]).collect()

@@ -12,9 +12,9 @@ pub(crate) fn run(workspace: &Workspace<'_>, json: bool) -> Result<()> {
     let prefix = Prefix::open(&workspace.prefix)?;
     let installer = workspace.installer(&plan, &BuildOptions::default());
     let mut deps: Vec<Value> = Vec::new();
-    for (unit, Assessment { freshness, changes, reason, .. }) in
-        plan.units.iter().zip(installer.assess_all(Some(&prefix)))
-    {
+    for (unit, assessment) in plan.units.iter().zip(installer.assess_all(Some(&prefix))) {
+        let options = assessment.output().map(|output| output.options.clone()).unwrap_or_default();
+        let Assessment { freshness, changes, reason, .. } = assessment;
         let sdk = sdk_status(&unit.dep);
         let (changes, reason) =
             sdk.clone().map_or((changes, reason), |(_, reason)| (Vec::new(), reason));
@@ -29,7 +29,8 @@ pub(crate) fn run(workspace: &Workspace<'_>, json: bool) -> Result<()> {
             let dep = &unit.dep;
             deps.push(json!({
                 "name": dep.name, "version": dep.version, "key": unit.key, "status": status, "reason": reason,
-                "changes": changes, "inputs": unit.inputs, "included_from": workspace.manifest.origin(&dep.name),
+                "changes": changes, "inputs": unit.inputs, "chosen_options": options,
+                "included_from": workspace.manifest.origin(&dep.name),
             }));
             continue;
         }
@@ -44,6 +45,9 @@ pub(crate) fn run(workspace: &Workspace<'_>, json: bool) -> Result<()> {
             workspace.reporter.data(format!("  key: {}", unit.key))?;
             for input in &unit.inputs {
                 workspace.reporter.data(format!("  {}: {}", input.name(), input.shown()))?;
+            }
+            for option in options {
+                workspace.reporter.data(format!("  underpin chose: {option}"))?;
             }
         }
     }

@@ -60,22 +60,6 @@ fn a_failed_compile_shows_the_step_the_first_errors_and_the_log() {
 }
 
 #[test]
-fn a_failed_configure_shows_cmakes_error_and_names_a_missing_tool() {
-    let library = Library::new("demo").cmake("set(CMAKE_FIND_ROOT_PATH /none)\nset(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM ONLY)\nfind_package(BISON REQUIRED)");
-    let run = Project::with(&library, "").run("deps").fails();
-    run.error(
-        "
-        error: demo 1.2.3: the configure step failed (exit status: 1)
-          CMake Error at [..]
-            Could NOT find BISON [..]
-          ...
-          log: [CACHE]/v1/logs/demo-[..].log
-        hint: install the package `bison`
-        hint: `underpin shell demo` opens the build folder with this step's environment",
-    );
-}
-
-#[test]
 fn subdir_names_a_project_below_the_root() {
     let project = Project::new();
     Library::new("demo").write(&project, "source/build/cmake");

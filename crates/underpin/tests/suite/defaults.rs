@@ -22,6 +22,39 @@ fn tests_examples_and_manuals_are_off_unless_asked_for() {
 }
 
 #[test]
+fn the_chosen_options_are_stored_with_the_result() {
+    let library =
+        Library::new("demo").cmake("option(DEMO_DOCS \"\" ON)\noption(DEMO_TESTS \"\" ON)");
+    let project = Project::with(&library, "cmake.defines.DEMO_TESTS = true\n");
+    project.run("deps").ok();
+    project.run("explain demo").ok().prints("\n  underpin chose: DEMO_DOCS=OFF\n");
+    project.run("clean").ok();
+    assert_eq!(
+        project.run("explain --json").ok().json()["deps"][0]["chosen_options"],
+        serde_json::json!(["BUILD_SHARED_LIBS=ON", "BUILD_TESTING=OFF", "DEMO_DOCS=OFF"])
+    );
+}
+
+#[test]
+fn a_program_may_link_the_kind_of_library_that_is_not_wanted() {
+    let library = Library::new("demo").file("main.c", "int main(void) {}\n").cmake(
+        "option(DEMO_SHARED \"\" ON)\noption(DEMO_STATIC \"\" ON)\nadd_executable(main main.c)\n\
+         if(NOT DEMO_STATIC)\nmessage(FATAL_ERROR \"main needs the static library\")\nendif()",
+    );
+    Project::with(&library, "").run("deps").ok();
+}
+
+#[test]
+fn headers_are_found_in_a_folder_of_any_name() {
+    for header in ["include/demo/a.hpp", "include/vendor/test/deep/down/a.h"] {
+        let project = Project::new();
+        project.write(format!("src/{header}"), "").manifest("[deps.demo]\npath = \"src\"\n");
+        project.run("deps").ok();
+        assert!(project.prefix().join(header).is_file());
+    }
+}
+
+#[test]
 fn linkage_sets_a_switch_of_the_projects_own() {
     let library = Library::new("demo").edit(
         "CMakeLists.txt",

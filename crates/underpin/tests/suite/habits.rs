@@ -156,7 +156,8 @@ fn a_failed_configure_names_the_keys_that_would_help() {
             Could not find a package configuration file provided by "Absent" [..]
             ...
           log: [CACHE]/v1/logs/demo-[..].log
-        hint: if it lacks a library, list one that is built here in `needs`, allow the host's in `system-libs`, or turn the feature off in `cmake.defines`
+        hint: to build with Absent, make it a dependency and list that in `needs`, or allow the host's in `system-libs`
+        hint: if Absent is optional, turn it off in `cmake.defines`
         hint: `underpin shell demo` opens the build folder with this step's environment"#,
     );
 }

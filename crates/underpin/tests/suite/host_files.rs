@@ -5,7 +5,9 @@ use crate::fixtures::host_files::{archive, header, sysroot, user, wrapper};
 use crate::harness::{Library, Project, Running, wait_until};
 
 fn with_user(project: &Project, library: Library) {
-    project.manifest(&user(project, library).pinned(project));
+    project
+        .manifest(&user(project, library).pinned(project))
+        .append(crate::fixtures::host_files::ALLOW);
 }
 
 #[test]

@@ -15,7 +15,10 @@ fn each_setting_of_the_manifest_is_an_input() {
     let manifest = project.read("third_party.toml");
     for (setting, expected) in [
         ("cmake.defines.MODE = true", "define MODE added: ON"),
-        ("cmake.targets = [\"demo\"]", "targets added: demo"),
+        (
+            "cmake.targets = [\"demo\"]",
+            "builder changed: from the source -> cmake; targets added: demo",
+        ),
         ("cflags = [\"-DA=1 2\"]", "cflags added: \"-DA=1 2\""),
         ("cxxflags = [\"-DB\"]", "cxxflags added: -DB"),
         ("ldflags = [\"-lm\"]", "ldflags added: -lm"),
@@ -59,7 +62,7 @@ fn a_rebuild_prints_the_old_and_the_new_value() {
         .run("explain demo")
         .ok()
         .prints("would be restored: define LEVEL changed: 2 -> 1")
-        .prints("\n  recipe: 1\n");
+        .prints("\n  recipe: ");
 }
 
 #[test]

@@ -214,14 +214,17 @@ fn runpath_can_be_turned_off() {
 }
 
 #[test]
-fn the_prefix_holds_exactly_the_last_selection() {
-    let project = Project::demo("");
-    project.append(&Library::new("other").pinned(&project));
+fn clean_refuses_a_flag_that_seems_to_spare_something() {
+    let project = Project::demo("[platform.none]\ndeps = []\n");
     project.run("deps").ok();
-    project.write(project.prefix().join("lib/stray.txt"), "");
-    project.run("deps other").ok().says("removed lib/stray.txt from the prefix");
-    assert!(!listing(&project).contains("demo") && listing(&project).contains("libother.so"));
-    assert_eq!(project.deps("demo").0, "restored");
+    for line in ["clean --platform none", "-g normal clean", "clean --packages --option x"] {
+        project.run(line).exits(2).says("`clean` cannot be limited with --");
+    }
+    project.run("cache gc --max-size 0 --remote-cache /srv/cache").exits(2);
+    assert_eq!((project.deps("").0.as_str(), project.store().len()), ("fresh", 1));
+    project.run("clean demo --platform none").ok();
+    project.run("clean --platform all").ok();
+    assert!(!project.prefix().exists());
 }
 
 #[test]

@@ -49,49 +49,6 @@ fn a_host_library_is_found_only_when_the_manifest_allows_it() {
 }
 
 #[test]
-fn a_required_host_library_is_an_error_that_names_the_keys() {
-    Project::with(&cmake("find_package(ZLIB REQUIRED)"), "").run("deps").fails().error(
-        "
-        error: demo 1.2.3: the configure step failed (exit status: 1)
-          CMake Error at [..]
-            Could NOT find ZLIB [..]
-          ...
-          log: [CACHE]/v1/logs/demo-[..].log
-        hint: if it lacks a library, list one that is built here in `needs`, allow the host's in `system-libs`, or turn the feature off in `cmake.defines`
-        hint: `underpin shell demo` opens the build folder with this step's environment",
-    );
-}
-
-#[test]
-fn a_default_feature_whose_library_is_hidden_is_turned_off_and_said() {
-    let meson = optional_zlib()
-        .without("CMakeLists.txt")
-        .file("meson_options.txt", "option('zlib', type: 'feature', value: 'enabled')\n")
-        .file("meson.build", "project('demo', 'c')\ndependency('zlib', required: get_option('zlib'))\nlibrary('demo', 'demo.c', include_directories: 'include', install: true)\n");
-    for (library, option) in [
-        (
-            cmake("option(WITH_ZLIB \"\" ON)\nif(WITH_ZLIB)\nfind_package(ZLIB REQUIRED)\nendif()"),
-            "cmake.defines.WITH_ZLIB",
-        ),
-        (meson, "meson.options.zlib"),
-        (
-            cmake(
-                "option(DEMO_TOOLS \"\" ON)\nif(DEMO_TOOLS)\nfind_package(ZLIB)\ntarget_link_libraries(demo PRIVATE ZLIB::ZLIB)\nendif()",
-            ),
-            "cmake.defines.DEMO_TOOLS",
-        ),
-    ] {
-        let project = Project::with(&library, "");
-        project.run("deps").ok().says(&format!("as with `{option} = false`; to use"));
-        project
-            .append(&format!("{option} = true\n"))
-            .run("deps")
-            .fails()
-            .never_says("builds without");
-    }
-}
-
-#[test]
 fn meson_options_of_each_type_take_the_manifests_values_and_the_defaults() {
     let options = "option('trace', type: 'feature', value: 'auto')\noption('tests', type: 'feature', value: 'enabled')\n\
                    option('mode', type: 'combo', choices: ['no', 'yes'])\n";
@@ -111,6 +68,7 @@ fn meson_options_of_each_type_take_the_manifests_values_and_the_defaults() {
     );
     project.append(&base.pinned(&project)).run("deps").ok();
     assert!(names_in(&project, "lib").contains("libdemo.so"));
+    project.run("explain demo").ok().prints("underpin chose: tests=disabled");
     project.run("deps --target aarch64-unknown-linux-gnu").ok();
 }
 

@@ -2,13 +2,13 @@
 
 use crate::caches::servers::Nginx;
 use crate::fixtures::caches::{built, forget};
-use crate::fixtures::host_files::{archive, header, user};
+use crate::fixtures::host_files::{ALLOW, archive, header, user};
 use crate::harness::{Library, Project, installed};
 
 #[test]
 fn machines_with_other_host_files_share_a_remote_cache_without_displacing_each_other() {
     let (project, server) = (Project::new(), Nginx::start());
-    project.manifest(&user(&project, Library::new("demo")).pinned(&project));
+    project.manifest(&user(&project, Library::new("demo")).pinned(&project)).append(ALLOW);
     let flags = format!("--remote-cache {}/cache --push", server.url);
     for is_new in [true, false] {
         for value in 1..=3 {
@@ -42,7 +42,7 @@ fn every_way_to_call_the_compiler_reports_its_files() {
                 .file("Makefile", &makefile)
                 .pinned(&project),
         );
-        project.run("deps").ok().says("host-archive");
+        project.append(ALLOW).run("deps").ok().says("host-archive");
         header(&project, 2);
         project.run("deps").ok().says("host.h changed");
         archive(&project, 20);

@@ -71,7 +71,7 @@ fn random_changes_to_the_machine_give_the_bytes_of_clean_builds() {
         .write(&project, "native");
     let compiler = wrapper(&project, "");
     let manifest = |sysroot: String| {
-        project.manifest(&format!("[target.{}]\nsysroot = \"{sysroot}\"\n[deps.demo]\npath = \"native\"\ncc = \"{compiler}\"\n", triple()))
+        project.manifest(&format!("[target.{}]\nsysroot = \"{sysroot}\"\n[deps.demo]\npath = \"native\"\ncc = \"{compiler}\"\n{}", triple(), crate::fixtures::host_files::ALLOW))
     };
     manifest(sysroot(&project, "first", 1)).run("deps").ok();
     let mut random = fastrand::Rng::with_seed(14);

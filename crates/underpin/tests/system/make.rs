@@ -92,14 +92,15 @@ fn a_protection_that_the_makefile_turns_off_is_refused_with_the_file() {
 }
 
 #[test]
-fn an_install_that_expects_root_or_the_other_kind_of_library_succeeds() {
+fn an_install_may_expect_root_and_loses_no_goal_unless_told() {
     let install = "install:\n\tinstall -o no-such-user -gnogroup -D libdemo.so.1 -t $(DESTDIR)$(PREFIX)/lib\n\
         \tchown no-such-user $(DESTDIR)$(PREFIX)/lib\ninstall-lib:\n\tcp libdemo.a $(DESTDIR)$(PREFIX)/lib\n";
     let project = Project::with(&with_makefile(&format!("default: all\n{LIBRARY}{install}")), "");
     project
         .run("deps")
-        .ok()
-        .says("`make install install-lib` has failed, so only `make install` is run");
+        .fails()
+        .says("underpin chose `make install install-lib`; `make.install-targets`");
+    project.append("make.install-targets = [\"install\"]\n").run("deps").ok();
     assert_eq!(names_in(&project, "lib"), "libdemo.so libdemo.so.1");
 }
 
@@ -110,6 +111,7 @@ fn a_makefile_that_configures_itself_does_so_with_the_wanted_switches() {
     let project = Project::with(&with_makefile(makefile), "");
     project.run("deps").ok();
     assert_eq!(names_in(&project, "lib"), "libdemo-yes.so");
+    project.run("explain demo").ok().prints("underpin chose: SHARED=yes");
 }
 
 #[test]

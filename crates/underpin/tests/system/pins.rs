@@ -88,6 +88,13 @@ fn packages_come_from_the_channel_once_whatever_is_killed_or_runs_beside() {
             .any(|request| request.starts_with("GET /noarch/sysroot_linux-64-2.28"))
     );
 
+    // With no setting and no conda client, the address is the lock file's.
+    let other = Project::demo("");
+    pin(&other).write("third_party.local.toml", "");
+    other.run("toolchain install").fails().says("the lock file has no address for conda-forge");
+    other.replace("third_party.toolchain.lock", "\"conda-forge\"", &format!("{:?}", channel.url));
+    other.run(&format!("fetch --target {}", crate::harness::triple())).ok();
+
     let target = format!("--target {}", crate::harness::triple());
     project.run(&format!("fetch --offline --to carried {target}")).ok();
     assert!(

@@ -106,6 +106,15 @@ fn a_released_mirror_serves_a_git_commit() {
 }
 
 #[test]
+fn a_released_remote_cache_serves_a_git_commit() {
+    let project = released::project(&["remote-git"]);
+    project
+        .run(&format!("deps --offline --remote-cache {}", project.path("remote").display()))
+        .ok();
+    assert_eq!(project.read(project.prefix().join("share/note.txt")), "from a commit\n");
+}
+
+#[test]
 fn an_annotated_tag_is_pinned_by_its_id_and_travels_through_a_remote_cache() {
     let project = Project::new();
     let commit = repositories(&project);

@@ -50,6 +50,14 @@ fn infer(path: &str) -> (Option<&str>, Option<&str>) {
         return (repository, None);
     }
 
+    // Debian's names may have numbers, as in `libusb-1.0_1.0.28.orig.tar.gz`, and never an underscore.
+    if path.contains(".orig.")
+        && let Some((name, version)) = stem.split_once('_')
+        && let Some(version) = version_in(version)
+    {
+        return (Some(name), Some(version));
+    }
+
     let starts = stem.match_indices(['-', '_']).map(|(at, _)| at + 1);
     let splits = || {
         let all = [0].into_iter().chain(starts.clone());
@@ -111,6 +119,8 @@ mod tests {
         for (path, name, version) in [
             ("/c-ares-1.18.1.tar.gz", "c-ares", "1.18.1"),
             ("/libzstd_1.5.7+dfsg.orig.tar.xz", "libzstd", "1.5.7+dfsg"),
+            ("/libusb-1.0_1.0.28.orig.tar.bz2", "libusb-1.0", "1.0.28"),
+            ("/tzdata_2024b.orig.tar.gz", "tzdata", "2024b"),
             ("/libnl-3-3.7.0.tgz", "libnl-3", "3.7.0"),
             ("/7zip-24.09-src.zip", "7zip", "24.09"),
             ("/demo-2.0.0-rc1.tar.bz2/download", "demo", "2.0.0-rc1"),

@@ -9,7 +9,7 @@ fn graph_shows_needs_versions_and_cache_state() {
         project.append(&format!("{}needs = [{needs}]\n", Library::new(name).pinned(&project)));
     }
     project.run("deps mid").ok();
-    project.run("deps demo").ok();
+    project.run("clean mid").ok();
     assert_eq!(
         project.run("graph").ok().stdout,
         "app 1.2.3 (not built)\n\
@@ -89,6 +89,6 @@ fn help_shows_only_the_flags_that_a_command_uses() {
         .prints("--quiet")
         .never_says("--platform");
     // A hidden flag is still read, wherever it stands.
-    project.run("clean --remote-cache ftp://x").exits(2).says("not a usable remote cache");
-    project.run("--remote-cache ftp://x clean").exits(2).says("not a usable remote cache");
+    project.run("env --remote-cache ftp://x").exits(2).says("not a usable remote cache");
+    project.run("--remote-cache ftp://x env").exits(2).says("not a usable remote cache");
 }

@@ -77,6 +77,7 @@ fn what_was_used_longest_ago_goes_first() {
     let upstream = serve_sources(&project);
     project.deps("old");
     project.deps("new");
+    project.run("clean old").ok();
     assert!(!built(&project, "old"));
     project.run("fetch old").ok();
 

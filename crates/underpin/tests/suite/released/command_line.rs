@@ -35,7 +35,8 @@ fn every_command_accepts_the_shared_flags() {
     let (text, mut seen) = (released::text(LINES), BTreeSet::new());
     for line in text.lines().filter(|line| !line.starts_with('-') && !line.starts_with("help")) {
         let words = if line.starts_with("cache") || line.starts_with("patch") { 2 } else { 1 };
-        if seen.insert(line.split(' ').take(words).collect::<Vec<&str>>()) {
+        // `clean` refuses the flags that seem to spare something.
+        if line != "clean" && seen.insert(line.split(' ').take(words).collect::<Vec<&str>>()) {
             assert_accepted(&format!("{line} {long}"));
             assert_accepted(&format!("-p a -g a -j 1 -vv --offline {line}"));
         }

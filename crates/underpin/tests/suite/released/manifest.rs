@@ -13,24 +13,30 @@ fn every_key() -> Project {
     project
 }
 
+/// Each line of the file `expected/NAME` must be a version or an input of a dependency.
+pub fn assert_explained_as(project: &Project, flags: &str, name: &str) {
+    let output = project.run(&format!("explain --json {flags}")).ok().json();
+    let mut lines = Vec::new();
+    for dep in output["deps"].as_array().unwrap() {
+        let name = dep["name"].as_str().unwrap();
+        lines.push(format!("{name} {}", dep["version"].as_str().unwrap()));
+        lines.extend(dep["inputs"].as_array().unwrap().iter().map(|input| {
+            let [kind, value] = ["kind", "value"].map(|field| input[field].as_str().unwrap());
+            format!("{name}: {kind} = {value}")
+        }));
+    }
+    for line in project.read(format!("expected/{name}")).lines() {
+        // The first release wrote CMake's name where the source decides.
+        let same = [line, &line.replace("builder = cmake", "builder = from the source")];
+        assert!(lines.iter().any(|found| same.contains(&&**found)), "no `{line}` in {lines:#?}");
+    }
+}
+
 #[test]
 fn every_key_means_what_it_meant() {
     let project = every_key();
-    for (name, flags) in [("default", ""), ("edge", "--product edge --option tracing=off")] {
-        let output = project.run(&format!("explain --json --platform train {flags}")).ok().json();
-        let mut lines = Vec::new();
-        for dep in output["deps"].as_array().unwrap() {
-            let name = dep["name"].as_str().unwrap();
-            lines.push(format!("{name} {}", dep["version"].as_str().unwrap()));
-            lines.extend(dep["inputs"].as_array().unwrap().iter().map(|input| {
-                let [kind, value] = ["kind", "value"].map(|field| input[field].as_str().unwrap());
-                format!("{name}: {kind} = {value}")
-            }));
-        }
-        for line in project.read(format!("expected/{name}")).lines() {
-            assert!(lines.iter().any(|found| found == line), "no `{line}` in {lines:#?}");
-        }
-    }
+    assert_explained_as(&project, "--platform train", "default");
+    assert_explained_as(&project, "--platform train --product edge --option tracing=off", "edge");
     assert_eq!(project.run("package --print-spec").ok().stdout, project.read("expected/spec"));
     project.run("explain demo --option small").exits(2);
     project.run("explain demo --option verbose --option tracing=off").exits(2);

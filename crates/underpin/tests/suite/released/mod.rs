@@ -19,6 +19,19 @@
 //! | `every-key` | Written for these tests. `expected/` is from `explain --json` and `package --print-spec` |
 //! | `command-lines` | Written from the definition of the command line |
 //! | `json-fields` | The paths and types in the output of the commands in [`json`], without one that depends on the linker |
+//!
+//! The binary of commit 28d029a wrote or read these:
+//!
+//! | fixture | how it was made |
+//! |---|---|
+//! | `schema-2` | Written for these tests. `expected/` is from `explain --json`, without what depends on the machine |
+//! | `toolchain-lock` | `toolchain update` |
+//! | `remote-with-reads` | `deps words --push` in `checkout`, with and without `--signing-key` |
+//! | `prefix-with-reads` | `deps words` in `checkout` |
+//! | `inputs` | `deps` in `checkout`, with a `Cargo.toml` |
+//! | `remote-git` | `fetch --push` in `git-mirror` |
+//! | `xtask-pin` | `init --git URL --rev COMMIT`, without the Rust files |
+//! | `journal` | `add` in `checkout`, killed as it removed its journal |
 
 mod command_line;
 mod environment;
@@ -27,4 +40,5 @@ mod json;
 mod manifest;
 mod remote;
 mod rust_api;
+mod second;
 mod stored;

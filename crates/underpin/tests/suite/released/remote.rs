@@ -33,19 +33,23 @@ fn with_key(blob: &[u8], old_key: &str, key: &str) -> Vec<u8> {
 
 /// Serves the stored sources, and the entry of `words` under today's key, at `/signed` and `/unsigned`.
 pub fn serve(release: &Release) -> Server {
-    let pointer = released::file("remote", "signed/ac/");
+    serve_from("remote-with-reads", release)
+}
+
+fn serve_from(fixture: &str, release: &Release) -> Server {
+    let pointer = released::file(fixture, "signed/ac/");
     let old_key = pointer.path.rsplit('/').next().unwrap();
     let json: Value = serde_json::from_str(&pointer.content).unwrap();
     let old_hash = json["outputFiles"][0]["digest"]["hash"].as_str().unwrap();
     let (old_blob, old_signature) =
-        (released::file("remote", old_hash).bytes(), signature(old_key, old_hash));
+        (released::file(fixture, old_hash).bytes(), signature(old_key, old_hash));
     assert!(pointer.content.contains(&old_signature), "this test must sign as the release did");
 
     let key = &release.keys[old_key];
     let blob = with_key(&old_blob, old_key, key);
     let hash = sha256(&blob);
     let mut objects: BTreeMap<String, Vec<u8>> = BTreeMap::new();
-    for file in released::files("remote") {
+    for file in released::files(fixture) {
         let mut bytes = file.bytes();
         if file.path.contains("/ac/") {
             let text = file.content.replace(old_hash, &hash);
@@ -79,6 +83,15 @@ fn entries_are_restored() {
 }
 
 #[test]
+fn an_entry_with_no_record_of_its_reads_is_built_again() {
+    let release = Release::new();
+    let server = serve_from("remote", &release);
+    let run =
+        release.project.run(&format!("deps words --json --remote-cache {}/signed", server.url));
+    assert_eq!(run.ok().says("no record of what it read").last_dep().0, "built");
+}
+
+#[test]
 fn a_secret_key_still_belongs_to_its_public_key() {
     let release = Release::new().with("keys");
     let (server, project) = (serve(&release), release.project);
@@ -93,5 +106,8 @@ fn a_secret_key_still_belongs_to_its_public_key() {
 #[test]
 fn sources_are_downloaded() {
     let release = Release::new();
-    release.project.run(&format!("fetch --remote-cache {}/signed", serve(&release).url)).ok();
+    release
+        .project
+        .run(&format!("fetch --remote-cache {}/signed", serve_from("remote", &release).url))
+        .ok();
 }

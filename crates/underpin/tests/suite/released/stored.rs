@@ -5,12 +5,12 @@ use serde_json::Value;
 use crate::fixtures::released::{self, Release, statuses};
 use crate::harness::{Reply, Server};
 
-const FRESH: &str = "demo fresh, extra absent, kit found, parts fresh, words fresh";
-const RESTORED: &str = "demo restored, extra absent, kit found, parts restored, words restored";
+/// Their records do not say what they read.
+const BUILT: &str = "demo built, extra absent, kit found, parts built, words built";
 
 #[test]
-fn a_prefix_is_fresh() {
-    let project = Release::new().with("prefix").project;
+fn a_prefix_is_audited_and_built_again() {
+    let project = Release::new().with("prefix").with("cache").project;
     let audit = project.run("audit --json").ok().json();
     let mut files = audit["files"].as_array().unwrap().iter();
     let checks = &files.find(|file| file["path"] == "lib/libdemo.so.1.2.3").unwrap()["checks"];
@@ -19,7 +19,7 @@ fn a_prefix_is_fresh() {
     assert_eq!(checks["bind-now"]["detail"], "its plugins resolve symbols lazily");
     assert_eq!(checks["fortify"]["verdict"], "pass");
 
-    assert_eq!(statuses(&project.run("deps --json").ok().never_says("removed").json()), FRESH);
+    assert_eq!(statuses(&project.run("deps --json").ok().never_says("removed").json()), BUILT);
     assert_eq!(project.evaluate("demo", "demo_value()"), "3");
 }
 
@@ -77,17 +77,6 @@ fn keys_change_only_with_the_recipe_or_the_machine() {
 }
 
 #[test]
-fn store_entries_are_restored() {
-    let project = Release::new().with("cache").project;
-    // `words` came from a remote cache, and its record names the signer.
-    let run = project.run(&format!("deps --json --trusted-key {}", released::public_key())).ok();
-    assert_eq!(statuses(&run.json()), RESTORED);
-    assert_eq!(project.evaluate("demo", "demo_value()"), "3");
-    let debug = released::file("cache", ".build-id").path;
-    assert!(project.cache.join(&debug[debug.find("debug/").unwrap()..]).is_file());
-}
-
-#[test]
 fn cached_sources_are_used() {
     let project = Release::new().with("cache").project;
     project.run("fetch --offline --to copy").ok();
@@ -100,7 +89,7 @@ fn cached_sources_are_used() {
 #[test]
 fn a_lock_file_passes() {
     let project = Release::new().with("lock").with("cache").project;
-    assert_eq!(statuses(&project.run("deps --locked --json").ok().json()), RESTORED);
+    assert_eq!(statuses(&project.run("deps --locked --json").ok().json()), BUILT);
 
     let header = released::sha256("int demo_value(void);\n");
     project.replace("third_party.lock", &header, &released::sha256("another"));
