@@ -38,7 +38,7 @@ struct Undo {
 pub struct Changes(Vec<Change>);
 
 fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    Ok(path.exists().then(|| fs_err::read(path)).transpose()?)
+    path.exists().then(|| files::read_limited(path, 2 * files::MAX_RECORD_BYTES)).transpose()
 }
 
 impl Changes {

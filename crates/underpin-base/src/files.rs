@@ -14,6 +14,9 @@ use crate::{Result, Sha256, bail, error};
 /// The limit for a manifest, a lock file and each of Cargo's files.
 pub const MAX_TEXT_BYTES: u64 = 16 << 20;
 
+/// The limit for what underpin has written for itself, such as a receipt or a memo.
+pub const MAX_RECORD_BYTES: u64 = 256 << 20;
+
 /// Refuses at once a file that is larger than `limit`, and a device or pipe, which has no size.
 pub fn check_size(path: &Path, limit: u64) -> Result<()> {
     let file = fs_err::metadata(path)?;
@@ -29,6 +32,21 @@ pub fn check_size(path: &Path, limit: u64) -> Result<()> {
 pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
     check_size(path, limit)?;
     Ok(fs_err::read(path)?)
+}
+
+/// Whether the file has exactly this content.
+pub fn holds(path: &Path, content: &[u8]) -> bool {
+    read_limited(path, content.len() as u64).is_ok_and(|old| old == content)
+}
+
+/// `path`, with a number after it if something is there already.
+pub fn unused_name(path: &Path) -> PathBuf {
+    let (mut name, mut number) = (path.to_owned(), 1);
+    while name.symlink_metadata().is_ok() {
+        number += 1;
+        name = path.with_file_name(format!("{}.{number}", name_of(path)));
+    }
+    name
 }
 
 /// Reads a text file that a person wrote, without its byte order mark.
@@ -235,7 +253,7 @@ pub fn swap_in(new: &Path, place: &Path) -> io::Result<()> {
 
 /// Reads a file that is kept only to save time or to improve a message. A damaged one counts as missing.
 pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_slice(&fs_err::read(path).ok()?).ok()
+    serde_json::from_slice(&read_limited(path, MAX_RECORD_BYTES).ok()?).ok()
 }
 
 /// Writes such a file. Failing to costs the next run some time and nothing else.

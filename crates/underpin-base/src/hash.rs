@@ -28,6 +28,10 @@ impl Sha256 {
     }
 
     pub fn of_file(path: &Path) -> io::Result<Self> {
+        // A pipe would never end, and may not even open.
+        if !fs_err::metadata(path)?.is_file() {
+            return Err(io::Error::other(format!("{} is not a file", path.display())));
+        }
         let mut file = fs_err::File::open(path)?;
         let mut hasher = sha2::Sha256::new();
         let mut buffer = vec![0; 64 * 1024];

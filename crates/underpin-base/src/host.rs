@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use crate::{Result, error, files};
+use crate::{Result, Secret, error, files};
 
 #[derive(Debug, Clone)]
 pub struct Host {
@@ -25,6 +25,10 @@ impl Host {
 
     pub fn text(&self, name: &str) -> Option<&str> {
         self.variable(name)?.to_str()
+    }
+
+    pub fn secret(&self, name: &str) -> Option<Secret> {
+        self.text(name).map(Secret::new)
     }
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {

@@ -24,6 +24,7 @@ pub mod report;
 pub mod runpath;
 pub mod schedule;
 pub mod scratch;
+pub mod secret;
 pub mod target;
 
 pub use self::changes::Changes;
@@ -36,4 +37,5 @@ pub use self::hash::Sha256;
 pub use self::host::Host;
 pub use self::name::Name;
 pub use self::report::{Reporter, Task};
+pub use self::secret::Secret;
 pub use self::target::Target;

@@ -83,6 +83,10 @@ impl Folder {
         Ok(Self { root: root.to_owned(), files, empty_folders: BTreeSet::new() })
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     /// Each regular file, with its hash.
     pub fn files(&self) -> impl Iterator<Item = (PathBuf, Sha256)> {
         self.files.iter().filter_map(|(path, content)| match content {

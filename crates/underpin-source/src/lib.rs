@@ -7,6 +7,7 @@
 pub mod archive;
 mod folder;
 pub mod http;
+pub mod ignored;
 pub mod lfs;
 pub mod licence;
 pub mod patch;

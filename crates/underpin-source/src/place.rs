@@ -88,6 +88,8 @@ pub struct Pinned {
     pub sha256: Sha256,
     /// The variable that holds a bearer token for the upstream places.
     pub token_env: Option<String>,
+    /// For a dependency's archive, the version that the manifest gives it.
+    pub version: Option<String>,
 }
 
 impl Pinned {
@@ -95,7 +97,7 @@ impl Pinned {
         if places.is_empty() {
             bail!("the list of URLs is empty");
         }
-        Ok(Self { places, sha256, token_env })
+        Ok(Self { places, sha256, token_env, version: None })
     }
 
     /// The names that a mirror may know it by, best first.

@@ -76,7 +76,7 @@ impl Reporter {
 
     pub fn note(&self, text: impl Display) {
         if self.verbosity > Verbosity::Quiet {
-            self.screen.line(&text.to_string());
+            self.screen.line(&crate::secret::mask(&text.to_string()));
         }
     }
 
@@ -101,7 +101,7 @@ impl Reporter {
         } else {
             format!("{label}:")
         };
-        self.screen.line(&format!("{label} {text}"));
+        self.screen.line(&crate::secret::mask(&format!("{label} {text}")));
     }
 
     /// Prints a result on stdout. A reader that has gone, like `head`, is not an error.
@@ -153,7 +153,7 @@ impl Task<'_> {
     /// Ends the current step and begins the next.
     pub fn step(&self, step: &str) {
         self.end_step();
-        let mut state = self.state();
+        let (mut state, step) = (self.state(), &crate::secret::mask(step));
         state.step = Some((step.to_owned(), Instant::now()));
         if self.reporter.verbosity > Verbosity::Quiet {
             state
@@ -189,7 +189,7 @@ impl Task<'_> {
     /// A line of a child process, shown under `-v`.
     pub fn output(&self, line: &str) {
         if self.reporter.verbosity == Verbosity::Verbose {
-            self.reporter.screen.line(&format!("{} | {line}", self.title));
+            self.reporter.note(format!("{} | {line}", self.title));
         }
     }
 

@@ -159,7 +159,8 @@ impl Runner<'_> {
         if let Some(state) = &state {
             watch.iter_mut().for_each(|watch| watch.continue_from(state));
         } else {
-            run(Phase::Prepare).and_then(|()| run(Phase::Configure)).map_err(shell)?;
+            let configured = run(Phase::Prepare).and_then(|()| run(Phase::Configure));
+            configured.map_err(shell).and(builder.after_configure(&context))?;
             watch.iter_mut().for_each(Watch::configured);
         }
         drop(slot);

@@ -1,12 +1,13 @@
 //! Runs the steps of one build: logged, and sandboxed on request.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 use underpin_base::process::{self, Streams};
-use underpin_base::{Error, Result, Task, files};
+use underpin_base::{Error, Result, Secret, Task, files};
 
 use super::advice::Adviser;
 use super::excerpt;
@@ -27,7 +28,7 @@ impl LastStep {
         work.root.join("last-step.json")
     }
 
-    fn of(command: &Command) -> Self {
+    fn of(command: &Command, secrets: &BTreeMap<String, Secret>) -> Self {
         let variables = command.get_envs().filter_map(|(name, value)| {
             Some((name.to_str()?.to_owned(), value?.to_str()?.to_owned()))
         });
@@ -35,7 +36,12 @@ impl LastStep {
             command: process::display(command),
             folder: command.get_current_dir().map(Path::to_owned).unwrap_or_default(),
             // The wrapper's settings name pipes that end with the run, and may hold a compiler cache's secrets.
-            variables: variables.filter(|(name, _)| !name.starts_with("UNDERPIN_")).collect(),
+            variables: variables
+                .filter(|(name, value)| {
+                    !name.starts_with("UNDERPIN_")
+                        && secrets.get(name).is_none_or(|secret| secret.expose() != value)
+                })
+                .collect(),
         }
     }
 }
@@ -51,7 +57,8 @@ pub(super) struct StepRunner<'a> {
 impl StepRunner<'_> {
     pub(super) fn run(&mut self, Step(step, command): Step) -> Result<()> {
         let Self { work, task, log, .. } = self;
-        files::try_write_json(&LastStep::file(work), &LastStep::of(&command));
+        let secrets = &self.adviser.unit.toolchain.programs.secrets;
+        files::try_write_json(&LastStep::file(work), &LastStep::of(&command, secrets));
         let command = match self.sandbox {
             Some(sandbox) => sandbox.wrap(&command, &work.root),
             None => command,
@@ -63,6 +70,9 @@ impl StepRunner<'_> {
         let mut excerpt = excerpt::Excerpt::default();
         let source = format!("{}/", work.source().display());
         let status = process::stream(command, Streams::Both, &mut |line| {
+            let line = &secrets
+                .iter()
+                .fold(line.to_owned(), |line, (name, secret)| secret.hidden_in(&line, name));
             if logged.is_ok() {
                 logged = log.write_all(format!("{line}\n").as_bytes());
             }

@@ -156,7 +156,11 @@ impl BuildSystem for CMake {
         // Pins are for sharing between unlike machines, which a program that was merely found must not prevent.
         let found =
             if context.toolchain.pins.is_some() { Vec::new() } else { cmake_reads::found(&build)? };
-        Ok([cmake_reads::read(&build)?, cmake_reads::read_by_commands(&build)?, found].concat())
+        Ok([cmake_reads::read(&build)?, cmake_reads::read_by_commands(&build), found].concat())
+    }
+
+    fn after_configure(&self, context: &Context<'_>) -> Result<()> {
+        cmake_reads::condense_trace(&context.work.build())
     }
 
     fn tools(&self) -> ToolsWanted {

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use underpin_base::{Result, files, process};
+use underpin_base::{Error, Result, files, process};
 
 use crate::toolchain::Tools;
 
 const API: &str = ".cmake/api/v1";
 const TRACE: &str = ".cmake/trace.json";
+const READ: &str = ".cmake/read.json";
 
 #[derive(Deserialize)]
 struct Reply {
@@ -47,11 +48,17 @@ pub(super) fn ask(build: &Path, tools: &Tools) -> Result<Vec<String>> {
     Ok(if is_old { Vec::new() } else { arguments.into() })
 }
 
-/// What the `file()` command has read.
-pub(super) fn read_by_commands(build: &Path) -> Result<Vec<PathBuf>> {
+/// What the `file()` command has read, once the trace has been condensed.
+pub(super) fn read_by_commands(build: &Path) -> Vec<PathBuf> {
+    files::read_json(&build.join(READ)).unwrap_or_default()
+}
+
+/// Keeps only that of the trace, which also has the value of every variable that was used, secret or not.
+pub(super) fn condense_trace(build: &Path) -> Result<()> {
     let (Ok(trace), mut found) = (std::fs::File::open(build.join(TRACE)), Vec::new()) else {
-        return Ok(Vec::new());
+        return Ok(());
     };
+    fs_err::remove_file(build.join(TRACE))?;
     process::lines(trace, &mut |line| {
         let is_file = [r#""cmd":"file""#, r#""cmd":"FILE""#]
             .iter()
@@ -78,7 +85,7 @@ pub(super) fn read_by_commands(build: &Path) -> Result<Vec<PathBuf>> {
             );
         }
     })?;
-    Ok(found)
+    Ok(fs_err::write(build.join(READ), serde_json::to_vec(&found).map_err(Error::new)?)?)
 }
 
 pub(super) fn read(build: &Path) -> Result<Vec<PathBuf>> {

@@ -76,11 +76,12 @@ impl Context<'_> {
             .envs(download_guards())
             .envs(self.env.iter().map(|(name, value)| (name, work.fill(value))));
         // The manifest's folders must not displace those without which the compiler does not start.
-        let needed = toolchain
-            .programs
-            .variables
-            .get(LIBRARY_PATH)
-            .or(self.tools.variables.get(LIBRARY_PATH));
+        let programs = &toolchain.programs;
+        let needed =
+            programs.variables.get(LIBRARY_PATH).or(self.tools.variables.get(LIBRARY_PATH));
+        let needed = needed
+            .map(String::as_str)
+            .or(programs.secrets.get(LIBRARY_PATH).map(|path| path.expose()));
         if let (Some(own), Some(needed)) = (self.env.get(LIBRARY_PATH), needed) {
             command.env(LIBRARY_PATH, format!("{}:{needed}", work.fill(own)));
         }

@@ -109,6 +109,11 @@ pub trait BuildSystem {
         None
     }
 
+    /// Tidies up after the configure phase, whether or not that has succeeded.
+    fn after_configure(&self, _context: &Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
     /// The files that the configure step says it has read or found.
     fn configured_from(&self, _context: &Context<'_>) -> Result<Vec<PathBuf>> {
         Ok(Vec::new())

@@ -4,9 +4,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use underpin_base::digests::Stamp;
-use underpin_base::{Digests, Error, Host, Reporter, Result, Sha256, Task, error, files};
+use underpin_base::{Digests, Error, Host, Reporter, Result, Secret, Sha256, Task, error, files};
 use underpin_source::{Pinned, Place, archive, http};
 
+use super::versions::other_version_in;
 use crate::cache::Cache;
 use crate::remote::Remote;
 
@@ -91,10 +92,17 @@ impl Attempts {
 impl Fetcher<'_> {
     /// The outer error is a fault of this machine. A missing file is explained in it too.
     pub fn file(&self, pinned: &Pinned, task: &Task<'_>) -> Result<Verified> {
+        self.check_version(pinned, None, task)?;
         let file = self.find(pinned, task)?;
+        let named = other_version_in(&files::name_of(file.path()), pinned);
+        self.check_version(pinned, named.or(pinned.version.clone()).as_deref(), task)?;
         self.cache.note_use(file.path());
         self.remote.push_source(file.path(), pinned.sha256, &pinned.file_name(), task);
         Ok(file)
+    }
+
+    pub(super) fn token(&self, pinned: &Pinned) -> Option<Secret> {
+        self.host.secret(pinned.token_env.as_ref()?)
     }
 
     fn find(&self, pinned: &Pinned, task: &Task<'_>) -> Result<Verified> {
@@ -119,10 +127,10 @@ impl Fetcher<'_> {
             }),
         });
         if found.is_none() {
-            let token = pinned.token_env.as_deref().and_then(|name| self.host.text(name));
+            let token = self.token(pinned);
             let upstream = |places: &[Place], attempts: &mut Attempts| {
                 places.iter().find_map(|place| {
-                    attempts.note(place, self.at(place, pinned, token, &cached, task))
+                    attempts.note(place, self.at(place, pinned, token.as_ref(), &cached, task))
                 })
             };
             // A file on this machine is nearer than the remote cache.
@@ -241,11 +249,11 @@ impl Fetcher<'_> {
         }
     }
 
-    fn at(
+    pub(super) fn at(
         &self,
         place: &Place,
         pinned: &Pinned,
-        token: Option<&str>,
+        token: Option<&Secret>,
         cached: &Path,
         task: &Task<'_>,
     ) -> Result<Verified, Miss> {
@@ -268,7 +276,7 @@ impl Fetcher<'_> {
         &self,
         url: &reqwest::Url,
         expected: Sha256,
-        token: Option<&str>,
+        token: Option<&Secret>,
         to: &Path,
         task: &Task<'_>,
     ) -> Result<Sha256, Miss> {

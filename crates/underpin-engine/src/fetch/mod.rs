@@ -4,6 +4,7 @@ mod file;
 mod git;
 mod pin;
 mod source;
+mod versions;
 
 use std::path::Path;
 use std::time::{Duration, SystemTime};

@@ -20,14 +20,16 @@ impl Fetcher<'_> {
     ) -> Result<Sha256> {
         let scratch = self.cache.scratch()?;
         let file = scratch.path().join("download");
-        let token = token_env.and_then(|name| self.host.text(name));
+        let token = token_env.and_then(|name| self.host.secret(name));
         let mut attempts = Attempts::default();
         for place in places {
             files::remove(&file)?;
             let got = match place {
                 Place::Local(path) => copy(path, &file).map_err(Miss::absent),
                 // No archive has the hash of nothing, so a transfer that was resumed is done again whole.
-                Place::Remote(url) => self.download(url, Sha256::of([]), token, &file, task),
+                Place::Remote(url) => {
+                    self.download(url, Sha256::of([]), token.as_ref(), &file, task)
+                }
             };
             if let Some(hash) = attempts.note(place, got) {
                 let cached = self.cache.downloads().join(hash.to_string());

@@ -52,7 +52,7 @@ impl Compilation<'_> {
         let artifact = installer.keep(
             unit,
             &made,
-            made.record(unit.key, staged.output, cleanness)?,
+            made.record(unit.key, &unit.dep.version, staged.output, cleanness)?,
             self.digests,
         )?;
         installer.note_build(unit, built.clean.then(|| started.elapsed()));

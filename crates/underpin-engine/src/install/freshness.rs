@@ -225,6 +225,17 @@ impl Installer<'_> {
                 .is_some_and(|entry| entry.cleanness() >= least && remote.trusts(&entry))
     }
 
+    /// Only the store says where the prefix's copy came from.
+    fn is_trusted(&self, unit: &Unit, installed: &Installed) -> bool {
+        let remote = self.fetcher.remote;
+        !remote.checks_signatures()
+            || unit.dep.compile().is_none()
+            || self
+                .store()
+                .record_of(unit.key, &installed.output)
+                .is_some_and(|entry| remote.trusts(&entry))
+    }
+
     fn look_for(&self, unit: &Unit, prefix: Option<&Prefix>, needs: &Needs) -> Assessment {
         let installed = prefix.and_then(|prefix| Some((prefix, prefix.installed(&unit.dep.name)?)));
         let mut causes: Vec<String> = Vec::new();
@@ -233,7 +244,8 @@ impl Installer<'_> {
         {
             match self.why_outdated(unit, &installed.output, needs) {
                 Some(why) => causes.push(why),
-                None if !self.is_clean_enough(unit, installed) => {}
+                None if !self.is_clean_enough(unit, installed)
+                    || !self.is_trusted(unit, installed) => {}
                 None => match prefix.verify(installed, self.fetcher.digests) {
                     Ok(artifact) => {
                         let audited = installed.policy == unit.dep.policy;

@@ -11,7 +11,7 @@ use crate::build::{Runner, Sandbox};
 use crate::fetch::{Fetched, Fetcher};
 use crate::host_files::HostFiles;
 use crate::plan::{Machine, Plan, Unit};
-use crate::store::{Artifact, Cleanness, Store};
+use crate::store::{Artifact, Cleanness, Entry, Store};
 use crate::toolchain::Toolchain;
 use crate::wrapper::{Launcher, Slots};
 
@@ -85,6 +85,12 @@ impl<'a> Installer<'a> {
             Some((loaded, _)) => Err(changed_during_run(&loaded.patch.name)),
             None => Ok(fetched),
         }
+    }
+
+    /// Fails if the entry was built as another version, and the manifest's address has other bytes.
+    pub(super) fn check_version(&self, unit: &Unit, entry: &Entry, task: &Task<'_>) -> Result<()> {
+        let Some(pinned) = unit.dep.archive() else { return Ok(()) };
+        self.fetcher.check_version(pinned, entry.version.as_deref(), task)
     }
 
     /// Fails if the unit is an SDK whose files are no longer those that the plan has hashed.

@@ -16,13 +16,17 @@ use crate::store::Artifact;
 impl Installer<'_> {
     /// For each unit of the plan, its files in the prefix if they are still current.
     pub fn current(&self, prefix: &Prefix) -> Vec<Option<Artifact>> {
-        let current = self.assess_all(Some(prefix)).into_iter().map(|assessment| match assessment
-            .freshness
-        {
-            Freshness::Installed { artifact, audited: true } => Some(artifact),
-            _ => None,
-        });
-        current.collect()
+        let mut current = Vec::new();
+        for (unit, assessment) in self.plan.units.iter().zip(self.assess_all(Some(prefix))) {
+            // A new version of a kept archive would reach the receipt without its check.
+            let has_version =
+                prefix.installed(&unit.dep.name).is_some_and(|old| old.version == unit.dep.version);
+            current.push(match assessment.freshness {
+                Freshness::Installed { artifact, audited: true } if has_version => Some(artifact),
+                _ => None,
+            });
+        }
+        current
     }
 }
 

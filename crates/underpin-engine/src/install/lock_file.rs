@@ -112,6 +112,22 @@ impl LockFile {
         document.typed(root)
     }
 
+    /// For each recorded source, the versions that it has had.
+    pub(super) fn versions(self) -> BTreeMap<String, BTreeSet<String>> {
+        let mut versions: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+        for record in self.build {
+            if let Some(source) = record.inputs.get("source").and_then(toml::Value::as_str) {
+                versions.entry(source.to_owned()).or_default().insert(record.version);
+            }
+        }
+        versions
+    }
+
+    /// Whether it records exactly these files for the key.
+    pub(super) fn vouches_for(&self, key: Sha256, output: &Output) -> bool {
+        self.build.iter().any(|record| record.key == key && record.files == hashes(output))
+    }
+
     /// Has `change` work on the file as it is now, since another run may have added to it.
     pub fn edit(
         manifest: &Manifest,

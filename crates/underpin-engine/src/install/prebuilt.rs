@@ -79,6 +79,11 @@ impl Installer<'_> {
         let output = sdk.copy_to(&made.tree())?;
         stage::pointers::refuse(&made.tree(), None)?;
         self.check_sdk(unit)?;
-        self.keep(unit, &made, made.record(unit.key, output, Cleanness::Clean)?, &[])
+        self.keep(
+            unit,
+            &made,
+            made.record(unit.key, &unit.dep.version, output, Cleanness::Clean)?,
+            &[],
+        )
     }
 }

@@ -9,7 +9,7 @@ use underpin_base::{
     Digests, Error, Flock, Name, Reporter, Result, Sha256, Target, files, listing,
 };
 
-use super::link_file;
+use super::{foreign, link_file};
 use crate::manifest::Policy;
 use crate::plan::Unit;
 use crate::store::{Artifact, Input, METADATA, Output, output};
@@ -78,8 +78,14 @@ pub fn inputs_file(path: &Path) -> PathBuf {
 }
 
 /// The prefix, and the names beside it that belong to it.
-pub fn own_paths(path: &Path) -> [PathBuf; 4] {
-    [path.to_owned(), inputs_file(path), beside(path, "lock"), beside(path, "new")]
+pub fn own_paths(path: &Path) -> [PathBuf; 5] {
+    [
+        path.to_owned(),
+        inputs_file(path),
+        beside(path, "lock"),
+        beside(path, "new"),
+        beside(path, "kept"),
+    ]
 }
 
 impl Prefix {
@@ -124,7 +130,8 @@ impl Prefix {
             ))
             .hint("a prefix is replaced as a whole: give --prefix a new or empty folder"));
         }
-        let bytes = fs_err::read(path.join(RECEIPT)).unwrap_or_default();
+        let bytes =
+            files::read_limited(&path.join(RECEIPT), files::MAX_RECORD_BYTES).unwrap_or_default();
         let receipt = serde_json::from_slice(&bytes)
             .ok()
             .filter(|receipt: &Receipt| receipt.format == FORMAT);
@@ -203,11 +210,12 @@ impl Prefix {
         Ok(removed)
     }
 
-    /// Makes the prefix hold exactly `members`. Returns whether any of them had to change.
+    /// Makes the prefix hold `members` and no other dependency. Returns whether any of them had to change.
     pub fn update(
         &self,
         target: Target,
         members: &[Member<'_>],
+        digests: &Digests,
         reporter: &Reporter,
     ) -> Result<bool> {
         let pairs = || members.iter().map(|member| (member.unit, member.artifact));
@@ -233,13 +241,10 @@ impl Prefix {
             (Path::new(link_file::FOLDER).join(member.unit.dep.name.as_str()), &*member.link_file)
         });
         let link_files = Vec::from_iter(link_files.chain([(RUNPATH.into(), &*folders)]));
-        let is_current = |(path, text): &(PathBuf, &str)| {
-            fs_err::read(self.path.join(path)).is_ok_and(|old| old == text.as_bytes())
-        };
-        let strays = self.strays()?;
+        let is_current =
+            |(path, text): &(PathBuf, &str)| files::holds(&self.path.join(path), text.as_bytes());
         if is_recorded
             && pairs().all(|(_, artifact)| artifact.root == self.path)
-            && strays.is_empty()
             && link_files.iter().all(is_current)
         {
             return Ok(false);
@@ -249,6 +254,14 @@ impl Prefix {
             pairs().map(|(unit, artifact)| (unit.dep.name.clone(), Installed::of(unit, artifact)));
         let receipt = Receipt { format: FORMAT, target, deps: deps.collect() };
         let new = beside(&self.path, "new");
+        let mut ours = foreign::Ours::new();
+        for installed in
+            self.receipt.iter().chain([&receipt]).flat_map(|receipt| receipt.deps.values())
+        {
+            for (path, content) in &installed.output.files {
+                ours.entry(path).or_default().push(content);
+            }
+        }
         let write = || -> Result<()> {
             output::merge(
                 &new,
@@ -283,15 +296,17 @@ impl Prefix {
                 }
             }
             files::open_folders(&new)?;
+            let aside = beside(&self.path, "kept");
+            for (path, place) in foreign::carry_over(&self.path, &new, &aside, &ours, digests)? {
+                reporter.warn(format!(
+                    "{} in the prefix was not as underpin writes it, and is kept as {}",
+                    path.display(),
+                    place.display()
+                ));
+            }
             Ok(files::swap_in(&new, &self.path)?)
         };
         write().inspect_err(|_| _ = files::remove(&new))?;
-        for stray in strays {
-            reporter.warn(format!(
-                "removed {} from the prefix: no dependency installs it",
-                stray.display()
-            ));
-        }
         Ok(true)
     }
 }

@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use underpin_base::schedule::Schedule;
-use underpin_base::{Error, Name, Result, Sha256, Task};
+use underpin_base::{Error, Name, Result, Sha256, Task, files};
 
 use super::compile::Compilation;
 use super::freshness::{Assessment, Freshness, Needs};
 use super::installer::{Installer, Outcome, Status, TRANSFERS_AT_ONCE};
 use super::prefix::Prefix;
+use super::versions::check_versions;
 use crate::build::{Given, Runner};
 use crate::fetch::{Fetched, Fetcher};
 use crate::plan::{Machine, Recipe, Unit};
@@ -77,6 +78,12 @@ fn digests(unit: &Unit, jobs: &[Job<'_>]) -> Vec<Option<Sha256>> {
 impl Installer<'_> {
     /// Returns an outcome for each of the target's units, in the plan's order.
     pub fn run(&self, prefix: Option<&Prefix>) -> Result<Vec<Outcome>> {
+        check_versions(
+            self.plan.all_deps(),
+            prefix,
+            files::folder_of(self.manifest),
+            &self.fetcher,
+        )?;
         let mut units: Vec<Job<'_>> = Vec::with_capacity(self.plan.units.len());
         for unit in &self.plan.units {
             units.push(self.job(unit, prefix, &digests(unit, &units))?);
@@ -293,6 +300,7 @@ impl<'a> Run<'a> {
                 }
             }
         };
+        installer.check_version(unit, &entry, &task)?;
         let cleanness = Some(entry.cleanness());
         let artifact = store.take(entry)?;
         installer.audit(unit, &artifact, &needs, &task)?;

@@ -3,10 +3,12 @@
 use std::cell::Cell;
 
 use underpin_base::schedule::Schedule;
-use underpin_base::{Error, Name, Result, Task};
+use underpin_base::{Error, Name, Result, Task, files};
 
 use super::freshness::Needs;
 use super::installer::{Installer, Outcome, Status, TRANSFERS_AT_ONCE};
+use super::lock_file::LockFile;
+use super::private::refuse_private_files;
 use crate::fetch::Fetcher;
 use crate::plan::Unit;
 use crate::remote::Download;
@@ -47,6 +49,17 @@ impl Installer<'_> {
         task: &Task<'_>,
     ) -> Result<Option<Artifact>> {
         let Download { folder, entry, .. } = download;
+        if self.fetcher.remote.could_be_forged(entry) {
+            let lock = LockFile::read(files::folder_of(self.manifest));
+            if !lock.is_ok_and(|lock| lock.vouches_for(unit.key, &entry.output)) {
+                task.warn(
+                    Error::new("skipped the remote cache's entry: it came over plain http, and nothing vouches for it")
+                        .hint("use https, give --trusted-key, or record the build with `lock`"),
+                );
+                return Ok(None);
+            }
+        }
+        self.check_version(unit, entry, task)?;
         if let Err(error) = self.audit(unit, &folder.artifact(entry.output.clone()), needs, task) {
             return Ok(self.reject(unit, error, task));
         }
@@ -79,7 +92,9 @@ impl Installer<'_> {
                 remote.note_bad(unit.key);
             }
             if let Some(entry) = self.store().holding(unit.key, &artifact.output)
-                && let Err(error) = remote.push(&entry, cache, &task)
+                && let Err(error) =
+                    refuse_private_files(unit, &entry.output, |_| true, self.fetcher.host)
+                        .and_then(|()| remote.push(&entry, cache, &task))
             {
                 task.warn(error.about("cannot push"));
             }

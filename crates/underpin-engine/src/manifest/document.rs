@@ -123,6 +123,13 @@ impl Document {
         let before = text.get(..span.start - start).unwrap_or(text);
         let number = before.matches('\n').count() + 1;
         let line = text.lines().nth(number - 1).unwrap_or_default();
+        // Whatever is wrong with such a line, its value may be the key.
+        let line = match line.split_once('=') {
+            Some((name, _)) if name.contains("sign") && name.contains("key") => {
+                &format!("{name}= ***")
+            }
+            _ => line,
+        };
         let shown: String = http::redact_within(line.trim())
             .replace(char::is_control, " ")
             .chars()

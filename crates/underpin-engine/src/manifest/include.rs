@@ -1,7 +1,7 @@
 //! `include`: takes dependencies and options from other files, and lays the includer's own tables over them.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+use std::ops::Range;
 use std::path::Path;
 
 use toml::Spanned;
@@ -28,28 +28,48 @@ pub(super) struct Included {
     pub(super) origins: BTreeMap<String, String>,
 }
 
-/// A file's entries by table and name, each with the file that first defines it.
-type Entries = BTreeMap<(&'static str, String), (String, Value)>;
+/// An entry's table and name.
+type Key = (&'static str, String);
+/// Numbers the files in the order in which they were read to their end.
+type FileId = usize;
 
+/// An entry as one file has it, with the name of the file that first defines it.
+type Definition = (String, Value);
+
+/// Each entry is kept once, with the file that writes it, however many files include that one.
 pub(super) struct Resolver<'a> {
-    pub(super) document: &'a mut Document,
-    pub(super) load: &'a Load<'a>,
-    pub(super) schema: i64,
-    pub(super) included: Included,
+    document: &'a mut Document,
+    load: &'a Load<'a>,
+    schema: i64,
+    included: Included,
     /// The files that are being read, the manifest first.
-    pub(super) open: Vec<String>,
+    open: Vec<String>,
     /// A file that is included twice is read once.
-    pub(super) done: BTreeMap<String, Entries>,
+    done: BTreeMap<String, FileId>,
+    /// For each file, those that it includes, and where it does so.
+    includes: Vec<Vec<(FileId, Range<usize>)>>,
+    entries: BTreeMap<Key, BTreeMap<FileId, Definition>>,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    pub(super) fn new(document: &'a mut Document, load: &'a Load<'a>, schema: i64) -> Self {
+        let (included, open, done, includes, entries) = Default::default();
+        Self { document, load, schema, included, open, done, includes, entries }
+    }
+
     /// Puts all that `root` includes into it.
     pub(super) fn resolve(mut self, root: &mut Value) -> Result<Included> {
         let (own, place) =
             (files::name_of(&self.document.path), Place::Local(self.document.path.clone()));
-        let entries = self.entries(root, &own, &place)?;
+        let manifest = self.add(root, &own, &place)?;
         if let DeValue::Table(root) = root.get_mut() {
-            for ((table, name), (origin, value)) in entries {
+            for (entry, definitions) in &self.entries {
+                let found = match definitions.len() {
+                    1 => definitions.values().next(),
+                    _ => self.seen_from(manifest, entry, &mut BTreeMap::new())?,
+                };
+                let Some((origin, value)) = found.cloned() else { continue };
+                let (table, name) = entry.clone();
                 let key = |text: String| Spanned::new(value.span(), text.into());
                 if !root.contains_key(table) {
                     root.insert(
@@ -68,56 +88,69 @@ impl Resolver<'_> {
         Ok(self.included)
     }
 
+    /// The entry as `file` has it: its own, or the one on which its includes agree.
+    fn seen_from<'s>(
+        &'s self,
+        file: FileId,
+        key: &Key,
+        known: &mut BTreeMap<FileId, Option<&'s Definition>>,
+    ) -> Result<Option<&'s Definition>> {
+        let Some(definitions) = self.entries.get(key) else { return Ok(None) };
+        if let Some(found) = definitions.get(&file).map(Some).or(known.get(&file).copied()) {
+            return Ok(found);
+        }
+        let mut found: Option<&Definition> = None;
+        for (inner, span) in &self.includes[file] {
+            let Some(new @ (origin, value)) = self.seen_from(*inner, key, known)? else { continue };
+            let old @ (first, earlier) = *found.get_or_insert(new);
+            let error = if first != origin {
+                error!("{first} and {origin} both define {}", key.1)
+            } else if !std::ptr::eq(old, new) && !same(earlier, value) {
+                error!("two included files change {} of {origin} differently", key.1)
+            } else {
+                continue;
+            };
+            let hint = "include only one of them, and put what differs in this file's own table";
+            return Err(self.document.locate(span.clone(), error.hint(hint)));
+        }
+        known.insert(file, found);
+        Ok(found)
+    }
+
     /// `root` is the content of the file at `place`, which messages call `name`.
-    fn entries(&mut self, root: &Value, name: &str, place: &Place) -> Result<Entries> {
-        let mut entries = Entries::new();
+    fn add(&mut self, root: &Value, name: &str, place: &Place) -> Result<FileId> {
         self.open.push(name.to_owned());
         let written: raw::Root = self.document.typed(root.clone())?;
+        let mut includes = Vec::new();
         for include in &written.include {
-            for (key, (origin, value)) in self.file(include, place)? {
-                match entries.get(&key) {
-                    Some((first, old)) if *first != origin || !same(old, &value) => {
-                        let error = match *first == origin {
-                            true => error!(
-                                "two included files change {} of {origin} differently",
-                                key.1
-                            ),
-                            false => error!("{first} and {origin} both define {}", key.1),
-                        };
-                        let error = error.hint("include only one of them, and put what differs in this file's own table");
-                        return Err(self.document.locate(include.span(), error));
-                    }
-                    _ => _ = entries.insert(key, (origin, value)),
-                }
-            }
+            includes.push((self.file(include, place)?, include.span()));
         }
         self.open.pop();
+        let file = self.includes.len();
+        self.includes.push(includes);
         for table in TABLES {
-            for (key, own) in root
-                .get_ref()
-                .get(table)
-                .and_then(|table| table.get_ref().as_table())
-                .into_iter()
-                .flatten()
-            {
-                match entries.entry((table, key.get_ref().to_string())) {
-                    Entry::Vacant(entry) => _ = entry.insert((name.to_owned(), own.clone())),
-                    Entry::Occupied(entry) => {
-                        let (origin, base) = entry.into_mut();
-                        if let Some(version) = unpinned_version(base, own) {
+            let entries = root.get_ref().get(table).and_then(|table| table.get_ref().as_table());
+            for (key, own) in entries.into_iter().flatten() {
+                let key = (table, key.get_ref().to_string());
+                let definition = match self.seen_from(file, &key, &mut BTreeMap::new())?.cloned() {
+                    None => (name.to_owned(), own.clone()),
+                    Some((origin, mut base)) => {
+                        if let Some(version) = unpinned_version(&base, own) {
                             let error = error!("this version would keep the `sha256` of {origin}, and so its source")
                                 .hint("give `sha256` here too; `update` writes both");
                             return Err(self.document.locate(version.span(), error));
                         }
-                        lay_own(base, own, table == "deps");
+                        lay_own(&mut base, own, table == "deps");
+                        (origin, base)
                     }
-                }
+                };
+                self.entries.entry(key).or_default().insert(file, definition);
             }
         }
-        Ok(entries)
+        Ok(file)
     }
 
-    fn file(&mut self, include: &Spanned<raw::Include>, from: &Place) -> Result<Entries> {
+    fn file(&mut self, include: &Spanned<raw::Include>, from: &Place) -> Result<FileId> {
         let at = |document: &Document, error: Error| document.locate(include.span(), error);
         let (place, pinned) =
             locate(include.get_ref(), from).map_err(|error| at(self.document, error))?;
@@ -140,8 +173,8 @@ impl Resolver<'_> {
             ));
         }
         let identity = format!("{name} {:?}", pinned.as_ref().map(|pinned| pinned.sha256));
-        if let Some(entries) = self.done.get(&identity) {
-            return Ok(entries.clone());
+        if let Some(file) = self.done.get(&identity) {
+            return Ok(*file);
         }
         let text = self
             .read(&name, &place, pinned)
@@ -156,9 +189,9 @@ impl Resolver<'_> {
             }
         }
         rebase::paths(self.document, &mut root, &place)?;
-        let entries = self.entries(&root, &name, &place)?;
-        self.done.insert(identity, entries.clone());
-        Ok(entries)
+        let file = self.add(&root, &name, &place)?;
+        self.done.insert(identity, file);
+        Ok(file)
     }
 
     fn read(&mut self, name: &str, place: &Place, pinned: Option<Pinned>) -> Result<String> {

@@ -27,13 +27,25 @@ pub(super) fn yield_to(earlier: &mut Value, later: &Value) {
         }
     }
     if let (DeValue::Table(table), DeValue::Table(later)) = (earlier.get_mut(), later.get_ref()) {
-        remove(table, later);
         drop_alternatives(table, later);
+        remove(table, later);
     }
 }
 
-/// Removes the keys that say in another way what `entry` says.
+/// The scheme, host and port of each address in the table's `url`, as written.
+fn servers<'a>(table: &'a DeTable<'static>) -> Vec<Vec<&'a str>> {
+    let Some(url) = table.get("url") else { return Vec::new() };
+    let urls = url.get_ref().as_array().map_or(std::slice::from_ref(url), |list| list);
+    let urls = urls.iter().filter_map(|url| url.get_ref().as_str());
+    urls.map(|url| url.split(['/', '?']).take(3).collect()).collect()
+}
+
+/// Removes the keys that say in another way what `entry` says, and a token that is for other servers than its.
 fn drop_alternatives(table: &mut DeTable<'static>, entry: &DeTable<'static>) {
+    let old = servers(table);
+    if !old.is_empty() && servers(entry).iter().any(|server| !old.contains(server)) {
+        table.remove("token-env");
+    }
     if let Some(kind) = SOURCES.iter().find(|keys| entry.contains_key(keys[0])) {
         for key in SOURCES.iter().filter(|other| *other != kind).copied().flatten() {
             table.remove(*key);

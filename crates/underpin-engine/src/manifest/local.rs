@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use toml::Spanned;
-use underpin_base::{Host, Name, Result, Sha256, error, files};
+use underpin_base::{Host, Name, Result, Secret, Sha256, error, files};
 
 use super::forms::OneOrMany;
 use super::raw::BuildType;
@@ -47,7 +47,7 @@ pub struct Local {
     /// A URL or a path, after the folder that a path is relative to.
     pub remote_cache: Option<(PathBuf, String)>,
     /// A path or the key itself, after the folder that a path is relative to.
-    pub signing_key: Option<(PathBuf, String)>,
+    pub signing_key: Option<(PathBuf, Secret)>,
     pub trusted_keys: Vec<String>,
     pub overrides: BTreeMap<Name, LocalOverride>,
     /// The dependencies that are debug builds on this machine.
@@ -114,7 +114,7 @@ impl Local {
             launcher: raw.launcher,
             conda_channel: raw.conda_channel,
             remote_cache: raw.remote_cache.map(|place| (folder.to_owned(), place)),
-            signing_key: raw.signing_key.map(|key| (folder.to_owned(), key)),
+            signing_key: raw.signing_key.map(|key| (folder.to_owned(), Secret::new(key))),
             trusted_keys: raw.trusted_keys.0,
             overrides,
             debug,

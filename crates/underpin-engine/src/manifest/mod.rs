@@ -72,10 +72,7 @@ impl Manifest {
         let (mut document, mut root) =
             Document::parse(&self.document.path, self.document.text, SCHEMA)?;
         document.sha256 = self.document.sha256;
-        let (included, open, done) = Default::default();
-        let included =
-            Resolver { document: &mut document, load, schema: SCHEMA, included, open, done }
-                .resolve(&mut root)?;
+        let included = Resolver::new(&mut document, load, SCHEMA).resolve(&mut root)?;
         Self::checked((document, root), Some(included))
     }
 

@@ -10,13 +10,13 @@ use underpin_source::{Pinned, Place, archive};
 
 use super::channel::{self, Channel};
 use super::lock::{FILE_NAME, Package, ToolchainLock};
-use super::{adapt, package};
+use super::{adapt, package, seal};
 use crate::cache::{Cache, TOOLCHAIN, work_lock};
 use crate::fetch::{Fetcher, Verified};
 use crate::manifest::{GlibcVersion, Manifest};
 
 /// Raise this with any change to what is made of the packages.
-const ADAPTED: u32 = 1;
+const ADAPTED: u32 = 2;
 const AT_ONCE: usize = 4;
 
 #[derive(Debug)]
@@ -131,10 +131,22 @@ impl Pins {
         pending.sort_by_key(|(_, package)| Reverse(package.size));
         let pending = Mutex::new(pending.into_iter());
         let next = || pending.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let by_client = OnceLock::new();
         let one = |(index, package): (usize, &Package)| {
             let title = format!("{} {}", package.name, package.version);
             let pinned = Pinned::new(vec![place.join(&package.file)], package.sha256, None)?;
-            let mut file = fetcher.file(&pinned, &fetcher.reporter.task(title.clone()));
+            let task = fetcher.reporter.task(title.clone());
+            let mut file = fetcher.file(&pinned, &task);
+            if let (Err(error), false) = (&file, fetcher.offline) {
+                match by_client.get_or_init(|| self.download_by_client(fetcher)) {
+                    Ok(()) => file = fetcher.file(&pinned, &task),
+                    Err(other) => {
+                        let hint =
+                            "UNDERPIN_CONDA_CHANNEL sets the channel's address, with any token";
+                        file = Err(error.clone().detail(other).hint(hint));
+                    }
+                }
+            }
             if !is_known {
                 file = file.map_err(channel::unknown_address);
             }
@@ -156,14 +168,34 @@ impl Pins {
         })
     }
 
-    /// Unpacks the toolchain, unless the cache has it. It stays there until this run ends.
+    /// Puts the packages among the cache's downloads, each under the hash that it turns out to have.
+    fn download_by_client(&self, fetcher: &Fetcher<'_>) -> Result<()> {
+        let (scratch, task) = (fetcher.cache.scratch()?, fetcher.reporter.task(self.title()));
+        let names = Vec::from_iter(
+            self.packages.iter().map(|package| files::name_of(package.file.as_ref())),
+        );
+        let Some(folder) = self.channel.download(fetcher.host, &names, scratch.path())? else {
+            return Ok(());
+        };
+        for path in files::list(&folder, |inner| inner.join("info").is_dir())? {
+            if names.contains(&files::name_of(&path)) {
+                fetcher.pin(&[Place::Local(folder.join(path))], None, &task)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Unpacks the toolchain, unless the cache has it whole. It stays there until this run ends.
     pub fn install(&self, fetcher: &Fetcher<'_>) -> Result<()> {
         let install = || {
             let (Fetcher { cache, reporter, .. }, name) = (fetcher, files::name_of(&self.root));
             cache.create_work()?;
             let _lock = cache.lock(&work_lock(&name), &self.title(), reporter)?;
-            if !self.root.is_dir() {
+            if !seal::is_whole(&self.root) {
                 let task = reporter.task(self.title());
+                if self.root.exists() {
+                    task.warn("the copy in the cache was changed or moved, and is installed again");
+                }
                 let megabytes =
                     self.packages.iter().map(|package| package.size).sum::<u64>() / 1_000_000;
                 task.step(&format!("install {} packages, {megabytes} MB", self.packages.len()));
@@ -192,6 +224,7 @@ impl Pins {
         // In the lock file's order, so that it is always the same one that wins if two have one file.
         (0..self.packages.len()).try_for_each(|index| package::merge(&folder(index), &tree))?;
         adapt::adapt(&tree, self.target)?;
-        Ok(fs_err::rename(tree, &self.root)?)
+        seal::write(&tree, &self.root)?;
+        Ok(files::swap_in(&tree, &self.root)?)
     }
 }

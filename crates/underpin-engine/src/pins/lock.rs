@@ -73,7 +73,7 @@ impl ToolchainLock {
 
     /// Whether a merge has left the file with its markers, or with nothing.
     pub fn has_conflict(manifest: &Manifest) -> bool {
-        let text = fs_err::read_to_string(manifest.folder().join(FILE_NAME));
+        let text = files::read_text(&manifest.folder().join(FILE_NAME), files::MAX_TEXT_BYTES);
         text.is_ok_and(|text| {
             text.trim().is_empty() || text.lines().any(|line| line.starts_with("<<<<<<<"))
         })

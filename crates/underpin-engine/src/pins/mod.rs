@@ -5,6 +5,7 @@ mod channel;
 mod install;
 mod lock;
 mod package;
+mod seal;
 mod solve;
 
 pub use self::channel::Channel;

@@ -47,7 +47,7 @@ pub(super) fn prepare(folder: &Path, root: &Path, python: Option<&str>) -> Resul
             fs_err::write(file, bytes)?;
         }
     }
-    if let Some(version) = python.filter(|_| folder.join("site-packages").is_dir()) {
+    if let Some(version) = python {
         for_python(folder, root, version)?;
     }
     Ok(files::remove(&folder.join("info"))?)
@@ -75,8 +75,13 @@ fn in_binary(mut bytes: Vec<u8>, old: &[u8], new: &[u8]) -> Result<Vec<u8>> {
 fn for_python(folder: &Path, root: &Path, version: &str) -> Result<()> {
     let series = Vec::from_iter(version.split('.').take(2)).join(".");
     let modules = folder.join(format!("lib/python{series}/site-packages"));
-    files::create_parent(&modules)?;
-    fs_err::rename(folder.join("site-packages"), modules)?;
+    for (name, place) in [("site-packages", modules), ("python-scripts", folder.join("bin"))] {
+        if folder.join(name).is_dir() {
+            files::create_parent(&place)?;
+            merge(&folder.join(name), &place)?;
+            files::remove(&folder.join(name))?;
+        }
+    }
     let link = files::read_json::<Link>(&folder.join("info/link.json"));
     for entry in link.iter().flat_map(|link| &link.noarch.entry_points) {
         if let [name, module, function] = Vec::from_iter(entry.split(['=', ':']).map(str::trim))[..]

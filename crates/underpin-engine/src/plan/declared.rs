@@ -137,7 +137,10 @@ impl Reader<'_> {
         expand::strings(&manifest.document, &mut own, &lookup)?;
         let raw: raw::Dep = manifest.document.typed(own)?;
 
-        let source = self.source(name, &raw, &whole)?;
+        let mut source = self.source(name, &raw, &whole)?;
+        if let Some(Source::Archive(pinned)) = &mut source {
+            pinned.version.clone_from(&version);
+        }
         if version.is_none() && matches!(source, Some(Source::Archive(_) | Source::Git(_))) {
             return manifest.refuse(&whole, format!("{name} needs a `version`"));
         }

@@ -94,6 +94,13 @@ impl Dep {
         }
     }
 
+    pub fn archive(&self) -> Option<&underpin_source::Pinned> {
+        match &self.source()?.source {
+            crate::fetch::Source::Archive(pinned) => Some(pinned),
+            _ => None,
+        }
+    }
+
     pub fn local_override(&self) -> Option<&LocalOverride> {
         self.source()?.local_override.as_ref()
     }

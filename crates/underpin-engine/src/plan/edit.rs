@@ -1,9 +1,10 @@
 //! Working trees in which patches are written. While one is open, builds use it.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use underpin_base::{Error, Name, Result, files};
+use underpin_base::{Digests, Error, Name, Result, Sha256, error, files};
 use underpin_source::Folder;
 
 use super::declared::Declared;
@@ -23,6 +24,17 @@ pub struct EditState {
     source: String,
     /// The position of the patch that did not apply, which the edit rewrites.
     pub rewrites: Option<usize>,
+    /// The hashes of the patches whose changes the tree has. `None` if the edit was opened without this record.
+    pub holds: Option<BTreeSet<Sha256>>,
+}
+
+/// The hashes of a dependency's patches, in order.
+pub fn patch_hashes(dep: &Declared, digests: &Digests) -> Result<Vec<Sha256>> {
+    dep.source
+        .iter()
+        .flat_map(|source| &source.patches)
+        .map(|patch| patch.sha256(digests))
+        .collect()
 }
 
 pub struct Edit {
@@ -58,38 +70,57 @@ impl Edit {
             .hint(format!("select the product that it was opened with, or drop it with `{command} patch discard {}`", dep.name)))
     }
 
-    /// The tree, as what builds take instead of the source, if an edit is open.
+    /// The tree, as what builds take instead of the source, if an edit is open. Patches that it lacks apply on top.
     pub(super) fn as_override(
         &self,
         dep: &Declared,
         command: &str,
+        digests: &Digests,
     ) -> Result<Option<LocalOverride>> {
-        Ok(self.state(dep, command)?.map(|state| LocalOverride {
-            path: self.tree.clone(),
-            patches_held: state.rewrites.map_or(usize::MAX, |position| position + 1),
-            origin: "an open `patch edit`".to_owned(),
-        }))
+        let Some(state) = self.state(dep, command)? else { return Ok(None) };
+        let mut patches_held = state.rewrites.map_or(usize::MAX, |position| position + 1);
+        if let (Some(holds), Some(source)) = (&state.holds, &dep.source) {
+            let hashes = patch_hashes(dep, digests)?;
+            patches_held = hashes.iter().take_while(|hash| holds.contains(hash)).count();
+            if hashes[patches_held..].iter().any(|hash| holds.contains(hash)) {
+                return Err(self.lacks(dep, &source.patches[patches_held].name, command));
+            }
+        }
+        let origin = "an open `patch edit`".to_owned();
+        Ok(Some(LocalOverride { path: self.tree.clone(), patches_held, origin }))
+    }
+
+    pub fn lacks(&self, dep: &Declared, patch: &str, command: &str) -> Error {
+        error!("{}: the edit in {} lacks {patch}", dep.title(), self.tree.display()).hint(format!(
+            "`{command} patch save {} NAME` keeps your changes and closes the edit",
+            dep.name
+        ))
+    }
+
+    pub fn write_state(&self, state: &EditState) -> Result<()> {
+        let text = serde_json::to_vec(state).map_err(Error::new)?;
+        Ok(files::replace(&self.own.join("state.json"), &text[..])?)
     }
 
     /// Starts an edit whose tree `fill` makes. It returns the position of a patch to rewrite.
     pub fn open(
         &self,
         dep: &Declared,
+        digests: &Digests,
         fill: impl FnOnce(&std::path::Path) -> Result<Option<usize>>,
     ) -> Result<()> {
         files::remove(&self.own)?;
         fs_err::create_dir_all(&self.own)?;
         fs_err::write(self.own.with_file_name(".gitignore"), "*\n")?;
-        let state = EditState {
+        let (rewrites, hashes) = (fill(&self.base())?, patch_hashes(dep, digests)?);
+        let held = rewrites.map_or(usize::MAX, |position| position + 1);
+        self.write_state(&EditState {
             format: FORMAT,
             version: dep.version().to_owned(),
             source: identity(dep),
-            rewrites: fill(&self.base())?,
-        };
-        fs_err::write(
-            self.own.join("state.json"),
-            serde_json::to_vec(&state).map_err(Error::new)?,
-        )?;
+            rewrites,
+            holds: Some(hashes.into_iter().take(held).collect()),
+        })?;
         let copy = self.own.join("copy");
         Folder::closed(&self.base())?.copy_to(&copy)?;
         Ok(fs_err::rename(copy, &self.tree)?)
@@ -110,6 +141,17 @@ impl Edit {
                 }
             }
         }
+    }
+
+    /// Keeps these files of the tree in a folder beside it, which closing the edit leaves alone. Returns that folder.
+    pub fn set_aside(&self, paths: &[PathBuf]) -> Result<PathBuf> {
+        let folder =
+            files::unused_name(&self.tree.with_file_name(files::name_of(&self.tree) + "@left-out"));
+        for path in paths {
+            files::create_parent(&folder.join(path))?;
+            fs_err::hard_link(self.tree.join(path), folder.join(path))?;
+        }
+        Ok(folder)
     }
 
     pub fn close(&self) -> Result<()> {

@@ -40,7 +40,8 @@ impl Planner<'_> {
         let (target, sysroot) = (selection.target, self.setup.sysroot.as_deref());
         let search = SearchSettings { host, target, sysroot, folder: manifest.folder() };
         let local = |dep: &Declared| {
-            let edit = Edit::of(manifest, &dep.name).as_override(dep, host.command)?;
+            let edit =
+                Edit::of(manifest, &dep.name).as_override(dep, host.command, self.digests)?;
             Ok(edit.or_else(|| self.local.overrides.get(&dep.name).cloned()))
         };
         Evaluator { manifest, selection, debug: &self.local.debug }.all(

@@ -1,6 +1,7 @@
 //! Where a remote cache is, and the URL of each object in it.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -68,6 +69,21 @@ impl Address {
         }
     }
 
+    /// Whether it is reached by plain http, on another machine.
+    pub(super) fn is_exposed(&self, host: &Host) -> bool {
+        let url = match self {
+            Self::Http(url) => Some(url.clone()),
+            Self::S3(_) => own_endpoint(host).and_then(|endpoint| Url::parse(endpoint).ok()),
+            Self::Folder(_) => None,
+        };
+        url.is_some_and(|url| {
+            let name = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+            let is_here =
+                name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+            url.scheme() == "http" && !is_here
+        })
+    }
+
     pub(super) fn is_s3(&self) -> bool {
         matches!(self, Self::S3(_))
     }
@@ -104,7 +120,7 @@ impl Endpoint {
         let (id, secret) = (required("AWS_ACCESS_KEY_ID")?, required("AWS_SECRET_ACCESS_KEY")?);
         let (name, region) =
             (address.authority(), text("AWS_REGION").or(text("AWS_DEFAULT_REGION")));
-        let (endpoint, style) = match text("AWS_ENDPOINT_URL_S3").or(text("AWS_ENDPOINT_URL")) {
+        let (endpoint, style) = match own_endpoint(host) {
             Some(endpoint) => (endpoint.to_owned(), UrlStyle::Path),
             None => aws_endpoint(name, region.ok_or_else(|| unset("AWS_REGION"))?)?,
         };
@@ -146,6 +162,10 @@ impl Endpoint {
             }
         }
     }
+}
+
+fn own_endpoint(host: &Host) -> Option<&str> {
+    host.text("AWS_ENDPOINT_URL_S3").or(host.text("AWS_ENDPOINT_URL")).map(str::trim)
 }
 
 fn aws_endpoint(bucket: &str, region: &str) -> Result<(String, UrlStyle)> {

@@ -21,7 +21,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use underpin_base::{Error, Host, Reporter, Result, Sha256};
+use underpin_base::{Error, Host, Reporter, Result, Secret, Sha256, error};
 
 use self::address::Address;
 pub use self::entries::Download;
@@ -39,14 +39,28 @@ pub struct RemoteSettings {
     pub url: Option<String>,
     pub push: bool,
     /// A file's path, or the key itself.
-    pub signing_key: Option<String>,
+    pub signing_key: Option<Secret>,
     pub trusted_keys: Vec<String>,
+}
+
+/// CI systems give an empty value for a secret that a fork lacks, or whose name is mistyped.
+fn refuse_empty(variable: &str, host: &Host) -> Result<()> {
+    let value = host.variables.get(std::ffi::OsStr::new(variable));
+    if value
+        .is_some_and(|value| value.to_string_lossy().chars().all(|c| c == ',' || c.is_whitespace()))
+    {
+        return Err(error!("{variable} is set and empty, which would turn signatures off")
+            .hint("give it a key, or unset it"));
+    }
+    Ok(())
 }
 
 pub struct Remote<'a> {
     /// None when there is no remote cache, and under `--offline` unless it is a folder.
     server: Option<Server<'a>>,
     push: bool,
+    /// Whether anybody on the way to the server could change what it sends.
+    is_exposed: bool,
     signer: Option<SigningKey>,
     /// When there are any, a downloaded entry needs the signature of one of them.
     trusted: Vec<PublicKey>,
@@ -82,8 +96,9 @@ impl<'a> Remote<'a> {
         let server = address
             .map(|address| Server::new(address?, host, reporter, netrc, push))
             .transpose()?;
+        let is_exposed = server.as_ref().is_some_and(|server| server.address.is_exposed(host));
+        refuse_empty("UNDERPIN_TRUSTED_KEYS", host)?;
         let signer = match (&typed.signing_key, &local.signing_key) {
-            _ if !push => None,
             (Some(setting), _) => Some(SigningKey::load(&host.cwd, setting)?),
             (None, Some((folder, setting))) => Some(SigningKey::load(folder, setting)?),
             (None, None) => None,
@@ -92,7 +107,10 @@ impl<'a> Remote<'a> {
         let mut trusted: Vec<PublicKey> = written.map(|key| key.parse()).collect::<Result<_>>()?;
         // A signer that took unsigned entries would put its name to anybody's work.
         trusted.extend(signer.as_ref().map(SigningKey::public));
-        Ok(Self { server, push, signer, trusted, bad: Mutex::default() })
+        if server.is_some() && signer.is_none() && (push || trusted.is_empty()) {
+            refuse_empty("UNDERPIN_SIGNING_KEY", host)?;
+        }
+        Ok(Self { server, push, is_exposed, signer, trusted, bad: Mutex::default() })
     }
 
     /// Tries a read, and a write if this run pushes, and says what worked. `None` when there is no server to ask.
@@ -115,6 +133,15 @@ impl<'a> Remote<'a> {
             Origin::Built => true,
             Origin::Remote { signer } => self.trusts_signer(signer.as_ref()),
         }
+    }
+
+    pub fn checks_signatures(&self) -> bool {
+        !self.trusted.is_empty()
+    }
+
+    /// Whether neither the connection nor a trusted signature vouches for an entry that this run has downloaded.
+    pub fn could_be_forged(&self, entry: &Entry) -> bool {
+        self.is_exposed && !(self.checks_signatures() && self.trusts(entry))
     }
 
     fn trusts_signer(&self, signer: Option<&PublicKey>) -> bool {

@@ -60,7 +60,7 @@ pub(super) enum Transport {
 
 pub(super) struct Web {
     endpoint: Endpoint,
-    token: Option<String>,
+    token: Option<underpin_base::Secret>,
     client: http::Client,
 }
 
@@ -77,13 +77,13 @@ impl Transport {
                 return Ok(Self::Folder { root: root.clone(), may_create: push });
             }
             Address::Http(url) => {
-                (Endpoint::Http(url.clone()), host.text("UNDERPIN_REMOTE_TOKEN"), netrc)
+                (Endpoint::Http(url.clone()), host.secret("UNDERPIN_REMOTE_TOKEN"), netrc)
             }
             // S3 refuses a signed URL that comes with other credentials.
             Address::S3(url) => (Endpoint::s3(url, host)?, None, None),
         };
         let client = http::Client::new(http::Config { netrc, stall: timeout, retries: 0 });
-        Ok(Self::Web(Box::new(Web { endpoint, token: token.map(str::to_owned), client })))
+        Ok(Self::Web(Box::new(Web { endpoint, token, client })))
     }
 
     /// False means that there is no such object.
@@ -137,7 +137,7 @@ impl Web {
         send(&Exchange {
             client: &self.client,
             url: &self.endpoint.url(method, object),
-            token: self.token.as_deref(),
+            token: self.token.as_ref(),
             // Without this type, bazel-remote takes and gives a pointer as a protocol buffer.
             media_type: match object {
                 Object::Pointer(_) => "application/json",

@@ -25,6 +25,9 @@ const FORMAT: u32 = 1;
 pub struct Entry {
     format: u32,
     pub key: Sha256,
+    /// The version that the manifest gave the source. It is no part of the key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
     /// False when it was built in a reused build tree, or against something that was.
     pub clean: bool,
     /// Whether it is only for the second reason that it is not clean.
@@ -91,7 +94,13 @@ impl EntryFolder {
     }
 
     /// `output` lists the tree, which is not hashed again.
-    pub fn record(&self, key: Sha256, output: Output, cleanness: Cleanness) -> Result<Entry> {
+    pub fn record(
+        &self,
+        key: Sha256,
+        version: &str,
+        output: Output,
+        cleanness: Cleanness,
+    ) -> Result<Entry> {
         fs_err::create_dir_all(self.debug())?;
         let debug = listing::scan(&self.debug())?;
         let (clean, on_incremental) =
@@ -99,6 +108,7 @@ impl EntryFolder {
         let entry = Entry {
             format: FORMAT,
             key,
+            version: Some(version.to_owned()),
             clean,
             on_incremental,
             slot: 0,
@@ -115,7 +125,7 @@ impl EntryFolder {
 
     /// The record, if it is whole and is that of `key`.
     pub fn read(&self, key: Sha256) -> Option<Entry> {
-        let text = fs_err::read_to_string(self.0.join(RECORD)).unwrap_or_default();
+        let text = files::read_text(&self.0.join(RECORD), files::MAX_RECORD_BYTES).ok()?;
         let json = text.split_once('\n').and_then(|(head, rest)| {
             rest.strip_suffix(']').filter(|json| head == format!("[\"{}\",", Sha256::of(json)))
         });
@@ -188,6 +198,14 @@ impl Store<'_> {
             reason.get_or_insert(why);
         }
         reason.map_or(Lookup::Missing, Lookup::Unusable)
+    }
+
+    /// The record of the variant that has these files, whether or not they are still whole there.
+    pub fn record_of(&self, key: Sha256, output: &Output) -> Option<Entry> {
+        let mut entries = self.records(key).filter_map(|(_, entry)| entry);
+        entries.find(|entry| {
+            entry.output.digest() == output.digest() && entry.output.reads == output.reads
+        })
     }
 
     /// The variant that has exactly these files.

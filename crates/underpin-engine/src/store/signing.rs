@@ -9,10 +9,10 @@ use fs_err::os::unix::fs::OpenOptionsExt;
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use serde::{Deserialize, Serialize};
-use underpin_base::{Error, Result, error, files};
+use underpin_base::secret::KEY_LABEL as SECRET;
+use underpin_base::{Error, Result, Secret, error, files};
 
 const PUBLIC: &str = "underpin-public-v1:";
-const SECRET: &str = "underpin-secret-v1:";
 
 fn decode(text: &str, label: &str) -> Option<Vec<u8>> {
     let bytes = hex::decode(text.trim().strip_prefix(label)?).ok()?;
@@ -83,7 +83,8 @@ impl SigningKey {
     }
 
     /// `setting` is a path relative to `folder`, or the key itself, as CI systems hand out secrets.
-    pub fn load(folder: &Path, setting: &str) -> Result<Self> {
+    pub fn load(folder: &Path, setting: &Secret) -> Result<Self> {
+        let setting = setting.expose();
         let text = if setting.contains(SECRET) {
             setting.to_owned()
         } else {

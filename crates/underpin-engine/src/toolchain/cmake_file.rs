@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::SystemTime;
 
 use underpin_base::digests::{Stamp, changed_during_run};
-use underpin_base::{Digests, Host, Result, files, process};
+use underpin_base::{Digests, Host, Result, Secret, Sha256, files, process};
 
 use super::variables::Variables;
 use crate::cache::Cache;
@@ -23,8 +23,8 @@ pub struct CMakeFile {
     pub cxxflags: Vec<String>,
     pub ldflags: Vec<String>,
     pub(super) emulator: Vec<String>,
-    /// The environment variables that it reads or sets.
-    pub(super) variables: Variables,
+    /// The environment variables that it reads or sets. Any of them may be a vendor's licence token.
+    pub variables: BTreeMap<String, Secret>,
     pub included: Vec<PathBuf>,
     /// Of the file and of what it includes, as they were read.
     stamps: Vec<(PathBuf, Stamp)>,
@@ -74,7 +74,7 @@ impl CMakeFile {
         }
         let mut code = Vec::new();
         for file in included.iter().map(PathBuf::as_path).chain([path]) {
-            code.extend(fs_err::read(file)?);
+            code.extend(files::read_limited(file, files::MAX_TEXT_BYTES)?);
         }
         let code = String::from_utf8_lossy(&code);
         let mut variables = pairs(&folder.join("environment"))?;
@@ -94,7 +94,10 @@ impl CMakeFile {
             cflags,
             ldflags: settings.link_flags(),
             emulator: settings.list("CMAKE_CROSSCOMPILING_EMULATOR").map(str::to_owned).collect(),
-            variables,
+            variables: variables
+                .into_iter()
+                .map(|(name, value)| (name, Secret::new(value)))
+                .collect(),
             included,
             stamps,
         })
@@ -115,12 +118,16 @@ impl CMakeFile {
             ));
         }
         inputs.extend(
-            self.variables
-                .iter()
-                .map(|(name, value)| Input::new(format!("toolchain-file env {name}"), value)),
+            self.variables.iter().map(|(name, value)| {
+                Input::new(format!("toolchain-file env {name}"), value.digest())
+            }),
         );
         let flags = input::words(&[&self.cflags[..], &self.cxxflags, &self.ldflags].concat());
-        let flags = flags.replace(&*files::folder_of(&self.path).to_string_lossy(), ".");
+        let mut flags = flags.replace(&*files::folder_of(&self.path).to_string_lossy(), ".");
+        if self.variables.values().any(|value| flags.contains(value.expose()) && !flags.is_empty())
+        {
+            flags = Sha256::of(flags).to_string();
+        }
         inputs.extend((!flags.is_empty()).then(|| Input::new("toolchain-file flags", flags)));
         self.check_unchanged().map(|()| inputs)
     }

@@ -37,7 +37,7 @@ pub struct Compiler {
 }
 
 /// What can be found without starting a process.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Programs {
     pub cc: Compiler,
     /// A host without one can still build C.
@@ -45,8 +45,10 @@ pub struct Programs {
 
     search_path: Vec<PathBuf>,
     sysroot: Option<PathBuf>,
-    /// A toolchain file's variables, and the user's without which the compiler does not start. Usually there are none.
+    /// The user's variables without which the compiler does not start. Usually there are none.
     pub variables: Variables,
+    /// A toolchain file's variables.
+    pub secrets: std::collections::BTreeMap<String, underpin_base::Secret>,
 }
 
 #[derive(Debug, Clone)]
@@ -74,7 +76,10 @@ impl Toolchain {
         cache: &Cache,
     ) -> Result<Self> {
         let mut programs = Programs::find(host, target, setup, own)?;
-        let name = Sha256::of(format!("{} {target} {programs:?}", env!("CARGO_PKG_VERSION")));
+        let secrets =
+            Sha256::of_parts(programs.secrets.values().map(|secret| secret.digest().to_string()));
+        let name =
+            Sha256::of(format!("{} {target} {programs:?} {secrets}", env!("CARGO_PKG_VERSION")));
         let memo = cache.memo("compilers", name);
         let is_current = |probe: &Probe| {
             let mut programs = programs.clone();
@@ -257,7 +262,8 @@ impl Programs {
             cxx,
             search_path: host.search_path().collect(),
             sysroot: setup.sysroot.clone(),
-            variables: file.variables,
+            variables: Variables::new(),
+            secrets: file.variables,
         })
     }
 
@@ -265,6 +271,7 @@ impl Programs {
     pub fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs([("LC_ALL", "C.UTF-8"), ("TZ", "UTC")]);
+        command.envs(self.secrets.iter().map(|(name, secret)| (name, secret.expose())));
         command.env("PATH", self.path_with(&[])).envs(&self.variables);
         command
     }

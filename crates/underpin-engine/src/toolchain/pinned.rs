@@ -27,6 +27,7 @@ impl Toolchain {
                 search_path: [pins.root.join("bin")].into_iter().chain(host.search_path()).collect(),
                 sysroot: None,
                 variables: Variables::new(),
+                secrets: Default::default(),
             },
             setup: TargetSetup::default(),
             launcher: Self::launcher_of(host, target),

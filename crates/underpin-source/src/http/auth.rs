@@ -4,7 +4,7 @@ use std::path::Path;
 
 use reqwest::Url;
 use reqwest::header::HeaderMap;
-use underpin_base::{Error, Result};
+use underpin_base::{Error, Result, Secret};
 
 use super::netrc;
 
@@ -19,20 +19,20 @@ impl Credentials {
     pub(super) fn take(
         http: &reqwest::blocking::Client,
         url: &mut Url,
-        token: Option<&str>,
+        token: Option<&Secret>,
         netrc: Option<&Path>,
     ) -> Result<Self> {
         let given = url.clone();
         strip_login(url);
         // A token read from a file often ends in a newline, and CI leaves unset secrets empty.
-        let token = token.map(str::trim).filter(|token| !token.is_empty());
+        let token = token.map(|token| token.expose().trim()).filter(|token| !token.is_empty());
         // The request is never sent. It is the way to reqwest's encoding of each kind.
         let request = if let Some(token) = token {
             http.get(url.clone()).bearer_auth(token)
         } else if given != *url {
             http.get(given)
         } else if let Some(login) = netrc::find(netrc, url.host_str().unwrap_or_default())? {
-            http.get(given).basic_auth(login.user, Some(login.password))
+            http.get(given).basic_auth(login.user, Some(login.password.expose()))
         } else {
             http.get(given)
         };

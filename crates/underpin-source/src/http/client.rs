@@ -49,7 +49,7 @@ impl Client {
         &self,
         method: Method,
         url: &str,
-        token: Option<&str>,
+        token: Option<&underpin_base::Secret>,
         headers: &HeaderMap,
     ) -> Result<Response, Fault> {
         let (http, mut url, credentials) = self.prepare(url, token)?;
@@ -74,7 +74,7 @@ impl Client {
     pub(super) fn prepare(
         &self,
         url: &str,
-        token: Option<&str>,
+        token: Option<&underpin_base::Secret>,
     ) -> Result<(&reqwest::blocking::Client, Url, Credentials)> {
         let http = self.http()?;
         let mut url = web_url(Url::parse(url))?;

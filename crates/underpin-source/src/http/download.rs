@@ -22,7 +22,7 @@ impl Client {
         &self,
         url: &str,
         expected: Sha256,
-        token: Option<&str>,
+        token: Option<&underpin_base::Secret>,
         partial: &Path,
         progress: &dyn Fn(Progress),
     ) -> Result<Sha256> {

@@ -21,7 +21,7 @@ const MAX_ERROR_BYTES: usize = 16 * 1024;
 pub struct Exchange<'a> {
     pub client: &'a Client,
     pub url: &'a str,
-    pub token: Option<&'a str>,
+    pub token: Option<&'a underpin_base::Secret>,
     pub media_type: &'static str,
     /// Whether the server tells its faults apart by a `<Code>` in the body, as S3 does.
     pub has_codes: bool,

@@ -18,5 +18,5 @@ mod tests;
 pub use client::{Client, Config};
 pub use exchange::{Answer, Exchange, Failure};
 pub use fault::backoff;
-pub use redact::{redact, redact_within};
+pub use redact::{has_credentials, redact, redact_within};
 pub use transfer::Progress;

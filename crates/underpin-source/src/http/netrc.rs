@@ -1,6 +1,5 @@
 //! Looks up a host's login in a netrc file.
 
-use std::io;
 use std::path::Path;
 
 use underpin_base::Result;
@@ -8,15 +7,14 @@ use underpin_base::Result;
 #[derive(Default)]
 pub(super) struct Login {
     pub(super) user: String,
-    pub(super) password: String,
+    pub(super) password: underpin_base::Secret,
 }
 
 pub(super) fn find(file: Option<&Path>, host: &str) -> Result<Option<Login>> {
-    match file.map(fs_err::read) {
-        Some(Ok(bytes)) => Ok(look_up(&String::from_utf8_lossy(&bytes), host)),
-        Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
-        _ => Ok(None),
-    }
+    // `NETRC=/dev/null` is the usual way to turn it off.
+    let Some(file) = file.filter(|file| file.is_file()) else { return Ok(None) };
+    let bytes = underpin_base::files::read_limited(file, underpin_base::files::MAX_TEXT_BYTES)?;
+    Ok(look_up(&String::from_utf8_lossy(&bytes), host))
 }
 
 /// The first entry for `host`, else the `default` entry.
@@ -32,7 +30,9 @@ pub(super) fn look_up(text: &str, host: &str) -> Option<Login> {
                 let value = words.value();
                 match (keyword.as_str(), entries.last_mut()) {
                     ("login", Some((_, login))) => login.user = value,
-                    ("password", Some((_, login))) => login.password = value,
+                    ("password", Some((_, login))) => {
+                        login.password = underpin_base::Secret::new(value)
+                    }
                     _ => {}
                 }
             }

@@ -36,6 +36,24 @@ pub fn redact_within(text: &str) -> String {
     pieces.collect()
 }
 
+/// Whether a URL has a login, or something in its query that looks like a token. Such a one must not be committed.
+pub fn has_credentials(url: &Url) -> bool {
+    const NAMES: [&str; 9] =
+        ["token", "key", "secret", "sig", "pass", "credential", "auth", "jwt", "session"];
+    let is_random = |text: &str| {
+        let is_commit = text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        text.len() >= 24 && !is_commit && !text.contains(['.', '/'])
+    };
+    let is_secret = |name: &str, value: &str| {
+        NAMES.iter().any(|part| name.to_lowercase().contains(part))
+            || is_random(name)
+            || is_random(value)
+    };
+    url.password().is_some()
+        || !url.username().is_empty() && url.scheme() != "ssh"
+        || url.query_pairs().any(|(name, value)| is_secret(&name, &value))
+}
+
 fn without_login(text: &str) -> String {
     if let Ok(mut url) = Url::parse(text)
         && !url.cannot_be_a_base()

@@ -24,7 +24,7 @@ pub enum Progress {
 pub(super) struct Transfer<'a> {
     pub(super) client: &'a Client,
     pub(super) url: &'a str,
-    pub(super) token: Option<&'a str>,
+    pub(super) token: Option<&'a underpin_base::Secret>,
     pub(super) partial: &'a Path,
     pub(super) progress: &'a dyn Fn(Progress),
     pub(super) max_bytes: u64,

@@ -1,5 +1,6 @@
 //! Pairs each old library with its successor, and says what differs.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 
@@ -7,6 +8,7 @@ use serde::Serialize;
 use underpin_base::files;
 use underpin_base::report::count;
 
+use super::copies;
 use super::library::{Content, Library, Shape, Symbol};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -14,7 +16,7 @@ use super::library::{Content, Library, Shape, Symbol};
 pub(crate) enum Status {
     Unchanged,
     Compatible,
-    /// Something has vanished or changed its type under the same SONAME.
+    /// Something has vanished, or changed its kind or size, under the same SONAME.
     Broken,
     /// It has a new SONAME, by which it declares that its users must be linked again.
     Renamed,
@@ -73,7 +75,7 @@ pub(crate) fn compare<'a>(old: &'a [Library], new: &'a [Library]) -> Vec<Compari
             let copy = new.iter().find(|new| new.soname == old.soname && is_like(old, new));
             let successor =
                 spare.iter().position(|new| is_like(old, new)).map(|at| spare.remove(at)).or(copy);
-            all.extend(successor.map(|new| Comparison::of_both(old, new)));
+            all.extend(successor.map(|successor| Comparison::of_both(old, successor, new)));
             successor.is_none()
         });
     }
@@ -91,10 +93,30 @@ pub(crate) fn compare<'a>(old: &'a [Library], new: &'a [Library]) -> Vec<Compari
     all
 }
 
-/// What the loader finds for a program that asks for `symbol`. Without a version, it takes any.
+/// What the loader finds in one library for a program that asks for `symbol`.
 fn bound(library: &Content, symbol: &Symbol) -> Option<Shape> {
-    let (found, shape) = library.symbols.range(symbol..).next()?;
-    (found == symbol || symbol.version.is_none() && found.name == symbol.name).then_some(*shape)
+    let first = Symbol { name: symbol.name.clone(), version: None };
+    let mut named =
+        library.symbols.range(first..).take_while(|(found, _)| found.name == symbol.name);
+    let found = named.find(|(found, export)| match (&symbol.version, &found.version) {
+        (Some(wanted), Some(version)) => wanted == version,
+        _ => export.is_default,
+    });
+    found.map(|(_, export)| export.shape)
+}
+
+/// `library`, and those of `all` that it loads, in the loader's order.
+fn with_needed<'a>(library: &'a Library, all: &'a [Library]) -> Vec<&'a Library> {
+    let (mut loaded, mut next) = (vec![library], 0);
+    while let Some(current) = loaded.get(next).copied() {
+        for name in &current.content.elf.needed {
+            if loaded.iter().all(|other| other.soname != *name) {
+                loaded.extend(all.iter().find(|other| other.soname == *name));
+            }
+        }
+        next += 1;
+    }
+    loaded
 }
 
 impl<'a> Comparison<'a> {
@@ -112,25 +134,29 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn of_both(old: &'a Library, new: &'a Library) -> Self {
+    fn of_both(old: &'a Library, new: &'a Library, all_new: &[Library]) -> Self {
         let (before, after) = (&old.content, &new.content);
         let mut this =
             Self { old: Some(old), new: Some(new), ..Self::bare(old, Status::Unchanged) };
-        let mut is_retyped = false;
-        for (symbol, shape) in &before.symbols {
-            match bound(after, symbol) {
-                None => this.symbols.removed.push(symbol.to_string()),
-                Some(now) if now != *shape => {
-                    is_retyped |= now == Shape::Function || *shape == Shape::Function;
+        let (loaded, mut is_retyped, mut lost) = (with_needed(new, all_new), false, Vec::new());
+        for (symbol, export) in &before.symbols {
+            match loaded.iter().find_map(|library| bound(&library.content, symbol)) {
+                None => lost.push((symbol, export.copy_of.as_deref())),
+                Some(now) if now != export.shape => {
+                    is_retyped |= !export.shape.fits(now);
                     this.changed.push(Reshaped {
                         symbol: symbol.to_string(),
-                        old: shape.to_string(),
+                        old: export.shape.to_string(),
                         new: now.to_string(),
                     });
                 }
                 Some(_) => {}
             }
         }
+        let copied = BTreeSet::from_iter(lost.iter().filter_map(|(_, name)| *name));
+        let private = copies::private(copied, &before.root);
+        lost.retain(|(_, name)| !name.is_some_and(|name| private.contains(name)));
+        this.symbols.removed = lost.iter().map(|(symbol, _)| symbol.to_string()).collect();
         let added = after.symbols.keys().filter(|symbol| !before.symbols.contains_key(symbol));
         this.symbols.added = added.map(Symbol::to_string).collect();
         this.versions = Difference {

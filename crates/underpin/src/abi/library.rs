@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use object::read::elf::{ElfFile64, Sym};
-use object::{Endianness, elf};
+use object::{Endianness, Object, RelocationTarget, elf};
 use serde::Serialize;
 use underpin_base::elf::{Kind, is_shared_library};
 use underpin_base::target::Arch;
@@ -13,6 +13,8 @@ use underpin_base::{Elf, Result, Sha256, error, files};
 use underpin_engine::audit::glibc_release;
 use underpin_engine::manifest::numbers;
 use underpin_engine::store::{Artifact, METADATA};
+
+use super::copies;
 
 /// Some linkers export these from every library.
 const LINKERS_OWN: [&str; 9] = [
@@ -26,10 +28,6 @@ const LINKERS_OWN: [&str; 9] = [
     "__bss_end__",
     "_bss_end__",
 ];
-
-/// How the names of the C++ standard library's functions and their data begin.
-const STANDARD_LIBRARY: [&str; 7] =
-    ["_ZSt", "_ZNSt", "_ZNKSt", "_ZZNSt", "_ZN9__gnu_cxx", "_ZNK9__gnu_cxx", "_ZGVZNSt"];
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Symbol {
@@ -50,6 +48,27 @@ pub(super) enum Shape {
     Function,
     /// A program keeps its own copy, of this many bytes.
     Data(u64),
+    ThreadLocal(u64),
+}
+
+impl Shape {
+    /// Whether a program that was linked against `self` works with `new`.
+    pub(super) fn fits(self, new: Self) -> bool {
+        match (self, new) {
+            // No program has a copy of it.
+            (Self::ThreadLocal(old), Self::ThreadLocal(new)) => old <= new,
+            _ => self == new,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Export {
+    pub(super) shape: Shape,
+    /// Whether it serves a program that names no version. Of hidden versions, only the library's first does.
+    pub(super) is_default: bool,
+    /// For a weak C++ symbol that the library's own code refers to, the name of its template or function.
+    pub(super) copy_of: Option<String>,
 }
 
 impl fmt::Display for Shape {
@@ -57,6 +76,7 @@ impl fmt::Display for Shape {
         match self {
             Self::Function => f.write_str("a function"),
             Self::Data(size) => write!(f, "{size} bytes"),
+            Self::ThreadLocal(size) => write!(f, "{size} bytes for each thread"),
         }
     }
 }
@@ -79,7 +99,7 @@ pub(super) struct Content {
     pub(super) file: PathBuf,
     pub(super) sha256: Sha256,
     pub(super) elf: Elf,
-    pub(super) symbols: BTreeMap<Symbol, Shape>,
+    pub(super) symbols: BTreeMap<Symbol, Export>,
     pub(super) versions: BTreeSet<String>,
 }
 
@@ -133,7 +153,7 @@ impl Library {
     }
 }
 
-fn exports(bytes: &[u8]) -> object::Result<(BTreeMap<Symbol, Shape>, BTreeSet<String>)> {
+fn exports(bytes: &[u8]) -> object::Result<(BTreeMap<Symbol, Export>, BTreeSet<String>)> {
     let file = ElfFile64::<Endianness>::parse(bytes)?;
     let (endian, sections, table) =
         (file.endian(), file.elf_section_table(), file.elf_dynamic_symbol_table());
@@ -153,25 +173,39 @@ fn exports(bytes: &[u8]) -> object::Result<(BTreeMap<Symbol, Shape>, BTreeSet<St
         }
     }
 
+    // By address, because a constructor has two names, and the code uses one.
+    let mut used = BTreeSet::new();
+    for (_, relocation) in file.dynamic_relocations().into_iter().flatten() {
+        if let RelocationTarget::Symbol(index) = relocation.target() {
+            used.insert(table.symbol(index)?.st_value(endian));
+        }
+    }
     let (mut symbols, indexes) =
         (BTreeMap::new(), sections.versions(endian, bytes)?.unwrap_or_default());
     for (index, symbol) in
         table.enumerate().filter(|(_, symbol)| !symbol.is_undefined(endian) && !symbol.is_local())
     {
         let name = text(table.symbol_name(endian, symbol)?);
-        let version = indexes
-            .version(indexes.version_index(endian, index).index())?
-            .map(|version| text(version.name()));
-        // Each user of a standard template compiles its own copy, and the optimiser decides which are left.
-        let is_template = symbol.st_bind() != elf::STB_GLOBAL
-            && STANDARD_LIBRARY.iter().any(|start| name.starts_with(start));
-        if !is_template && !versions.contains(&name) && !LINKERS_OWN.contains(&name.as_str()) {
-            let is_data = [elf::STT_OBJECT, elf::STT_TLS].contains(&symbol.st_type());
-            symbols.insert(
-                Symbol { name, version },
-                if is_data { Shape::Data(symbol.st_size(endian)) } else { Shape::Function },
-            );
+        let number = indexes.version_index(endian, index);
+        let version = indexes.version(number.index())?.map(|version| text(version.name()));
+        let is_weak = symbol.st_bind() != elf::STB_GLOBAL;
+        if is_weak && copies::is_standard(&name)
+            || versions.contains(&name)
+            || LINKERS_OWN.contains(&name.as_str())
+        {
+            continue;
         }
+        let shape = match symbol.st_type() {
+            elf::STT_OBJECT => Shape::Data(symbol.st_size(endian)),
+            elf::STT_TLS => Shape::ThreadLocal(symbol.st_size(endian)),
+            _ => Shape::Function,
+        };
+        let mut copy_of = None;
+        if is_weak && used.contains(&symbol.st_value(endian)) {
+            copy_of = copies::subject(&name, shape == Shape::Function).map(str::to_owned);
+        }
+        let is_default = !number.is_hidden() || number.index().0 <= 2;
+        symbols.insert(Symbol { name, version }, Export { shape, is_default, copy_of });
     }
     Ok((symbols, versions))
 }

@@ -1,6 +1,7 @@
 //! Whether programs that were linked against one set of shared libraries still run with another.
 
 mod compare;
+mod copies;
 mod library;
 pub(crate) mod revision;
 mod types;

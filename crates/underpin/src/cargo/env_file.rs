@@ -38,7 +38,7 @@ pub(crate) fn write(workspace: &Workspace<'_>, members: &[Member<'_>]) -> Result
     }
 
     let text = settings_file(&variables);
-    if !fs_err::read(&file).is_ok_and(|old| old == text.as_bytes()) {
+    if !files::holds(&file, text.as_bytes()) {
         check_cargo(workspace)?;
         files::replace(&file, text.as_bytes())?;
     }

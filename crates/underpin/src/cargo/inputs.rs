@@ -20,7 +20,7 @@ pub(crate) fn write(workspace: &Workspace<'_>, plan: &Plan, members: &[Member<'_
         return Ok(files::remove(&file)?);
     }
     let text = list(workspace, plan, members)?;
-    if !fs_err::read(&file).is_ok_and(|old| old == text.as_bytes()) {
+    if !files::holds(&file, text.as_bytes()) {
         files::replace(&file, text.as_bytes())?;
     }
     Ok(())

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use underpin_base::{Host, Reporter, Result};
+use underpin_base::{Host, Reporter, Result, Secret};
 use underpin_engine::remote::RemoteSettings;
 
 use crate::commands::cache;
@@ -39,7 +39,7 @@ impl Cache {
         match self {
             Self::Info { json } => cache::info(&find()?, reporter, json),
             Self::Gc { max_size, json } => cache::gc(&find()?, reporter, max_size, json),
-            Self::Keygen { file } => cache::keygen(&file, reporter),
+            Self::Keygen { file } => cache::keygen(&host.cwd.join(file), reporter),
         }
     }
 }
@@ -72,7 +72,7 @@ impl Remote {
         RemoteSettings {
             url: self.remote_cache.or(variable("UNDERPIN_REMOTE_CACHE")),
             push: self.push,
-            signing_key: self.signing_key.or(variable("UNDERPIN_SIGNING_KEY")),
+            signing_key: self.signing_key.map(Secret::new).or(host.secret("UNDERPIN_SIGNING_KEY")),
             trusted_keys: self.trusted_keys,
         }
     }

@@ -68,6 +68,7 @@ pub(super) fn install(host: &Host, flags: Install) -> InstallOptions {
     InstallOptions {
         building: BuildOptions { rebuild: flags.rebuild, ..building(host, flags.building) },
         locked: flags.locked,
+        only_selection: flags.locked,
         timings: flags.timings,
         json: flags.json,
     }

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
 use underpin_base::report::Verbosity;
-use underpin_base::{Host, Reporter, Result, files, guardian, process};
+use underpin_base::{Host, Reporter, Result, files, guardian, process, secret};
 use underpin_engine::builder::TestFilter;
 use underpin_engine::plan::{Instrument, Request};
 use underpin_engine::wrapper::{Wrapper, outer_jobserver};
@@ -67,7 +67,12 @@ fn run(host: &Host, arguments: &[OsString]) -> u8 {
     let (Cli { command, shared }, matches) = match parsed {
         Ok(parsed) => parsed,
         Err(usage) => {
-            _ = usage.print();
+            let (text, masked) = (usage.to_string(), secret::mask(&usage.to_string()));
+            if usage.use_stderr() && masked != text {
+                Reporter::new(Verbosity::Normal, false, false).note(masked.trim_end());
+            } else {
+                _ = usage.print();
+            }
             return if usage.use_stderr() { 2 } else { 0 };
         }
     };

@@ -33,6 +33,8 @@ pub(super) fn build(
     plan: Plan,
     options: &InstallOptions,
 ) -> Result<(deps::Installation, Vec<PathBuf>)> {
+    super::patch::confirm_edits(workspace, &plan)?;
+    let options = &InstallOptions { only_selection: true, ..options.clone() };
     let mut installation = deps::install(workspace, plan, options)?;
     let crates = Crates::of(workspace, &installation.plan.selection);
     let mut binaries = Vec::new();

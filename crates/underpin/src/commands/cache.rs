@@ -5,11 +5,12 @@ use std::path::Path;
 use indicatif::HumanBytes;
 use serde_json::{Map, json};
 use underpin_base::report::count;
-use underpin_base::{Host, Reporter, Result};
+use underpin_base::{Changes, Host, Reporter, Result, files};
 use underpin_engine::cache::{self, Cache, Kind};
-use underpin_engine::manifest::Manifest;
 use underpin_engine::manifest::local::{self, Local};
+use underpin_engine::manifest::{self, Manifest};
 use underpin_engine::store::signing::SigningKey;
+use underpin_source::ignored;
 
 use crate::workspace::Settings;
 
@@ -71,6 +72,23 @@ pub(crate) fn gc(cache: &Cache, reporter: &Reporter, max_bytes: u64, json: bool)
 }
 
 pub(crate) fn keygen(file: &Path, reporter: &Reporter) -> Result<()> {
+    let folder = files::resolve(files::folder_of(file))?;
+    let is_in_project = ignored::checkout_of(&folder).is_some()
+        || folder.ancestors().any(|folder| folder.join(manifest::FILE_NAME).exists());
+    // First, so that the key is never there without its line.
+    if is_in_project && !file.exists() {
+        let escaped = files::name_of(file).chars().fold(String::new(), |line, c| match c {
+            '*' | '?' | '[' | '\\' | ' ' => format!("{line}\\{c}"),
+            _ => format!("{line}{c}"),
+        });
+        let written = Changes::apply(&folder, &folder, reporter, |changes| {
+            changes.edit(&folder.join(".gitignore"), |old| {
+                let gap = if old.is_empty() || old.ends_with('\n') { "" } else { "\n" };
+                Ok(format!("{old}{gap}/{escaped}\n"))
+            })
+        })?;
+        reporter.note(format!("{}, so that git ignores the key", written.concat()));
+    }
     let key = SigningKey::generate(file)?;
     reporter.note(format!(
         "wrote the secret key, for --signing-key, to {}; the public key, for --trusted-key, is:",

@@ -8,7 +8,7 @@ use underpin_base::{Error, Flock, Name, Result, error};
 use underpin_engine::install::lock_file::LockFile;
 use underpin_engine::install::{BuildOptions, Member, Outcome, Prefix, Status, keep, link_files};
 use underpin_engine::manifest::ALL;
-use underpin_engine::plan::{Plan, Request};
+use underpin_engine::plan::{Plan, Request, declare};
 use underpin_engine::store::Artifact;
 
 use crate::cargo::{env_file, inputs};
@@ -18,6 +18,8 @@ use crate::workspace::Workspace;
 pub(crate) struct InstallOptions {
     pub(crate) building: BuildOptions,
     pub(crate) locked: bool,
+    /// Keep no other dependency in the prefix, where a crate could link it unnoticed.
+    pub(crate) only_selection: bool,
     pub(crate) timings: bool,
     pub(crate) json: bool,
 }
@@ -67,7 +69,8 @@ pub(super) fn install(
         }
     }
     let artifacts: Vec<&Artifact> = outcomes.iter().map(|outcome| &outcome.artifact).collect();
-    let others = others(workspace, &plan, &prefix);
+    let others =
+        if options.only_selection { Vec::new() } else { others(workspace, &plan, &prefix) };
     let members = plan.units.iter().zip(&artifacts).zip(link_files(&plan, &artifacts)?);
     let mut members = Vec::from_iter(members.map(|((unit, artifact), link_file)| Member {
         unit,
@@ -76,7 +79,7 @@ pub(super) fn install(
     }));
     others.iter().try_for_each(|(plan, current)| keep(&mut members, plan, current))?;
 
-    let changed = prefix.update(workspace.target, &members, reporter)?;
+    let changed = prefix.update(workspace.target, &members, &workspace.digests, reporter)?;
     inputs::write(workspace, &plan, &members)?;
     env_file::write(workspace, &members)?;
     let names = BTreeSet::from_iter(members.iter().map(|member| &member.unit.dep.name));
@@ -85,10 +88,12 @@ pub(super) fn install(
     let kept = Vec::from_iter(
         members[plan.units.len()..].iter().map(|member| member.unit.dep.name.clone()),
     );
-    if !removed.is_empty() {
+    let listed = Vec::from_iter(removed.iter().map(Name::as_str)).join(", ");
+    if !removed.is_empty() && options.only_selection {
+        reporter.note(format!("removed {listed} from the prefix (not selected)"));
+    } else if !removed.is_empty() {
         reporter.warn(format!(
-            "removed {} from the prefix (not selected, and no longer current)",
-            Vec::from_iter(removed.iter().map(Name::as_str)).join(", ")
+            "removed {listed} from the prefix (not selected, and no longer current)"
         ));
     }
 
@@ -121,7 +126,7 @@ pub(super) fn install(
 }
 
 /// Plans of what else the prefix holds, each with the files that are still current.
-/// Any platform may have installed a dependency, and each may build it differently.
+/// Each platform that takes a dependency may have installed it, and may build it differently.
 fn others(
     workspace: &Workspace<'_>,
     plan: &Plan,
@@ -144,27 +149,37 @@ fn others(
         if wanted.is_empty() {
             break;
         }
-        let plan_of = |deps: Vec<String>| {
-            let request = Request {
-                deps,
-                platform: Some(platform.to_owned()),
-                ..workspace.settings.request.clone()
-            };
-            workspace.planner()?.plan(workspace.select(&request)?)
+        let select = |deps: Vec<String>| {
+            let platform = Some(platform.to_owned());
+            workspace.select(&Request { deps, platform, ..workspace.settings.request.clone() })
         };
+        let names = if platform == plan.selection.platform_name() || platform == ALL {
+            Vec::from_iter(wanted.iter().cloned())
+        } else {
+            let taken = select(Vec::new()).and_then(|selection| declare(manifest, &selection));
+            let taken = taken.into_iter().flatten().map(|dep| dep.name.to_string());
+            taken.filter(|name| wanted.contains(name)).collect()
+        };
+        if names.is_empty() {
+            continue;
+        }
+        let plan_of = |deps: Vec<String>| workspace.planner()?.plan(select(deps)?);
         // One that can no longer be planned is not current, and says nothing about the rest.
-        let found = match plan_of(wanted.iter().cloned().collect()) {
+        let found = match plan_of(names.clone()) {
             Ok(plan) => vec![plan],
-            Err(_) => wanted.iter().flat_map(|name| plan_of(vec![name.clone()])).collect(),
+            Err(_) => names.into_iter().flat_map(|name| plan_of(vec![name])).collect(),
         };
         for plan in found {
             let current = workspace.installer(&plan, &BuildOptions::default()).current(prefix);
+            let before = wanted.len();
             for (unit, _) in
                 plan.units.iter().zip(&current).filter(|(_, artifact)| artifact.is_some())
             {
                 wanted.remove(unit.dep.name.as_str());
             }
-            plans.push((plan, current));
+            if wanted.len() < before {
+                plans.push((plan, current));
+            }
         }
     }
     plans

@@ -129,7 +129,9 @@ pub(crate) fn run(
         changes.edit(&root.join(".gitignore"), |old| Ok(with_ignore_lines(old)))
     })?;
     let old_pin = if let Xtask::Pinned(_, pin) = &xtask { Some(pin) } else { None };
-    if let Some(Err(error)) = pin.as_ref().or(old_pin).map(|pin| pinning.seed(pin)) {
+    if let Some(Err(error)) =
+        pin.as_ref().or(old_pin).map(|seeded| pinning.seed(seeded, pin.is_some()))
+    {
         reporter.warn(error.about("cannot put this program in the cache, for `cargo xtask`"));
     }
     if written.is_empty() {

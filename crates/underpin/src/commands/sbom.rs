@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use underpin_base::{Name, Result, files};
 use underpin_engine::fetch::Source;
-use underpin_engine::install::Prefix;
+use underpin_engine::install::{Prefix, check_versions};
 use underpin_engine::plan::Hashes;
 
 use crate::cargo::{Crates, graph};
@@ -45,6 +45,12 @@ pub(crate) fn run(
     let project = Project::of(workspace, &selection, deps.iter())?;
     // Only a build shows which of the host's archives go in.
     let prefix = Prefix::open(&workspace.prefix).ok();
+    check_versions(
+        deps.iter(),
+        prefix.as_ref(),
+        workspace.manifest.folder(),
+        &workspace.fetcher(),
+    )?;
     let installed = |name: &Name| prefix.as_ref().and_then(|prefix| prefix.installed(name));
     let compiled = deps.iter().filter_map(|dep| installed(&dep.name));
     let mut compiled = compiled.flat_map(|installed| installed.output.compiled.values());

@@ -31,7 +31,11 @@ pub(crate) fn run(workspace: &Workspace<'_>, name: &str, command: &[String]) -> 
         Some((program, _)) => Command::new(program),
         None => Command::new(host.variable("SHELL").unwrap_or("/bin/sh".as_ref())),
     };
-    shell.args(command.iter().skip(1)).current_dir(&step.folder).env_clear().envs(step.variables);
+    shell.args(command.iter().skip(1)).current_dir(&step.folder).env_clear();
+    if let Some(file) = &workspace.planner()?.setup.toolchain_file {
+        shell.envs(file.variables.iter().map(|(name, secret)| (name, secret.expose())));
+    }
+    shell.envs(step.variables);
     shell.envs(host.variable("TERM").map(|terminal| ("TERM", terminal)));
     // A build that starts meanwhile clears the folder, which is better than having it wait for an idle shell.
     drop(lock);

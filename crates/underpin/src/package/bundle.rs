@@ -6,9 +6,12 @@ use std::path::{Path, PathBuf};
 use glob::Pattern;
 use toml::Spanned;
 use underpin_base::elf::is_shared_library;
-use underpin_base::{Name, Result, error, files, name};
+use underpin_base::report::count;
+use underpin_base::{Name, Result, error, files, name, secret};
+use underpin_engine::install::refuse_private_files;
 use underpin_engine::manifest::package::{Bundle, Files};
 use underpin_engine::store::METADATA;
+use underpin_source::ignored::ignored;
 
 use super::part;
 use super::tree::{Candidate, Made, Owner, Tree};
@@ -53,6 +56,19 @@ pub(super) fn collect(
         let platform = project.selection.platform_name();
         return Err(error!("platform {platform} has nothing to package")
             .hint("give it `deps`, `crates` or `bundles`"));
+    }
+    for (index, (unit, output)) in built.plan.units.iter().zip(&built.outputs).enumerate() {
+        if unit.hashes.folder.is_some() {
+            let own = tree.entries.values().filter(|item| item.source.owner == Owner::Dep(index));
+            let shipped = BTreeSet::from_iter(own.map(|item| &item.source.name));
+            refuse_private_files(
+                unit,
+                output,
+                |path| shipped.contains(path),
+                project.workspace.host,
+            )
+            .map_err(|error| error.about(unit.dep.title()))?;
+        }
     }
     relink(tree)?;
     part::classify(tree);
@@ -194,7 +210,12 @@ impl Collector<'_> {
             let is_named = paths.any(|path| pattern.matches_path_with(path, files::MATCHING));
             is_named.then(|| (to.join(inner), source.clone()))
         });
-        let found: Vec<(PathBuf, Candidate)> = found.collect();
+        let mut found: Vec<(PathBuf, Candidate)> = found.collect();
+        if !in_prefix {
+            // The longest part without a wildcard is what the manifest has named.
+            let named = if from.get_ref().contains(['*', '?', '[']) { &base } else { &path };
+            self.leave_out_private(&mut found, &files::normalise(&manifest.folder().join(named)))?;
+        }
         if !found.is_empty() || *optional {
             return Ok(found);
         }
@@ -215,6 +236,34 @@ impl Collector<'_> {
                 .hint("a path in the prefix starts with `lib`, `bin`, `include` or `share`")
         };
         manifest.at(from, Err(error))
+    }
+
+    /// Takes out what git ignores below `named`, and refuses a signing key.
+    fn leave_out_private(&self, found: &mut Vec<(PathBuf, Candidate)>, named: &Path) -> Result<()> {
+        let workspace = self.project.workspace;
+        let paths =
+            found.iter().map(|(_, source)| source.path.as_path()).filter(|path| *path != named);
+        let private = BTreeSet::from_iter(
+            ignored(named, paths, workspace.host)?.into_iter().map(Path::to_owned),
+        );
+        if let Some(first) = private.first() {
+            workspace.reporter.note(format!(
+                "left out {} that git ignores, such as {}; a `from` with a file's own name takes it",
+                count(private.len(), "file", "files"),
+                workspace.show(first)
+            ));
+        }
+        found.retain(|(_, source)| !private.contains(&source.path));
+        for (_, Candidate { path, .. }) in found {
+            if files::read_text(path, 1024).is_ok_and(|text| text.starts_with(secret::KEY_LABEL)) {
+                return Err(error!(
+                    "{} is a secret signing key, which must not be shipped",
+                    workspace.show(path)
+                )
+                .hint("move it out of the folders that bundles take"));
+            }
+        }
+        Ok(())
     }
 
     /// The repository's files below `base`, in the folders that a pattern of these steps can reach.

@@ -116,8 +116,9 @@ fn sources(metadata: &Metadata<'_>, tree: &Tree, spec: &str, folder: &Path) -> R
     let template = metadata.project.workspace.manifest.folder().join(PathBuf::from_iter(template));
     for (_, name) in names {
         // rpmbuild names one that is missing.
-        if let Ok(content) = fs_err::read(template.with_file_name(&name)) {
-            fs_err::write(folder.join(name), content)?;
+        let source = template.with_file_name(&name);
+        if source.is_file() {
+            fs_err::copy(source, folder.join(name))?;
         }
     }
     Ok(())

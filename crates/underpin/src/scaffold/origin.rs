@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use reqwest::Url;
 use toml_edit::Item;
 use underpin_base::{Host, Result, error, files};
+use underpin_source::http;
 
 use super::toml_file;
 
@@ -36,7 +37,7 @@ impl Origin {
     /// A repository as the user typed it, in the form that Cargo reads and that is safe to commit.
     pub(crate) fn git_url(typed: &str) -> std::result::Result<String, &'static str> {
         match Url::parse(typed) {
-            Ok(url) if url.password().is_some() => Ok(without_login(url)),
+            Ok(url) if http::has_credentials(&url) => Ok(without_login(url)),
             Ok(url) if !url.cannot_be_a_base() => Ok(typed.to_owned()),
             _ => std::path::absolute(typed)
                 .ok()
@@ -114,6 +115,9 @@ pub(super) fn without_login(mut url: Url) -> String {
         _ = url.set_username("");
     }
     _ = url.set_password(None);
+    if http::has_credentials(&url) {
+        url.set_query(None);
+    }
     url.into()
 }
 

@@ -150,11 +150,17 @@ impl Pinning<'_> {
     }
 
     /// Puts this program where the xtask looks for it, if it is the pinned binary.
-    pub(crate) fn seed(&self, pin: &Pin) -> Result<()> {
+    /// A pin that `is_new` is underpin's own work, so its hash is right for its version.
+    pub(crate) fn seed(&self, pin: &Pin, is_new: bool) -> Result<()> {
         let Some(hash) = pin.sha256.get(Target::host()?.arch.name) else { return Ok(()) };
         let cache = Cache::find(self.host, None)?;
         let place = pin::cached(&cache, *hash);
-        if place.is_file() {
+        if let (true, Some(version)) = (is_new, pin.version.as_ref().or(pin.rev.as_ref())) {
+            let list = place.with_file_name("versions");
+            let text = format!("{}{version}\n", files::read_text_if_any(&list)?);
+            files::replace(&list, text.as_bytes())?;
+        }
+        if Sha256::of_file(&place).is_ok_and(|found| found == *hash) {
             return Ok(());
         }
         let scratch = cache.scratch()?;

@@ -27,6 +27,7 @@ mod includes;
 mod incremental;
 mod key;
 mod linking;
+mod losses;
 mod manifest;
 mod options;
 mod package;
@@ -40,6 +41,7 @@ mod sdks;
 mod sources;
 mod stale;
 mod tools;
+mod versions;
 mod wrapper;
 
 /// Where the commands of a test find their programs: wherever the developer has installed them.

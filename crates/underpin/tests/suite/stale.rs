@@ -75,9 +75,8 @@ fn going_between_platforms_rebuilds_no_crate_and_packages_only_the_selection() {
     ));
     project.run("deps -p more").ok();
     project.run("build -p inference").ok();
-    project.run("deps -p more").ok().says("up to date");
+    project.run("deps -p more").ok().says("1 restored");
     project.run("package -p inference --format tar").ok().never_says("Compiling");
-    assert!(project.prefix().join("share/other").exists());
     let packed = crate::harness::tool(project.program("sh").args([
         "-c",
         "tar xOf target/dist/*.tar | grep -ac -e native:other -e third_party/ || true",

@@ -8,6 +8,7 @@ mod fixtures;
 mod harness;
 
 mod abi;
+mod abi_loader;
 mod adopt;
 mod audit;
 mod builders;
@@ -39,7 +40,9 @@ mod sandbox;
 mod sbom;
 mod scheduling;
 mod sdks;
+mod secrets;
 mod sources;
+mod stand_in_pins;
 mod targets;
 mod tools;
 

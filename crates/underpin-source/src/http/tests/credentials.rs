@@ -60,7 +60,8 @@ fn netrc_is_read_as_curl_reads_it() {
         machine A\n  login one account machine\n  password #1\n\
         machine a login second\n\
         machine ::1 password \"a \\\"b\\\"\" login default # the end";
-    let login = |host| netrc::look_up(text, host).map(|it| format!("{}:{}", it.user, it.password));
+    let login =
+        |host| netrc::look_up(text, host).map(|it| format!("{}:{}", it.user, it.password.expose()));
     assert_eq!(login("a").unwrap(), "one:#1");
     assert_eq!(login("[::1]").unwrap(), "default:a \"b\"");
     assert_eq!(login("b").unwrap(), "anyone:any");

@@ -126,7 +126,13 @@ impl Download {
     pub(super) fn run(&self, url: &str) -> Result<Sha256> {
         let record = |event| self.events.borrow_mut().push(event);
         let client = Client::new(self.config.clone());
-        client.download(url, self.expected, self.token, &self.partial(), &record)
+        client.download(
+            url,
+            self.expected,
+            self.token.map(underpin_base::Secret::new).as_ref(),
+            &self.partial(),
+            &record,
+        )
     }
 
     #[track_caller]

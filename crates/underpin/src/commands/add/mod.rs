@@ -10,7 +10,7 @@ use underpin_base::{Changes, Error, Name, Result, Sha256, files, name};
 use underpin_engine::builder::detect::{Layout, detect, needs_autoreconf};
 use underpin_engine::manifest::builders::BuilderName;
 use underpin_engine::manifest::{Manifest, expand};
-use underpin_source::{Pinned, Place, archive};
+use underpin_source::{Pinned, Place, archive, http};
 
 use crate::scaffold::{Origin, Scaffold, bindgen};
 use crate::workspace::Workspace;
@@ -68,7 +68,8 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
             Some(sha256) => sha256,
             None => fetcher.pin(&places, options.token_env.as_deref(), &task)?,
         };
-        let pinned = Pinned::new(places, sha256, options.token_env.clone())?;
+        let mut pinned = Pinned::new(places, sha256, options.token_env.clone())?;
+        pinned.version = Some(version.clone());
         let scratch = workspace.cache.scratch()?;
         let tree = scratch.path().join("tree");
         archive::unpack_source(fetcher.file(&pinned, &task)?.path(), &tree)?;
@@ -156,10 +157,12 @@ impl Address {
         let place = Place::parse(cwd, &typed).map_err(Error::usage)?;
         let path = files::normalise(&cwd.join(&typed));
         let written = match &place {
-            Place::Remote(url) if !url.username().is_empty() || url.password().is_some() => {
-                return Err(Error::new("the URL holds a login, which would be committed")
-                    .hint("put it in ~/.netrc, or name a variable with `token-env`")
-                    .usage());
+            Place::Remote(url) if http::has_credentials(url) => {
+                return Err(Error::new(
+                    "the URL holds a login or a token, which would be committed",
+                )
+                .hint("put it in ~/.netrc, or name a variable with `token-env`")
+                .usage());
             }
             _ if typed.contains("://") || typed.starts_with('/') && !path.starts_with(folder) => {
                 typed

@@ -1,11 +1,13 @@
 //! Runs the underpin that `underpin.toml` pins. `underpin init --repin` overwrites this file.
 //!
-//! It takes the program from the user's cache. If it is not there, it takes the binary with the
-//! pinned SHA-256 from a mirror. If no mirror has that, it compiles the pinned source.
+//! It takes the program from the user's cache. If it is not whole there, it takes the binary with
+//! the pinned SHA-256 from a mirror. If no mirror has that, it compiles the pinned source.
 
 use std::env::{self, consts::ARCH};
 use std::fs::{self, File};
-use std::os::unix::{fs::PermissionsExt, process::CommandExt};
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::SystemTime;
@@ -44,9 +46,12 @@ pub(crate) fn program() -> Result<PathBuf> {
     // The file's name makes underpin say `cargo xtask` in its hints.
     let prebuilt = engines.join(&pin.sha256).join("xtask");
     let compiled = engines.join(pin.source_id()).join("xtask");
-    let cached = || match !pin.sha256.is_empty() && prebuilt.is_file() {
-        true => Some(prebuilt.clone()),
-        false => pin.is_compiled(&compiled).then(|| compiled.clone()),
+    let cached = || {
+        if !pin.sha256.is_empty() && pin.fits(&prebuilt) && is_whole(&prebuilt, &pin.sha256) {
+            pin.note_version(&prebuilt);
+            return Some(prebuilt.clone());
+        }
+        (pin.is_compiled(&compiled) && is_whole(&compiled, "")).then(|| compiled.clone())
     };
     if let Some(program) = cached() {
         return Ok(program);
@@ -59,9 +64,34 @@ pub(crate) fn program() -> Result<PathBuf> {
         return Ok(program);
     }
     if !pin.sha256.is_empty() && download(&pin, &work, &prebuilt)? {
+        pin.note_version(&prebuilt);
         return Ok(prebuilt);
     }
     compile(&pin, &work, &compiled).map(|()| compiled)
+}
+
+/// Whether a cached program has the hash `pinned`, or else the one that it had when it was put there.
+/// The file `checked` spares a run the hashing while the program's stamp stays the same.
+fn is_whole(program: &Path, pinned: &str) -> bool {
+    let Ok(file) = fs::metadata(program) else { return false };
+    let memo = read(&program.with_file_name("checked")).unwrap_or_default();
+    let hash = if pinned.is_empty() { memo.split(' ').next().unwrap_or_default() } else { pinned };
+    let line =
+        format!("{hash} {} {} {} {}", file.ino(), file.len(), file.ctime(), file.ctime_nsec());
+    if memo != line {
+        if file.mode() & 0o100 == 0 || sha256(program).ok().as_deref() != Some(hash) {
+            return false;
+        }
+        _ = fs::write(program.with_file_name("checked"), &line);
+    }
+    true
+}
+
+fn sha256(file: &Path) -> Result<String> {
+    let mut hasher = Command::new("sha256sum");
+    let done = hasher.stdin(File::open(file).map_err(at(file))?).output();
+    let said = succeeded(done.map_err(at("sha256sum".as_ref()))?)?;
+    Ok(said.split(' ').next().unwrap_or_default().into())
 }
 
 struct Pin {
@@ -77,7 +107,7 @@ struct Pin {
 impl Pin {
     fn read(folder: PathBuf) -> Result<Self> {
         let file = folder.join("underpin.toml");
-        let text = fs::read_to_string(&file).map_err(at(&file))?;
+        let text = read(&file)?;
         let wrong = |why: &str| Err(format!("{}: {why}", file.display()));
         let get = |key: &str| strings(&text, key).pop();
         let schema = after_key(&text, "schema").and_then(|rest| rest.split(['#', '\n']).next());
@@ -115,6 +145,24 @@ impl Pin {
         format!("compiled-{ARCH}-{hash:016x}")
     }
 
+    fn version(&self) -> Option<String> {
+        strings(&self.text, "version").pop().or(strings(&self.text, "rev").pop())
+    }
+
+    /// False if the pinned hash is known only under other versions, as when a new version has kept the old hash.
+    fn fits(&self, prebuilt: &Path) -> bool {
+        let known = read(&prebuilt.with_file_name("versions")).unwrap_or_default();
+        known.is_empty() || self.version().is_none_or(|own| known.lines().any(|line| line == own))
+    }
+
+    fn note_version(&self, prebuilt: &Path) {
+        let file = prebuilt.with_file_name("versions");
+        let known = read(&file).unwrap_or_default();
+        if let Some(own) = self.version().filter(|own| !known.lines().any(|line| line == own)) {
+            _ = fs::write(file, format!("{known}{own}\n"));
+        }
+    }
+
     /// A checkout can change, and its crates lie side by side.
     fn is_compiled(&self, program: &Path) -> bool {
         let Ok(compiled) = fs::metadata(program).and_then(|file| file.modified()) else {
@@ -143,7 +191,7 @@ impl Pin {
         let here = env::current_dir().unwrap_or_default();
         if let Some(root) = here.ancestors().find(|root| root.join("third_party.toml").is_file()) {
             for name in ["third_party.local.toml", "third_party.toml"] {
-                add(root, &fs::read_to_string(root.join(name)).unwrap_or_default());
+                add(root, &read(&root.join(name)).unwrap_or_default());
             }
         }
         add(&self.folder, &self.text);
@@ -184,6 +232,7 @@ impl Work {
         open.set_permissions(fs::Permissions::from_mode(0o755)).map_err(at(file))?;
         open.set_modified(time).and_then(|()| open.sync_all()).map_err(at(file))?;
         fs::create_dir_all(place.parent().unwrap_or(place)).map_err(at(place))?;
+        fs::write(place.with_file_name("checked"), sha256(file)?).map_err(at(place))?;
         fs::rename(file, place).map_err(at(place))
     }
 }
@@ -192,20 +241,21 @@ impl Work {
 fn download(pin: &Pin, work: &Work, place: &Path) -> Result<bool> {
     let version = strings(&pin.text, "version").pop();
     let released = version.map(|version| format!("underpin-{ARCH}-unknown-linux-gnu-v{version}"));
-    let fetched = format!("underpin-{}", pin.sha256);
+    // A name that is only the hash says nothing of the version.
+    let fetched = pin.fits(place).then(|| format!("underpin-{}", pin.sha256));
     let (file, mut misses) = (work.folder.join("download"), String::new());
     for mirror in pin.mirrors() {
         let mut wrong = None;
-        for name in released.iter().chain([&fetched]) {
-            let from = format!("{}/{name}", mirror.trim_end_matches('/'));
-            let shown = without_login(&from);
+        for name in released.iter().chain(&fetched) {
+            let query = mirror.find('?').filter(|_| mirror.contains("://"));
+            let (folder, query) = mirror.split_at(query.unwrap_or(mirror.len()));
+            let from = format!("{}/{name}{query}", folder.trim_end_matches('/'));
+            let shown = without_secrets(&from);
             if let Err(why) = copy(&from, &file, work) {
                 misses += &format!("\n  tried {shown}: {why}");
                 continue;
             }
-            let mut hasher = Command::new("sha256sum");
-            let hash = output(hasher.stdin(File::open(&file).map_err(at(&file))?))?;
-            let hash = hash.split(' ').next().unwrap_or_default();
+            let hash = sha256(&file)?;
             if hash == pin.sha256 {
                 eprintln!("took underpin from {shown}");
                 return work.finish(&file, place, SystemTime::now()).map(|()| true);
@@ -220,6 +270,9 @@ fn download(pin: &Pin, work: &Work, place: &Path) -> Result<bool> {
             ));
         }
         wrong.map_or(Ok(()), Err)?;
+    }
+    if fetched.is_none() {
+        eprintln!("warning: the hash in underpin.toml is that of another version, and is not used");
     }
     if !misses.is_empty() {
         eprintln!("warning: no mirror has the prebuilt underpin{misses}");
@@ -238,19 +291,35 @@ fn copy(from: &str, to: &Path, work: &Work) -> Result<()> {
     }
     let options = "--fail --location --silent --show-error --globoff --netrc-optional --retry 2 \
         --proto =http,https --connect-timeout 20 --speed-limit 1000 --max-filesize 1000000000";
-    let mut curl = work.command("curl".as_ref())?;
-    output(curl.args(options.split(' ')).arg("--output").arg(to).args(["--url", from]))?;
+    let mut curl = Command::new("curl");
+    curl.args(options.split(' ')).arg("--output").arg(to).args(["--config", "-"]);
+    // Every user can see a process's arguments, so the address goes through a pipe.
+    curl.stdin(Stdio::piped())
+        .stdout(work.lock.try_clone().map_err(at(to))?)
+        .stderr(Stdio::piped());
+    let mut child = curl.spawn().map_err(at("curl".as_ref()))?;
+    let quoted = from.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+    let told = child.stdin.take().map(|mut input| writeln!(input, "url = \"{quoted}\""));
+    succeeded(child.wait_with_output().map_err(at("curl".as_ref()))?)?;
+    told.transpose().map_err(at("curl".as_ref()))?;
     // curl writes no file for an empty answer.
     File::options().append(true).create(true).open(to).map(drop).map_err(at(to))
 }
 
 fn compile(pin: &Pin, work: &Work, place: &Path) -> Result<()> {
-    let source = without_login(&pin.source.join(" "));
+    let source = Vec::from_iter(pin.source.iter().map(|word| without_secrets(word))).join(" ");
     eprintln!("compiling underpin ({source}), once for all your checkouts");
     let start = SystemTime::now();
     let mut cargo = work.command(&variable("CARGO").unwrap_or("cargo".into()))?;
     cargo.args(["install", "--locked", "--debug", "--force", "--no-track", "--root"]);
     cargo.arg(&work.folder).args(&pin.source);
+    let mut has_target = false;
+    for file in cargo_settings(&pin.folder) {
+        let text = read(&file)?;
+        has_target |= after_key(&text, "target").or(after_key(&text, "build.target")).is_some();
+        cargo.arg("--config").arg(file);
+    }
+    cargo.args(has_target.then_some("--target=host-tuple"));
     for setting in PROFILE.split(' ') {
         cargo.arg(format!("--config=profile.dev.{setting}"));
     }
@@ -279,6 +348,27 @@ fn compile(pin: &Pin, work: &Work, place: &Path) -> Result<()> {
         _ = fs::remove_dir_all(&work.folder);
     }
     Ok(())
+}
+
+/// The workspace's settings files, the nearest last. `cargo install` reads only the user's by itself.
+fn cargo_settings(xtask: &Path) -> Vec<PathBuf> {
+    let users = variable("CARGO_HOME").or(variable("HOME").map(|home| home.join(".cargo")));
+    let mut files = Vec::new();
+    for folder in xtask.ancestors().map(|folder| folder.join(".cargo")) {
+        let found = ["config", "config.toml"].map(|name| folder.join(name));
+        if Some(folder) != users {
+            files.splice(..0, found.into_iter().find(|file| file.is_file()));
+        }
+    }
+    files
+}
+
+fn read(file: &Path) -> Result<String> {
+    let about = fs::metadata(file).map_err(at(file))?;
+    if !about.is_file() || about.len() > 16 << 20 {
+        return Err(format!("{} is not a file of at most 16 MiB", file.display()));
+    }
+    fs::read_to_string(file).map_err(at(file))
 }
 
 fn changed_since(path: &Path, time: SystemTime) -> bool {
@@ -326,19 +416,19 @@ fn strings(text: &str, key: &str) -> Vec<String> {
     found
 }
 
-fn output(command: &mut Command) -> Result<String> {
-    let done = command.stdout(Stdio::piped()).output();
-    let done = done.map_err(at(command.get_program().as_ref()))?;
+fn succeeded(done: std::process::Output) -> Result<String> {
     match done.status.success() {
         true => Ok(String::from_utf8_lossy(&done.stdout).into_owned()),
         false => Err(String::from_utf8_lossy(&done.stderr).lines().last().unwrap_or("").into()),
     }
 }
 
-fn without_login(text: &str) -> String {
+/// An address without its login and its query. A password may hold any letter, also `/` and `?`.
+fn without_secrets(text: &str) -> String {
     let Some((scheme, rest)) = text.split_once("://") else { return text.into() };
-    let login = rest.split('/').next().and_then(|host| host.rfind('@'));
-    format!("{scheme}://{}", &rest[login.map_or(0, |end| end + 1)..])
+    let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let address = if login.contains('?') { "***" } else { address };
+    format!("{scheme}://{}", address.split('?').next().unwrap_or_default())
 }
 
 /// The arguments that are underpin's own.

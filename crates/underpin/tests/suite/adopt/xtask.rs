@@ -207,6 +207,51 @@ fn an_xtask_that_compiles_underpin_is_converted_and_keeps_its_own_verbs() {
 }
 
 #[test]
+fn a_cached_engine_is_checked_against_its_hash_and_its_version() {
+    let project = Project::new();
+    project.run("init --version 0.0.1").ok();
+    let hash = sha256(&project.script("mirror/engine", "echo engine"));
+    fs::rename(project.path("mirror/engine"), project.path(format!("mirror/underpin-{hash}")))
+        .unwrap();
+    let pin = format!(
+        "schema = 1\nversion = \"1\"\npath = \"gone\"\nsha256.{} = \"{hash}\"\n",
+        std::env::consts::ARCH
+    );
+    project.write(PIN, pin);
+    xtask(&project, "--mirror mirror").ok().prints("engine");
+    project.write(project.cache.join(format!("v1/engines/{hash}/xtask")), "");
+    xtask(&project, "").fails();
+    xtask(&project, "--mirror mirror").ok().says("took underpin").prints("engine");
+    xtask(&project, "").ok().prints("engine");
+
+    project.replace(PIN, "\"1\"", "\"2\"");
+    xtask(&project, "--mirror mirror").fails().says("is that of another version");
+    let released = format!("mirror/underpin-{}-v2", crate::harness::triple());
+    fs::copy(project.path(format!("mirror/underpin-{hash}")), project.path(released)).unwrap();
+    xtask(&project, "--mirror mirror").ok().prints("engine");
+}
+
+#[test]
+fn it_compiles_from_the_workspaces_sources_and_checks_the_result() {
+    let project = Project::new();
+    project.write("Cargo.toml", "[workspace]\nresolver = \"3\"\nexclude = [\"vendor\"]\n");
+    project.run("init --version 0.0.1").ok();
+    let package = "name = \"underpin\"\nversion = \"0.0.1\"\n";
+    project
+        .write("vendor/underpin/Cargo.toml", format!("[package]\n{package}edition = \"2024\"\n"));
+    project.write("vendor/underpin/Cargo.lock", format!("version = 4\n[[package]]\n{package}"));
+    project.write("vendor/underpin/src/main.rs", "fn main() { println!(\"stand-in\") }");
+    project.write("vendor/underpin/.cargo-checksum.json", "{\"files\": {}}");
+    let sources =
+        "[source.crates-io]\nreplace-with = \"ours\"\n[source.ours]\ndirectory = \"vendor\"\n";
+    project.write(".cargo/config.toml", project.read(".cargo/config.toml") + sources);
+    xtask(&project, "--offline").ok().prints("stand-in");
+    xtask(&project, "--offline").ok().never_says("compiling underpin");
+    tool(project.program("sh").args(["-c", "truncate -s 0 ../cache/v1/engines/compiled-*/xtask"]));
+    xtask(&project, "--offline").ok().says("compiling underpin").prints("stand-in");
+}
+
+#[test]
 fn bash_completes_cargo_xtask_and_leaves_the_rest_to_cargo() {
     let script = r#"_cargo() { COMPREPLY=(theirs); }; source <("$0" completions bash)
         COMP_WORDS=(cargo xtask deps --lau); COMP_CWORD=3; _underpin_cargo cargo --lau deps; echo "${COMPREPLY[@]}"

@@ -131,6 +131,13 @@ fn an_open_edit_is_in_force_and_can_be_saved() {
     assert_eq!(run.last_dep().0, "built");
     assert_eq!(project.evaluate("demo", "demo_value()"), "4");
 
+    // It has no record of its patches, so `build` compares the trees.
+    project.write("more.patch", "--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+1\n");
+    let manifest = project.read("third_party.toml");
+    project.replace("third_party.toml", "three.patch\",", "three.patch\", \"more.patch\",");
+    project.run("build --mirror mirror").fails().says("lacks a later change");
+    project.manifest(&manifest).run("build --mirror mirror").ok();
+
     project.run("patch save demo four --mirror mirror").ok();
     let patch = project.read("patches/demo/four.patch");
     assert!(patch.contains("\n-\treturn 3;\n+\treturn 4;\n"), "{patch}");

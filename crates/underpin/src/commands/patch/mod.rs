@@ -1,13 +1,15 @@
 //! `patch edit`, `save`, `discard` and `refresh`.
 
+mod account;
+
 use std::path::{Path, PathBuf};
 
 use underpin_base::report::count;
-use underpin_base::{Error, Name, Result, Task, bail, error, files};
+use underpin_base::{Error, Name, Result, Sha256, Task, bail, error, files};
 use underpin_engine::fetch::{Fetched, LoadedPatch, Patch, PatchFile, edit_hint};
 use underpin_engine::manifest::Manifest;
-use underpin_engine::plan::edit::Edit;
-use underpin_engine::plan::{Declared, Request, Selection, declare};
+use underpin_engine::plan::edit::{Edit, patch_hashes};
+use underpin_engine::plan::{Declared, Plan, Request, Selection, declare};
 use underpin_source::Folder;
 use underpin_source::patch::{self, PatchOptions};
 
@@ -38,13 +40,56 @@ fn fetch(workspace: &Workspace<'_>, dep: &Declared, task: &Task<'_>) -> Result<F
         .map_err(|error| error.about(dep.title()))
 }
 
+/// What `patch save` writes applies like this.
+const EXACTLY: PatchOptions = PatchOptions { strip: 1, fuzz: 0 };
+
+/// Makes `tree` of the source and the patches before the one at `end`, or all of them.
+fn patched(
+    workspace: &Workspace<'_>,
+    dep: &Declared,
+    end: Option<usize>,
+    tree: &Path,
+) -> Result<()> {
+    let task = workspace.reporter.task(dep.title());
+    let fetched = fetch(workspace, dep, &task)?;
+    fetched.pristine.unpack(tree, &task)?;
+    fetched
+        .patches
+        .iter()
+        .take(end.unwrap_or(usize::MAX))
+        .try_for_each(|patch| patch.apply(tree, &task))
+}
+
+/// Gives each open edit that has no record of its patches one, if it was opened on those of today.
+pub(super) fn confirm_edits(workspace: &Workspace<'_>, plan: &Plan) -> Result<()> {
+    for dep in plan.all_deps().filter(|dep| dep.local_override().is_some()) {
+        let (edit, command) = (Edit::of(&workspace.manifest, &dep.name), workspace.host.command);
+        let dep = select(workspace, dep.name.as_str())?;
+        let Some(mut state) = edit.state(&dep, command)?.filter(|state| state.holds.is_none())
+        else {
+            continue;
+        };
+        let (scratch, hashes) =
+            (workspace.cache.scratch()?, patch_hashes(&dep, &workspace.digests)?);
+        let tree = scratch.path().join("tree");
+        patched(workspace, &dep, state.rewrites, &tree)?;
+        if !hashes.is_empty() && !patch::diff(&edit.base(), &tree)?.is_empty() {
+            return Err(edit.lacks(&dep, "a later change to the source or its patches", command));
+        }
+        let held = state.rewrites.map_or(usize::MAX, |position| position + 1);
+        state.holds = Some(hashes.into_iter().take(held).collect());
+        edit.write_state(&state)?;
+    }
+    Ok(())
+}
+
 pub(crate) fn edit(workspace: &Workspace<'_>, name: &str) -> Result<()> {
     let (dep, command) = (select(workspace, name)?, workspace.host.command);
     let edit = Edit::of(&workspace.manifest, &dep.name);
     if edit.state(&dep, command)?.is_none() {
         let task = workspace.reporter.task(dep.title());
         let fetched = fetch(workspace, &dep, &task)?;
-        edit.open(&dep, |tree| {
+        edit.open(&dep, &workspace.digests, |tree| {
             fetched.pristine.unpack(tree, &task)?;
             for (position, patch) in fetched.patches.iter().enumerate() {
                 if let Err(error) = patch.apply(tree, &task) {
@@ -72,7 +117,7 @@ pub(crate) fn edit(workspace: &Workspace<'_>, name: &str) -> Result<()> {
 pub(crate) fn save(workspace: &Workspace<'_>, name: &str, typed: &str) -> Result<()> {
     let (dep, command) = (select(workspace, name)?, workspace.host.command);
     let edit = Edit::of(&workspace.manifest, &dep.name);
-    let state = edit.state(&dep, command)?.ok_or_else(|| {
+    let mut state = edit.state(&dep, command)?.ok_or_else(|| {
         error!("no edit of {name} is open").hint(format!("`{command} patch edit {name}` opens one"))
     })?;
     let typed =
@@ -80,38 +125,75 @@ pub(crate) fn save(workspace: &Workspace<'_>, name: &str, typed: &str) -> Result
     let has_extension = typed.ends_with(".patch") || typed.ends_with(".diff");
     let file_name = if has_extension { typed.clone() } else { format!("{typed}.patch") };
 
-    // The copy leaves out build folders that the user made in the tree.
     let scratch = workspace.cache.scratch()?;
-    let edited = scratch.path().join("tree");
-    Folder::read(&edit.tree, &[], &workspace.digests)?.copy_to(&edited)?;
-    let base = scratch.path().join("base");
-    Folder::read(&edit.base(), &[], &workspace.digests)?.copy_to(&base)?;
+    let (base, edited) = (scratch.path().join("base"), scratch.path().join("tree"));
+    Folder::closed(&edit.base())?.copy_to(&base)?;
+    let left_out = account::copy_source(&edit.tree, &base, &edited)?;
     let diff = patch::diff(&base, &edited)?;
     if diff.is_empty() {
         return Err(error!("nothing has changed in {}", workspace.show(&edit.tree))
             .hint(format!("`{command} patch discard {name}` closes the edit")));
     }
 
+    let kept =
+        |error: Error| error.hint("nothing is saved, and your changes are still in the tree");
+    patch::apply(&base, &file_name, &diff, EXACTLY).map_err(kept)?;
+    if !patch::diff(&base, &edited)?.is_empty() {
+        return Err(kept(error!(
+            "the patch would not give the same tree as {}",
+            workspace.show(&edit.tree)
+        )));
+    }
+    // If this run is killed before it closes the edit, builds must not apply the new patch to the tree again.
+    let rewrites = state.rewrites;
+    let mut hold = |patch: &[u8]| {
+        state.holds.iter_mut().for_each(|holds| _ = holds.insert(Sha256::of(patch)));
+        edit.write_state(&state)
+    };
+    let mut rewrite = |path: &Path, old: Vec<u8>, diff: &[u8]| {
+        let new = [&patch::description(&old), diff].concat();
+        hold(&new)?;
+        workspace.change(|changes| {
+            changes.replace(path, Some(old.clone()), new.clone(), patch::MAX_BYTES)
+        })
+    };
+
     let patches = dep.source.as_ref().map_or(&[][..], |source| &source.patches);
     let is_named =
         |patch: &Patch| [&typed, &file_name].contains(&&files::name_of(patch.name.as_ref()));
-    let (verb, written) = match state.rewrites.and_then(|position| patches.get(position)) {
+    let (verb, written) = match rewrites.and_then(|position| patches.get(position)) {
         Some(failed) => {
             let path = writable(failed)?;
             if !is_named(failed) {
                 return Err(error!("this edit rewrites {}, which did not apply", failed.name)
                     .hint(format!("save it as `{}`", files::name_of(path))));
             }
-            (
-                "saved",
-                rewrite(workspace, path, files::read_limited(path, patch::MAX_BYTES)?, &diff)?,
-            )
+            rewrite(path, files::read_limited(path, patch::MAX_BYTES)?, &diff)?;
+            ("saved", path.to_owned())
         }
         None => match patches.iter().rfind(|patch| is_named(patch)) {
-            Some(existing) => ("amended", amend(workspace, &dep, existing, &edited, &diff)?),
-            None => ("saved", add(workspace, &dep, &format!("patches/{name}/{file_name}"), &diff)?),
+            Some(existing) => {
+                ("amended", amend(workspace, &dep, existing, &edited, &diff, rewrite)?)
+            }
+            None => {
+                // The source or its patches may have changed since the edit was opened.
+                let today = scratch.path().join("today");
+                patched(workspace, &dep, None, &today)
+                    .and_then(|()| patch::apply(&today, &file_name, &diff, EXACTLY))
+                    .map_err(kept)?;
+                hold(&diff)?;
+                ("saved", add(workspace, &dep, &format!("patches/{name}/{file_name}"), &diff)?)
+            }
         },
     };
+    if let [first, ..] = &left_out[..] {
+        workspace.reporter.note(format!(
+            "left out {} that tools have made, such as {}; they are kept in {}",
+            count(left_out.len(), "file", "files"),
+            first.display(),
+            workspace.show(&edit.set_aside(&left_out)?)
+        ));
+    }
     edit.close()?;
     let text = String::from_utf8_lossy(&diff);
     let changed =
@@ -140,6 +222,7 @@ fn amend(
     amended: &Patch,
     edited: &Path,
     diff: &[u8],
+    mut rewrite: impl FnMut(&Path, Vec<u8>, &[u8]) -> Result<Vec<String>>,
 ) -> Result<PathBuf> {
     let refuse = |why: String| {
         Error::new(why).hint("save your changes under a new name; they are still in the tree")
@@ -161,7 +244,7 @@ fn amend(
     };
     let copy = |tree: &Path, name: &str| {
         let copy = scratch.path().join(name);
-        Folder::read(tree, &[], &workspace.digests)?.copy_to(&copy).map(|()| copy)
+        Folder::closed(tree)?.copy_to(&copy).map(|()| copy)
     };
     let is_edited = |tree: &Path| -> Result<bool> {
         let whole = copy(tree, "whole")?;
@@ -178,8 +261,7 @@ fn amend(
     if is_edited(&after)? {
         return Ok(path.to_owned());
     }
-    let options = PatchOptions { strip: 1, fuzz: 0 };
-    if patch::apply(&after, "your changes", diff, options).is_err() || !is_edited(&after)? {
+    if patch::apply(&after, "your changes", diff, EXACTLY).is_err() || !is_edited(&after)? {
         let cause = if later.is_empty() {
             "the patches have changed since the edit was opened"
         } else {
@@ -190,17 +272,8 @@ fn amend(
     match patch::diff(&before, &after)? {
         new if new.is_empty() => Err(error!("your changes undo all of {}", amended.name)
             .hint("take it out of the patches, and discard the edit")),
-        new => rewrite(workspace, path, own.bytes.clone(), &new),
+        new => rewrite(path, own.bytes.clone(), &new).map(|_| path.to_owned()),
     }
-}
-
-/// Replaces the changes in a patch whose content is `old`, and keeps its description.
-fn rewrite(workspace: &Workspace<'_>, path: &Path, old: Vec<u8>, diff: &[u8]) -> Result<PathBuf> {
-    let new = [&patch::description(&old), diff].concat();
-    workspace.change(|changes| {
-        changes.replace(path, Some(old.clone()), new.clone(), patch::MAX_BYTES)
-    })?;
-    Ok(path.to_owned())
 }
 
 fn add(workspace: &Workspace<'_>, dep: &Declared, relative: &str, diff: &[u8]) -> Result<PathBuf> {

@@ -1,0 +1,63 @@
+//! Tells whether an unpacked toolchain is still as it was installed, and where.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use underpin_base::digests::Stamp;
+use underpin_base::listing::Content;
+use underpin_base::{Error, Result, Sha256, files};
+
+const FILE: &str = ".underpin-seal.json";
+
+#[derive(Serialize, Deserialize)]
+struct Seal {
+    /// Its scripts and programs have this path in them.
+    root: PathBuf,
+    content: Sha256,
+    /// While these stay the same, no file has to be read.
+    stamps: Sha256,
+}
+
+/// A hash of what `describe` says of each file. Python may add its compiled modules.
+fn summary(tree: &Path, describe: impl Fn(&Path) -> Result<Vec<u8>>) -> Result<Sha256> {
+    let mut parts = Vec::new();
+    for path in files::list(tree, |folder| folder.ends_with("__pycache__"))? {
+        if path != Path::new(FILE) {
+            parts.push(describe(&tree.join(&path))?);
+            parts.push(path.into_os_string().into_encoded_bytes());
+        }
+    }
+    Ok(Sha256::of_parts(parts))
+}
+
+fn stamps(tree: &Path) -> Result<Sha256> {
+    summary(tree, |file| Ok(Stamp::from(&fs_err::symlink_metadata(file)?).to_bytes()))
+}
+
+fn content(tree: &Path) -> Result<Sha256> {
+    summary(tree, |file| {
+        let content = Content::read(file, Sha256::of_file)?;
+        Ok(content.map(|content| content.to_string()).unwrap_or_default().into_bytes())
+    })
+}
+
+/// Seals a `tree` that has just been made of checked packages, and is about to become `root`.
+pub(super) fn write(tree: &Path, root: &Path) -> Result<()> {
+    let seal = Seal { root: root.to_owned(), stamps: stamps(tree)?, content: content(tree)? };
+    Ok(fs_err::write(tree.join(FILE), serde_json::to_vec(&seal).map_err(Error::new)?)?)
+}
+
+pub(super) fn is_whole(root: &Path) -> bool {
+    let Some(seal) = files::read_json::<Seal>(&root.join(FILE)).filter(|seal| seal.root == root)
+    else {
+        return false;
+    };
+    let Ok(stamps) = stamps(root) else { return false };
+    if stamps != seal.stamps {
+        if content(root).ok() != Some(seal.content) {
+            return false;
+        }
+        files::try_write_json(&root.join(FILE), &Seal { stamps, ..seal });
+    }
+    true
+}
