@@ -81,25 +81,26 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     Ok(Some(bytes))
 }
 
-/// For a thin archive, the path and size of each object that it names.
-pub fn thin_members(path: &Path) -> Result<Option<Vec<(PathBuf, u64)>>> {
+pub fn is_thin(path: &Path) -> Result<bool> {
     let mut bytes = Vec::new();
     fs_err::File::open(path)?.take(8).read_to_end(&mut bytes)?;
-    if bytes != THIN_MAGIC {
-        return Ok(None);
-    }
-    let bytes = fs_err::read(path)?;
-    let archive = ArchiveFile::parse(&*bytes).map_err(|error| damaged(path, error))?;
-    let members = archive.members().map(|member| {
-        let member = member.map_err(|error| damaged(path, error))?;
-        Ok((OsStr::from_bytes(member.name()).into(), member.size()))
-    });
-    members.collect::<Result<_>>().map(Some)
+    Ok(bytes == THIN_MAGIC)
+}
+
+/// For a thin archive that names only objects, the path and size of each.
+pub fn thin_members(path: &Path) -> Option<Vec<(PathBuf, u64)>> {
+    let bytes = is_thin(path).ok()?.then(|| fs_err::read(path))?.ok()?;
+    let members = ArchiveFile::parse(&*bytes).ok()?.members();
+    members
+        .map(|member| {
+            member.ok().map(|member| (OsStr::from_bytes(member.name()).into(), member.size()))
+        })
+        .collect()
 }
 
 /// Whether the file is an ELF file, or a static archive of either kind.
 pub fn is_code(path: &Path) -> Result<bool> {
-    Ok(read(path)?.is_some() || thin_members(path)?.is_some())
+    Ok(read(path)?.is_some() || is_thin(path)?)
 }
 
 /// The ELF files in an archive, or the file itself.

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use underpin_base::files::resolve;
 use underpin_base::{Host, Result, process};
 
 /// The root of the git checkout that holds `path`, if one does.
@@ -20,16 +21,23 @@ pub fn ignored<'a>(
     files: impl Iterator<Item = &'a Path>,
     host: &Host,
 ) -> Result<BTreeSet<&'a Path>> {
-    // Each submodule has rules of its own.
     let (mut asked, mut listed, mut found) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    let root = resolve(root)?;
     for file in files {
-        let Some(checkout) = checkout_of(file) else { continue };
-        let folder = if checkout.starts_with(root) { checkout } else { root };
-        if asked.insert(folder) {
+        let real = resolve(file)?;
+        let Some(checkout) = checkout_of(&real) else { continue };
+        // Each submodule has rules of its own, and a link may lead out of `root`.
+        let is_inside = real.starts_with(&root);
+        let folder = match (is_inside, checkout.starts_with(&root)) {
+            (false, _) => &real,
+            (true, true) => checkout,
+            (true, false) => &root,
+        };
+        if asked.insert(folder.to_owned()) {
             listed.extend(ask(checkout, folder, host)?);
         }
-        let is_ignored = |path: &Path| listed.contains(path);
-        if !root.ancestors().any(is_ignored) && file.ancestors().any(is_ignored) {
+        let is_ignored = |path: &Path| path.ancestors().any(|part| listed.contains(part));
+        if is_ignored(&real) && !(is_inside && is_ignored(&root)) {
             found.insert(file);
         }
     }
@@ -45,7 +53,12 @@ fn ask(checkout: &Path, folder: &Path, host: &Host) -> Result<Vec<PathBuf>> {
     git.args(["--no-renames", "--ignore-submodules", "--"]).arg(folder);
     // A hook's variables would point git at another repository.
     git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
-    let said = process::output(&mut git, Stdio::null()).map_err(|error| error.about(&why))?;
+    let said = process::output(&mut git, Stdio::null()).map_err(|error| {
+        error.about(&why).hint(format!(
+            "make git work in {}, or build from a copy without `.git`",
+            checkout.display()
+        ))
+    })?;
     let names = said.split(|byte| *byte == 0).filter_map(|entry| entry.strip_prefix(b"!! "));
     Ok(names.map(|name| checkout.join(OsStr::from_bytes(name))).collect())
 }

@@ -1,10 +1,11 @@
 //! Gives the error of a failed step its hints: for a package to install, or a line of the manifest.
 
+use underpin_base::elf::library_name;
 use underpin_base::{Error, Host};
 
 use super::excerpt::Excerpt;
 use super::{missing, source_faults};
-use crate::builder::{Builder, Context};
+use crate::builder::{Builder, Context, is_about, plain_name};
 use crate::plan::{Compile, Unit};
 
 /// What build tools say when a program is missing, and the program, whose package has the same name.
@@ -61,6 +62,8 @@ const ADVICE: [Advice; 9] = [
             "package was not found",
             "set to NOTFOUND",
             "not be found",
+            " not found",
+            " is required",
             "were not met",
         ],
         hint: "if it lacks a library, list one that is built here in `needs`, allow the host's in \
@@ -124,8 +127,12 @@ impl Adviser<'_> {
     /// `headline` says which step has failed.
     pub(super) fn explain(&self, headline: String, excerpt: &Excerpt) -> Error {
         let (text, lines) = (excerpt.error_text(), excerpt.lines());
-        if let Some(cause) = source_faults::cause(&text, &self.recipe.source.source, self.context) {
-            return cause.detail(headline).details(lines);
+        if let Some(cause) = source_faults::cause(excerpt, &self.recipe.source.source, self.context)
+        {
+            let ways =
+                missing::ways_out("", excerpt, &self.builder.features(self.context), self.context);
+            let hints = ways.iter().map(|way| format!("to build without that part, {way}"));
+            return hints.fold(cause.detail(headline).details(lines), Error::hint);
         }
         let mut error = Error::new(headline).details(lines);
         let hints = if let Some(hint) = &excerpt.wrapper_hint {
@@ -139,6 +146,26 @@ impl Adviser<'_> {
         };
         let options = self.builder.options_keys().join("` or `");
         hints.iter().fold(error, |error, hint| error.hint(hint.replace("{options}", &options)))
+    }
+
+    /// For a step that has passed: each feature that is on, and that the project leaves out for want of its library.
+    pub(super) fn losses(&self, excerpt: &Excerpt) -> Vec<Error> {
+        if excerpt.not_found.is_empty() {
+            return Vec::new();
+        }
+        let mut losses = Vec::new();
+        for feature in self.builder.features(self.context) {
+            let mut missed =
+                excerpt.not_found.iter().filter(|name| self.context.provided.by(name).is_none());
+            if let Some(name) = missed.find(|name| is_about(&feature.option, name)) {
+                losses.push(
+                    Error::new(format!("the project has not found {name}, and builds without it"))
+                        .hint(self.for_library(name))
+                        .hint(format!("if that is intended, {}", feature.off)),
+                );
+            }
+        }
+        losses
     }
 
     fn hints(&self, text: &str, excerpt: &Excerpt) -> Vec<String> {
@@ -173,15 +200,17 @@ impl Adviser<'_> {
                 "{need} is in `needs`, but the project wants another version of it, or files that it does not install"
             );
         }
-        let allowed = Vec::from_iter(self.unit.dep.policy.system_libs.iter().map(String::as_str));
-        let host = match &allowed[..] {
-            [] => "or allow the host's in `system-libs`".to_owned(),
-            _ => format!(
-                "or install the host's development files, if `system-libs` names it ({})",
-                allowed.join(", ")
+        let mut allowed = self.unit.dep.policy.system_libs.iter();
+        match allowed
+            .find(|file| library_name(file).is_some_and(|own| plain_name(own) == plain_name(name)))
+        {
+            Some(file) => format!(
+                "`system-libs` has {file}, but the project wants another version of it, or the host lacks its development files"
             ),
-        };
-        format!("to build with {name}, make it a dependency and list that in `needs`, {host}")
+            None => format!(
+                "to build with {name}, make it a dependency and list that in `needs`, or allow the host's in `system-libs`"
+            ),
+        }
     }
 
     fn general(&self, text: &str) -> Option<String> {

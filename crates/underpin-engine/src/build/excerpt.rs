@@ -9,7 +9,7 @@ use crate::builder::NO_DOWNLOADS;
 use crate::wrapper::{HINT, WRAPPER};
 
 const SHOWN: usize = 16;
-const PROBES_KEPT: usize = 64;
+const PROBES_KEPT: usize = 1024;
 
 const ERRORS: [&str; 8] = [
     "error:",
@@ -50,6 +50,8 @@ pub(super) struct Excerpt {
     in_cmake_warning: bool,
     /// What the latest probes have not found.
     pub(super) not_found: VecDeque<String>,
+    /// Whether the last of those came right before the first error.
+    pub(super) ends_in_probe: bool,
     pub(super) wrapper_hint: Option<String>,
     /// Whether a download has been tried, and the last address in the output.
     pub(super) downloads: bool,
@@ -81,8 +83,10 @@ impl Excerpt {
         }
         let line: String = line.chars().take(300).collect();
         let started = !self.from_first_error.is_empty();
-        if !started {
-            for name in missing::not_found(&line) {
+        if !started && !ERRORS.iter().any(|sign| line.contains(sign)) {
+            let names = missing::not_found(&line);
+            self.ends_in_probe = line.starts_with("checking ") && !names.is_empty();
+            for name in names {
                 push_within(&mut self.not_found, PROBES_KEPT, name.to_owned());
             }
         }
@@ -112,7 +116,11 @@ impl Excerpt {
         }
     }
 
-    /// The same as one line, since CMake breaks its messages anywhere.
+    pub(super) fn recent_text(&self) -> String {
+        Vec::from_iter(self.last.iter().map(String::as_str)).join(" ")
+    }
+
+    /// The shown lines as one line, since CMake breaks its messages anywhere.
     pub(super) fn error_text(&self) -> String {
         let lines = self.lines().into_iter().filter(|line| !line.starts_with("checking "));
         Vec::from_iter(lines.flat_map(|line| line.split_whitespace())).join(" ")

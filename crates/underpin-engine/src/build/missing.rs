@@ -25,7 +25,17 @@ pub(super) fn not_found(text: &str) -> Vec<&str> {
     if let Some(check) = text.strip_prefix("checking for ") {
         let subject = check.strip_suffix("... no").unwrap_or_default();
         let name = subject.split_once(" in -l").map_or(subject, |(_, library)| library);
-        return Vec::from_iter((!name.is_empty() && !name.contains(' ')).then_some(name));
+        // pkg-config's checks go by a variable in capitals.
+        let is_library = name != subject
+            || name.starts_with("lib")
+            || name.ends_with(".h")
+            || name.starts_with(|c: char| c.is_ascii_uppercase());
+        return Vec::from_iter((is_library && !name.contains(' ')).then_some(name));
+    }
+    if let Some((name, verdict)) =
+        text.strip_prefix("Run-time dependency ").and_then(|rest| rest.split_once(' '))
+    {
+        return Vec::from_iter(verdict.starts_with("found: NO").then_some(name));
     }
     let mut names = Vec::new();
     for sign in SIGNS {
@@ -48,7 +58,7 @@ pub(super) fn blamed(excerpt: &Excerpt) -> Option<String> {
         return Some((*name).to_owned());
     }
     let named = BTreeSet::from_iter(words(&error).map(plain_name));
-    let is_about_last = error.contains("required package");
+    let is_about_last = excerpt.ends_in_probe || error.contains("required package");
     let mut earlier = excerpt.not_found.iter().rev();
     earlier.find(|name| is_about_last || named.contains(&plain_name(name))).cloned()
 }
@@ -115,7 +125,8 @@ mod tests {
             ("checking for SSL_new in -lssl... no", "ssl"),
             ("checking for libpsl... no", "libpsl"),
             ("checking for libpsl... yes", ""),
-            ("checking for a working mmap... no", ""),
+            ("checking for sysroot... no", ""),
+            ("Run-time dependency zlib found: NO (tried pkgconfig)", "zlib"),
             ("a.c:1:10: fatal error: 'zlib.h' file not found", "zlib.h"),
             ("cc: fatal error: no input files", ""),
         ] {

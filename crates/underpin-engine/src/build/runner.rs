@@ -135,9 +135,7 @@ impl Runner<'_> {
             takes_from_build: recipe.install.from == InstallFrom::Build,
             emulator,
             wanted,
-            provided: Provided::new(
-                given.needs.iter().copied().filter(|(name, _)| dep.needs.contains(name)),
-            ),
+            provided: Provided::new(given.needs.iter().copied()),
         };
         let log = self.cache.log(&dep.name, unit.key);
         files::create_parent(&log)?;

@@ -88,6 +88,7 @@ impl StepRunner<'_> {
             return Err(Error::new(why));
         }
         if status.success() {
+            self.adviser.losses(&excerpt).iter().for_each(|loss| task.warn(loss));
             return Ok(());
         }
         let mut error =

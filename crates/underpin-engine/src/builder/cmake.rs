@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use underpin_base::Result;
+use underpin_base::{Result, files};
 
 use super::cmake_source::{CMakeSource, is_library_type};
 use super::context::Context;
-use super::system::{BuildSystem, Feature, Phase, Step, Variant};
+use super::system::{BuildSystem, Feature, Phase, Retry, Step, Variant};
 use super::table::{self, Defines};
 use super::work::Work;
 use super::{INSTALL_PREFIX, cmake_reads, detect, flags, switches};
@@ -17,6 +17,9 @@ use crate::manifest::{Manifest, raw};
 use crate::store::Input;
 use crate::toolchain::{Compiler, Toolchain, ToolsWanted};
 use crate::wrapper::WRAPPER;
+
+/// Lies in a build folder in which the kind of library that is not wanted stays as the project has it.
+const BOTH_KINDS: &str = ".underpin-both-kinds";
 
 /// For a variable that a manifest must not define, what to do instead.
 fn reserved(name: &str) -> Option<&'static str> {
@@ -66,14 +69,12 @@ impl CMake {
     fn choose(&self, context: &Context<'_>) -> Result<Vec<(String, String)>> {
         let (source, wanted) = (CMakeSource::read(&context.project)?, &context.wanted);
         let mut options = source.options();
-        let is_of_kind = |option: &str, same: bool| {
-            switches::kind_of(option).is_some_and(|kind| (Some(kind) == wanted.linkage) == same)
-        };
-        // Where each kind has a switch of its own, the project's programs may link the other one.
-        if source.has_programs() && options.iter().any(|option| is_of_kind(option, true)) {
-            options.retain(|option| !is_of_kind(option, false));
-        }
         options.extend(["BUILD_TESTING", "BUILD_SHARED_LIBS"]);
+        if context.work.build().join(BOTH_KINDS).exists() {
+            options.retain(|option| {
+                switches::kind_of(option).is_none_or(|kind| Some(kind) == wanted.linkage)
+            });
+        }
         let mut chosen = Vec::new();
         for name in options {
             chosen.extend(wanted.value(name).map(|on| (name.to_owned(), on_or_off(on).to_owned())));
@@ -208,6 +209,19 @@ impl BuildSystem for CMake {
                 Step("test", ctest)
             }
         }])
+    }
+
+    /// The project's programs may link the kind of library that underpin has turned off.
+    fn retry(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Option<Retry>> {
+        let (Phase::Configure, build) = (phase, context.work.build()) else { return Ok(None) };
+        let before = self.choose(context)?;
+        fs_err::write(build.join(BOTH_KINDS), "")?;
+        if self.choose(context)? == before {
+            return Ok(None);
+        }
+        files::remove(&build.join("CMakeCache.txt"))?;
+        let note = "configuring has failed, and is tried again without turning off the other kind of library";
+        Ok(Some(Retry { steps: vec![self.configure(context)?], note }))
     }
 
     fn chosen(&self, context: &Context<'_>) -> Result<Vec<String>> {

@@ -63,10 +63,6 @@ impl CMakeSource {
             .collect()
     }
 
-    pub(super) fn has_programs(&self) -> bool {
-        self.0.iter().any(|call| call.command == "add_executable")
-    }
-
     /// The cached strings, such as `X_LIBRARY_TYPE`, that take `SHARED` or `STATIC`.
     pub(super) fn library_types(&self) -> impl Iterator<Item = &String> {
         let cached = self.0.iter().filter(|call| {

@@ -7,7 +7,6 @@ use super::gather;
 use super::system::{BuildSystem, Phase, Step};
 use crate::manifest::builders::BuilderName;
 use crate::store::Input;
-use crate::toolchain::ToolsWanted;
 
 #[derive(Debug, Clone)]
 pub struct Headers;
@@ -15,10 +14,6 @@ pub struct Headers;
 impl BuildSystem for Headers {
     fn name(&self) -> BuilderName {
         BuilderName::None
-    }
-
-    fn tools(&self) -> ToolsWanted {
-        ToolsWanted::NONE
     }
 
     fn inputs(&self) -> Vec<Input> {

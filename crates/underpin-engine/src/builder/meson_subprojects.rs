@@ -32,7 +32,7 @@ fn taken(build: &Path) -> Vec<String> {
 pub(super) fn refuse_copies_of_needs(context: &Context<'_>) -> Result<()> {
     for name in taken(&context.work.build()) {
         if let Some(need) = context.provided.by(&name) {
-            return Err(error!("Meson takes its bundled copy of {name}, although `needs` has {need}")
+            return Err(error!("Meson takes its bundled copy of {name}, although {need} is among its needs")
                 .hint(format!("give {need} a version that the project accepts, or patch the project to ask for it with `dependency()`"))
                 .hint(format!("to build with the bundled copy, take {need} out of `needs`")));
         }

@@ -1,4 +1,4 @@
-//! Knows the names by which a project may ask for each dependency in its `needs`.
+//! Knows the names by which a project may ask for each of its needs, direct or not.
 
 use std::path::Path;
 
@@ -17,7 +17,7 @@ pub fn plain_name(name: &str) -> String {
     let mut parts = name.split('-');
     let stem = parts.next().into_iter().chain(parts.take_while(|part| !is_version(part)));
     let letters: String = stem.flat_map(str::chars).filter(char::is_ascii_alphanumeric).collect();
-    letters.strip_prefix("lib").unwrap_or(&letters).to_owned()
+    letters.strip_prefix("lib").or(letters.strip_suffix("lib")).unwrap_or(&letters).to_owned()
 }
 
 /// The name of the library, `.pc` file or CMake package at `path`.

@@ -7,7 +7,6 @@ use super::system::{BuildSystem, Phase, Step};
 use crate::manifest::builders::BuilderName;
 use crate::manifest::{Manifest, raw};
 use crate::store::{Input, input};
-use crate::toolchain::ToolsWanted;
 
 #[derive(Debug, Clone)]
 pub struct Script {
@@ -29,10 +28,6 @@ impl Script {
 impl BuildSystem for Script {
     fn name(&self) -> BuilderName {
         BuilderName::Script
-    }
-
-    fn tools(&self) -> ToolsWanted {
-        ToolsWanted::NONE
     }
 
     fn inputs(&self) -> Vec<Input> {

@@ -41,7 +41,7 @@ pub enum Phase<'a> {
 /// One command of a build, with the name that progress and errors call it by.
 pub struct Step(pub &'static str, pub Command);
 
-/// A second attempt at a phase, with the same options and goals in a safer order.
+/// A second attempt at a phase, nearer to how the project builds by itself.
 pub struct Retry {
     pub steps: Vec<Step>,
     pub note: &'static str,
@@ -64,7 +64,9 @@ impl Feature {
 pub trait BuildSystem {
     fn name(&self) -> BuilderName;
 
-    fn tools(&self) -> ToolsWanted;
+    fn tools(&self) -> ToolsWanted {
+        ToolsWanted::NONE
+    }
 
     /// The programs that it may ask for, whatever the source turns out to be.
     fn all_programs(&self) -> &'static [(&'static str, &'static str)] {

@@ -71,6 +71,10 @@ impl Attempts {
         result.map_err(|miss| self.0.push((place.to_string(), miss))).ok()
     }
 
+    pub(super) fn found_other_bytes(&self) -> bool {
+        self.0.iter().any(|(_, miss)| matches!(miss, Miss::BadCopy(_)))
+    }
+
     /// A later place had the file, but somebody should fix the bad copies.
     pub(super) fn warn(&self, reporter: &Reporter) {
         for (place, miss) in &self.0 {
@@ -97,7 +101,7 @@ impl Fetcher<'_> {
         let named = other_version_in(&files::name_of(file.path()), pinned);
         self.check_version(pinned, named.or(pinned.version.clone()).as_deref(), task)?;
         self.cache.note_use(file.path());
-        self.remote.push_source(file.path(), pinned.sha256, &pinned.file_name(), task);
+        self.remote.push_source(file.path(), pinned, task);
         Ok(file)
     }
 
@@ -137,7 +141,15 @@ impl Fetcher<'_> {
             let near = pinned.places.iter();
             let near = near.take_while(|place| matches!(place, Place::Local(_)));
             let (near, far) = pinned.places.split_at(near.count());
-            let download = || self.remote.download_source(pinned.sha256, &cached, self.cache, task);
+            let download = || {
+                let found =
+                    self.remote.download_source(pinned.sha256, &cached, self.cache, task)?;
+                if found && self.remote.has_other_version(pinned, task) {
+                    files::remove(&cached)?;
+                    return Err(error!("it has this hash under another version"));
+                }
+                Ok(found)
+            };
             found = upstream(near, &mut attempts)
                 .or_else(|| {
                     self.in_remote_cache(&name, download, &mut attempts, task)
@@ -152,7 +164,7 @@ impl Fetcher<'_> {
 
     fn missing(&self, pinned: &Pinned, attempts: &Attempts) -> Error {
         let name = pinned.file_name();
-        let wrong = attempts.0.iter().any(|(_, miss)| matches!(miss, Miss::BadCopy(_)));
+        let wrong = attempts.found_other_bytes();
         let error = match wrong {
             true => error!("no copy of {name} has the pinned SHA-256"),
             false => error!("cannot get {name}"),

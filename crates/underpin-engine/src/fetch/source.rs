@@ -17,13 +17,19 @@ pub struct PatchedSource {
     pub patches: Vec<Patch>,
     /// Set when a local tree has replaced the manifest's source.
     pub local_override: Option<LocalOverride>,
+    /// The manifest's own `path`, if a local tree has taken its place.
+    pub replaced_folder: Option<PathBuf>,
 }
 
 impl PatchedSource {
     /// The same with a local tree in the place of the source, if there is one.
     pub fn overridden(mut self, by: Option<&LocalOverride>) -> Self {
         if let Some(tree) = by {
-            self.source = Source::Folder(tree.path.clone());
+            if let Source::Folder(own) =
+                std::mem::replace(&mut self.source, Source::Folder(tree.path.clone()))
+            {
+                self.replaced_folder = Some(own);
+            }
             self.patches.drain(..tree.patches_held.min(self.patches.len()));
             self.local_override = Some(tree.clone());
         }

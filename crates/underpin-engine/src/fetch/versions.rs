@@ -19,6 +19,12 @@ struct Accepted {
     addresses: BTreeSet<Sha256>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Proof {
+    Required,
+    IfAvailable,
+}
+
 fn address(place: &Place) -> Sha256 {
     Sha256::of(place.to_string())
 }
@@ -43,6 +49,21 @@ impl Fetcher<'_> {
         elsewhere: Option<&str>,
         task: &Task<'_>,
     ) -> Result<()> {
+        self.accept(pinned, elsewhere, Proof::Required, task)
+    }
+
+    /// The same for a hash that the user has just typed with its version, which needs no proof where none can be had.
+    pub fn check_typed_version(&self, pinned: &Pinned, task: &Task<'_>) -> Result<()> {
+        self.accept(pinned, None, Proof::IfAvailable, task)
+    }
+
+    fn accept(
+        &self,
+        pinned: &Pinned,
+        elsewhere: Option<&str>,
+        proof: Proof,
+        task: &Task<'_>,
+    ) -> Result<()> {
         let Some(version) = &pinned.version else { return Ok(()) };
         let file = self.accepted_file(pinned);
         let mut accepted: Accepted = files::read_json(&file).unwrap_or_default();
@@ -55,7 +76,7 @@ impl Fetcher<'_> {
         if known != version
             && !pinned.places.iter().all(|place| accepted.addresses.contains(&address(place)))
         {
-            self.prove(pinned, known, task)?;
+            self.prove(pinned, known, proof, task)?;
         }
         accepted.versions.insert(version.clone());
         accepted.addresses.extend(pinned.places.iter().map(address));
@@ -63,11 +84,14 @@ impl Fetcher<'_> {
         Ok(())
     }
 
-    /// Asks only the places that know a file by its name.
-    fn prove(&self, pinned: &Pinned, known: &str, task: &Task<'_>) -> Result<()> {
+    /// Asks only the places whose answer says something of the version.
+    fn prove(&self, pinned: &Pinned, known: &str, proof: Proof, task: &Task<'_>) -> Result<()> {
         let (scratch, mut attempts) = (self.cache.scratch()?, Attempts::default());
         let copy = scratch.path().join("archive");
-        let mirrored = self.mirrors.iter().map(|mirror| (mirror.join(&pinned.file_name()), None));
+        let name = pinned.file_name();
+        let is_telling = pinned.version.as_ref().is_some_and(|version| name.contains(version));
+        let mirrors = if is_telling { self.mirrors } else { &[] };
+        let mirrored = mirrors.iter().map(|mirror| (mirror.join(&name), None));
         let upstream = pinned.places.iter().map(|place| (place.clone(), self.token(pinned)));
         for (place, token) in mirrored.chain(upstream) {
             if attempts.note(&place, self.at(&place, pinned, token.as_ref(), &copy, task)).is_some()
@@ -75,9 +99,11 @@ impl Fetcher<'_> {
                 return Ok(());
             }
         }
+        if proof == Proof::IfAvailable && !attempts.found_other_bytes() {
+            return Ok(());
+        }
         let error = error!(
-            "its `sha256` is that of version {known}, and no copy of {} is known to have it",
-            pinned.file_name()
+            "its `sha256` is that of version {known}, and no copy of {name} is known to have it"
         );
         Err(attempts.explain(error).hint(format!(
             "give the hash of the new archive; `{} update NAME VERSION` writes both",

@@ -13,11 +13,13 @@ use crate::store::METADATA;
 pub(super) type Ours<'a> = BTreeMap<&'a Path, Vec<&'a Content>>;
 
 /// Links each foreign file of `old` into `new`. One whose place is taken goes below `aside`, and is returned with its new path.
+/// So do all, unless `ours` is `complete`, since they may be what is left of a dependency.
 pub(super) fn carry_over(
     old: &Path,
     new: &Path,
     aside: &Path,
     ours: &Ours<'_>,
+    complete: bool,
     digests: &Digests,
 ) -> Result<Vec<(PathBuf, PathBuf)>> {
     let (mut displaced, mut folders) = (Vec::new(), Vec::new());
@@ -28,7 +30,8 @@ pub(super) fn carry_over(
     for entry in walk.filter_entry(|entry| entry.relative_path() != Path::new(METADATA)) {
         let entry = entry.map_err(std::io::Error::from)?;
         let (path, file) = (entry.relative_path(), entry.path());
-        let is_free = !new.join(path).exists()
+        let is_free = complete
+            && !new.join(path).exists()
             && path
                 .ancestors()
                 .map(|part| new.join(part))

@@ -77,7 +77,7 @@ impl Installer<'_> {
             stage::licences(&made.tree(), &unit.dep, &sdk.root, Path::new(""), task)?;
         }
         let output = sdk.copy_to(&made.tree())?;
-        stage::pointers::refuse(&made.tree(), None)?;
+        stage::screen(&made.tree(), None)?;
         self.check_sdk(unit)?;
         self.keep(
             unit,

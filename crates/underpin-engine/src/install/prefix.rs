@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use underpin_base::digests::changed_during_run;
+use underpin_base::listing::Content;
 use underpin_base::{
     Digests, Error, Flock, Name, Reporter, Result, Sha256, Target, files, listing,
 };
@@ -66,6 +67,10 @@ pub struct Prefix {
     pub path: PathBuf,
     /// `None` when there is no prefix yet, or its receipt is damaged.
     pub receipt: Option<Receipt>,
+}
+
+fn is_as_written(file: &Path, content: &Content) -> bool {
+    Content::read(file, Sha256::of_file).is_ok_and(|found| found.as_ref() == Some(content))
 }
 
 fn beside(path: &Path, suffix: &str) -> PathBuf {
@@ -164,15 +169,16 @@ impl Prefix {
         }
     }
 
-    /// The files in the prefix that the receipt does not list.
+    /// The files in the prefix that are not as the receipt lists them.
     pub fn strays(&self) -> Result<Vec<PathBuf>> {
         let Some(receipt) = &self.receipt else {
             return Ok(Vec::new());
         };
-        let listed: BTreeSet<&PathBuf> =
-            receipt.deps.values().flat_map(|dep| dep.output.files.keys()).collect();
+        let listed = BTreeMap::from_iter(receipt.deps.values().flat_map(|dep| &dep.output.files));
         let mut found = files::list(&self.path, |folder| folder == self.path.join(METADATA))?;
-        found.retain(|path| !listed.contains(path));
+        found.retain(|path| {
+            !listed.get(path).is_some_and(|content| is_as_written(&self.path.join(path), content))
+        });
         Ok(found)
     }
 
@@ -186,16 +192,18 @@ impl Prefix {
             let Some((name, installed)) = receipt.deps.remove_entry(name) else { continue };
             // First, so that no build script links against half a dependency.
             files::remove(&self.path.join(link_file::FOLDER).join(name.as_str()))?;
-            let is_shared = |path: &&PathBuf| {
-                receipt.deps.values().any(|other| other.output.files.contains_key(*path))
+            let is_shared = |path: &PathBuf| {
+                receipt.deps.values().any(|other| other.output.files.contains_key(path))
             };
-            for path in installed.output.files.keys().filter(|path| !is_shared(path)) {
+            for (path, content) in
+                installed.output.files.iter().filter(|(path, _)| !is_shared(path))
+            {
                 let full = files::normalise(&self.path.join(path));
                 let folder = files::folder_of(&full);
-                // A folder in the place of ours, or a link on the way, is somebody's own work.
+                // A changed file, or a link on the way, is somebody's own work.
                 if files::stays_inside(path)
                     && files::resolve(folder)? == folder
-                    && (full.is_symlink() || !full.is_dir())
+                    && is_as_written(&full, content)
                 {
                     files::remove(&full)?;
                     for folder in folder.ancestors().take_while(|up| *up != self.path) {
@@ -297,7 +305,14 @@ impl Prefix {
             }
             files::open_folders(&new)?;
             let aside = beside(&self.path, "kept");
-            for (path, place) in foreign::carry_over(&self.path, &new, &aside, &ours, digests)? {
+            for (path, place) in foreign::carry_over(
+                &self.path,
+                &new,
+                &aside,
+                &ours,
+                self.receipt.is_some(),
+                digests,
+            )? {
                 reporter.warn(format!(
                     "{} in the prefix was not as underpin writes it, and is kept as {}",
                     path.display(),

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use underpin_base::listing::Content;
-use underpin_base::{Host, Result, Sha256, error};
+use underpin_base::{Host, Result, Sha256, error, files};
 use underpin_source::ignored::ignored;
 
-use crate::plan::Unit;
+use crate::plan::{Unit, edit};
 use crate::store::Output;
 
 /// Fails if one of the `shared` files of `output` is a copy of an ignored file in the unit's `path` source,
@@ -21,8 +21,17 @@ pub fn refuse_private_files(
     let (Some(folder), Some(recipe)) = (&unit.hashes.folder, unit.dep.compile()) else {
         return Ok(());
     };
-    let sources = Vec::from_iter(folder.files());
-    let ignored = ignored(folder.root(), sources.iter().map(|(path, _)| path.as_path()), host)?;
+    // An edit's tree is a copy of the manifest's folder, and git ignores it as a whole.
+    let own = recipe
+        .source
+        .replaced_folder
+        .as_ref()
+        .filter(|_| folder.root().iter().any(|part| part == edit::FOLDER));
+    let root = own.map_or(folder.root(), PathBuf::as_path);
+    let sources = Vec::from_iter(
+        folder.files().map(|(path, hash)| (root.join(files::relative(folder.root(), &path)), hash)),
+    );
+    let ignored = ignored(root, sources.iter().map(|(path, _)| path.as_path()), host)?;
     let (mut private, mut public) = (BTreeMap::new(), BTreeSet::from([Sha256::of([])]));
     for (path, hash) in &sources {
         if ignored.contains(path.as_path()) {

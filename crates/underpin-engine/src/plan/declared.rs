@@ -159,7 +159,12 @@ impl Reader<'_> {
             version,
             needs: names(&raw.needs)?,
             tools: names(&raw.tools)?,
-            source: source.map(|source| PatchedSource { source, patches, local_override: None }),
+            source: source.map(|source| PatchedSource {
+                source,
+                patches,
+                local_override: None,
+                replaced_folder: None,
+            }),
             patches_span: raw.patches.as_ref().map(Spanned::span),
             prebuilt: raw.prebuilt.map(|spec| Box::new(spec.into_inner())),
             optional: raw.optional,

@@ -6,6 +6,7 @@
 //! | `ac/<key>` | a pointer to the blob of that key's entry, and its signature |
 //! | `ac/<hash of the key and a number>` | the same for each further variant |
 //! | `ac/<hash of a git pack's name>` | a pointer to that pack |
+//! | `ac/<hash of "source-" and an archive's hash>` | a pointer to that archive, with its version |
 //! | `cas/<sha256>` | a blob, or a source archive, patch or git pack as it is |
 
 mod address;

@@ -15,6 +15,8 @@ pub(super) const MAX_BYTES: u64 = 64 * 1024;
 /// The output's name is the format version, of both the pointer and the blob.
 pub(super) const ENTRY: &str = "underpin-entry-v1.tar.gz";
 pub(super) const GIT_PACK: &str = "underpin-git-v1.pack";
+/// Its variant is the hash of the version under which a source archive was pushed.
+pub(super) const SOURCE: &str = "underpin-source-v1";
 const WORKER: &str = "underpin";
 
 #[derive(Serialize, Deserialize)]

@@ -3,14 +3,18 @@
 use std::path::Path;
 
 use underpin_base::{Result, Sha256, Task, bail, files};
-use underpin_source::archive;
+use underpin_source::{Pinned, archive};
 
 use super::Remote;
 use super::address::Object;
-use super::pointer::{self, GIT_PACK, Pointer};
+use super::pointer::{self, GIT_PACK, Pointer, SOURCE};
 use super::server::Server;
 use super::transport::Payload;
 use crate::cache::Cache;
+
+fn source_key(pinned: &Pinned) -> Sha256 {
+    Sha256::of(format!("source-{}", pinned.sha256))
+}
 
 impl Server<'_> {
     /// Leaves the content at `to`, with its hash checked.
@@ -32,11 +36,16 @@ impl Server<'_> {
         Ok(answer)
     }
 
-    /// It needs no signature, because git checks a pack against the commit id.
-    fn pack_pointer(&self, key: Sha256, task: &Task<'_>) -> Result<Option<Pointer>> {
+    /// It needs no signature, because git checks a pack against the commit id, and a source has its hash.
+    fn unsigned_pointer(
+        &self,
+        format: &str,
+        key: Sha256,
+        task: &Task<'_>,
+    ) -> Result<Option<Pointer>> {
         let mut bytes = Vec::new();
         let found = self.get(Object::Pointer(key), pointer::MAX_BYTES, &mut bytes, task)?;
-        (found == Some(true)).then(|| pointer::decode(GIT_PACK, key, &bytes)).transpose()
+        (found == Some(true)).then(|| pointer::decode(format, key, &bytes)).transpose()
     }
 }
 
@@ -72,14 +81,27 @@ impl Remote<'_> {
         Ok(true)
     }
 
+    /// Whether the file was pushed under another version than `pinned` has.
+    pub fn has_other_version(&self, pinned: &Pinned, task: &Task<'_>) -> bool {
+        let (Some(server), Some(version)) = (self.reader(), &pinned.version) else { return false };
+        let pointer = server.unsigned_pointer(SOURCE, source_key(pinned), task);
+        pointer.ok().flatten().is_some_and(|pointer| pointer.variant != Some(Sha256::of(version)))
+    }
+
     /// Pushes a file whose hash has matched, unless the server has it.
-    pub fn push_source(&self, file: &Path, hash: Sha256, name: &str, task: &Task<'_>) {
+    pub fn push_source(&self, file: &Path, pinned: &Pinned, task: &Task<'_>) {
         let Some(server) = self.writer() else { return };
+        let (hash, name) = (pinned.sha256, pinned.file_name());
         let push = || -> Result<()> {
             let (object, size) = (Object::Content(hash), fs_err::metadata(file)?.len());
             if (self.take_bad(hash) || server.has(object, size)? == Some(false))
                 && server.put(object, Payload::File(file))?.is_some()
             {
+                if let Some(version) = &pinned.version {
+                    let (key, variant) = (source_key(pinned), Some(Sha256::of(version)));
+                    let pointer = pointer::encode(SOURCE, key, (hash, size), variant, None)?;
+                    server.put(Object::Pointer(key), Payload::Bytes(&pointer))?;
+                }
                 task.note(format!("pushed {name} to {}", server.address));
             }
             Ok(())
@@ -97,7 +119,7 @@ impl Remote<'_> {
         task: &Task<'_>,
     ) -> Result<bool> {
         let (Some(server), key) = (self.reader(), Sha256::of(name)) else { return Ok(false) };
-        let download = || match server.pack_pointer(key, task)? {
+        let download = || match server.unsigned_pointer(GIT_PACK, key, task)? {
             Some(Pointer { blob, .. }) if self.download_source(blob, to, cache, task)? => {
                 check().map(|()| true)
             }
@@ -111,7 +133,8 @@ impl Remote<'_> {
         let (Some(server), key) = (self.writer(), Sha256::of(name)) else { return };
         let push = || -> Result<()> {
             if !self.take_bad(key)
-                && let Ok(Some(Pointer { blob, size, .. })) = server.pack_pointer(key, task)
+                && let Ok(Some(Pointer { blob, size, .. })) =
+                    server.unsigned_pointer(GIT_PACK, key, task)
                 && server.has(Object::Content(blob), size)? == Some(true)
             {
                 return Ok(());

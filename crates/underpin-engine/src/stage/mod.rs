@@ -5,7 +5,7 @@ mod libraries;
 mod linkage;
 mod links;
 mod pick;
-pub mod pointers;
+mod screen;
 mod strip;
 mod thin;
 
@@ -16,6 +16,7 @@ use underpin_base::{Elf, Error, Name, Result, Task, files, listing, runpath};
 
 use self::binaries::Binary;
 pub use self::pick::licences;
+pub use self::screen::screen;
 pub use self::strip::{debug_path, strip};
 use crate::audit::Objects;
 use crate::build::Built;
@@ -42,7 +43,7 @@ pub fn stage(
         files::replace(&tree.join("include").join(path), text.as_bytes())?;
     }
     thin::make_whole(tree, work, toolchain)?;
-    pointers::refuse(tree, Some(&work.source()))?;
+    screen(tree, Some(&work.source()))?;
     let mut binaries = binaries::read(tree)?;
     links::derive(tree, &plugins, &mut binaries)?;
     if let Some(wanted) = built.linkage {

@@ -14,11 +14,10 @@ const MEMBERS_AT_ONCE: usize = 500;
 pub(super) fn make_whole(tree: &Path, work: &Work, toolchain: &Toolchain) -> Result<()> {
     for path in files::list(tree, |_| false)? {
         let file = tree.join(&path);
-        if file.is_symlink() {
+        if file.is_symlink() || !elf::is_thin(&file)? {
             continue;
         }
-        let Some(members) = elf::thin_members(&file)? else { continue };
-        let objects = objects(&members, work)?.ok_or_else(|| {
+        let objects = objects(&file, work)?.ok_or_else(|| {
             error!(
                 "{} is a thin archive, and underpin cannot tell which objects it means",
                 path.display()
@@ -40,7 +39,8 @@ pub(super) fn make_whole(tree: &Path, work: &Work, toolchain: &Toolchain) -> Res
 }
 
 /// The members' names are relative to the folder in which the archive was made, and an install step may have moved it.
-fn objects(members: &[(PathBuf, u64)], work: &Work) -> Result<Option<Vec<PathBuf>>> {
+fn objects(archive: &Path, work: &Work) -> Result<Option<Vec<PathBuf>>> {
+    let Some(members) = elf::thin_members(archive) else { return Ok(None) };
     let mut found = BTreeMap::new();
     for path in files::list(&work.root, |folder| folder == work.needs())? {
         let original = work.root.join(path);
@@ -48,7 +48,7 @@ fn objects(members: &[(PathBuf, u64)], work: &Work) -> Result<Option<Vec<PathBuf
             Vec::from_iter(members.iter().map(|(name, _)| files::folder_of(&original).join(name)));
         if original.extension() == Some("a".as_ref())
             && objects.iter().all(|object| object.is_file())
-            && elf::thin_members(&original)?.as_deref() == Some(members)
+            && elf::thin_members(&original).as_ref() == Some(&members)
         {
             let hashes = objects.iter().map(|object| Sha256::of_file(object));
             found.insert(hashes.collect::<Result<Vec<_>, _>>()?, objects);

@@ -65,6 +65,18 @@ impl From<PublicKey> for String {
     }
 }
 
+/// Fails if `file`, which is about to be shared as `name`, is a secret key.
+pub fn refuse_key(file: &Path, name: &Path) -> Result<()> {
+    if files::read_text(file, 1024).is_ok_and(|text| decode(&text, SECRET).is_some()) {
+        return Err(error!(
+            "{} is a secret signing key, which must not be shipped",
+            name.display()
+        )
+        .hint("move it out of the sources, and out of the folders that bundles take"));
+    }
+    Ok(())
+}
+
 pub struct SigningKey(Ed25519KeyPair);
 
 impl SigningKey {

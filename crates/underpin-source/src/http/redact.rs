@@ -38,15 +38,22 @@ pub fn redact_within(text: &str) -> String {
 
 /// Whether a URL has a login, or something in its query that looks like a token. Such a one must not be committed.
 pub fn has_credentials(url: &Url) -> bool {
-    const NAMES: [&str; 9] =
-        ["token", "key", "secret", "sig", "pass", "credential", "auth", "jwt", "session"];
+    const PARTS: [&str; 6] = ["token", "secret", "passw", "credential", "signature", "apikey"];
+    const WORDS: [&str; 7] = ["key", "sig", "pass", "auth", "jwt", "session", "code"];
+    // Hexadecimal digits alone are more often a commit or a checksum.
     let is_random = |text: &str| {
-        let is_commit = text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        text.len() >= 24 && !is_commit && !text.contains(['.', '/'])
+        let mut words = text.split(['-', '_']);
+        words.any(|word| {
+            word.len() >= 20
+                && word.bytes().all(|byte| byte.is_ascii_alphanumeric())
+                && !word.bytes().all(|byte| byte.is_ascii_hexdigit())
+        })
     };
     let is_secret = |name: &str, value: &str| {
-        NAMES.iter().any(|part| name.to_lowercase().contains(part))
-            || is_random(name)
+        let name = name.to_lowercase();
+        PARTS.iter().any(|part| name.contains(part))
+            || name.split(['-', '_']).any(|word| WORDS.contains(&word))
+            || is_random(&name)
             || is_random(value)
     };
     url.password().is_some()

@@ -29,6 +29,10 @@ pub(super) fn is_standard(symbol: &str) -> bool {
 /// The name of a template, or else of a function. Other data, such as a class's vtable, has none.
 pub(super) fn subject(symbol: &str, is_function: bool) -> Option<&str> {
     let (mut rest, mut name) = (unmarked(symbol)?, None);
+    // An operator has no name, so that of its first operand's class stands for it.
+    if is_function {
+        rest = rest.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+    }
     while let Some(digits @ 1..) = rest.find(|c: char| !c.is_ascii_digit()) {
         let (last, after) = rest[digits..].split_at_checked(rest[..digits].parse().ok()?)?;
         (name, rest) = (Some(last), after);
@@ -42,8 +46,10 @@ pub(super) fn private<'a>(mut names: BTreeSet<&'a str>, root: &Path) -> BTreeSet
     for path in files::list(&folder, |_| names.is_empty()).unwrap_or_default() {
         let text =
             files::read_limited(&folder.join(path), files::MAX_TEXT_BYTES).unwrap_or_default();
-        for word in String::from_utf8_lossy(&text).split(|c: char| !c.is_alphanumeric() && c != '_')
-        {
+        let text = String::from_utf8_lossy(&text);
+        let code = text.split("*/").flat_map(|part| part.split("/*").next()).flat_map(str::lines);
+        let code = Vec::from_iter(code.flat_map(|line| line.split("//").next())).join(" ");
+        for word in code.split(|c: char| !c.is_alphanumeric() && c != '_') {
             names.remove(word);
         }
     }

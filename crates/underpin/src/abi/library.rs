@@ -48,6 +48,8 @@ pub(super) enum Shape {
     Function,
     /// A program keeps its own copy, of this many bytes.
     Data(u64),
+    /// The library uses its own, so no program's copy stands for it.
+    Protected(u64),
     ThreadLocal(u64),
 }
 
@@ -57,6 +59,7 @@ impl Shape {
         match (self, new) {
             // No program has a copy of it.
             (Self::ThreadLocal(old), Self::ThreadLocal(new)) => old <= new,
+            (Self::Protected(old), Self::Data(new)) => old == new,
             _ => self == new,
         }
     }
@@ -76,6 +79,7 @@ impl fmt::Display for Shape {
         match self {
             Self::Function => f.write_str("a function"),
             Self::Data(size) => write!(f, "{size} bytes"),
+            Self::Protected(size) => write!(f, "{size} protected bytes"),
             Self::ThreadLocal(size) => write!(f, "{size} bytes for each thread"),
         }
     }
@@ -196,6 +200,9 @@ fn exports(bytes: &[u8]) -> object::Result<(BTreeMap<Symbol, Export>, BTreeSet<S
             continue;
         }
         let shape = match symbol.st_type() {
+            elf::STT_OBJECT if symbol.st_visibility() == elf::STV_PROTECTED => {
+                Shape::Protected(symbol.st_size(endian))
+            }
             elf::STT_OBJECT => Shape::Data(symbol.st_size(endian)),
             elf::STT_TLS => Shape::ThreadLocal(symbol.st_size(endian)),
             _ => Shape::Function,

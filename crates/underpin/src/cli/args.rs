@@ -169,6 +169,9 @@ pub(crate) enum Patch {
         dep: String,
         /// The patch's file name, without `.patch` if you like; that of an existing patch amends it
         name: String,
+        /// Take this new file or folder of the tree, although it looks like a tool's; can be repeated
+        #[arg(long, value_name = "PATH")]
+        add: Vec<PathBuf>,
     },
     /// Delete the working tree and its unsaved changes
     Discard {

@@ -183,7 +183,9 @@ fn dispatch(host: &Host, reporter: &Reporter, settings: &Settings, command: Comm
         Command::Toolchain(Toolchain::Update) => commands::toolchain::update(&open()?),
         Command::Toolchain(Toolchain::Install) => commands::toolchain::install(&open()?),
         Command::Patch(Patch::Edit { dep }) => commands::patch::edit(&open()?, &dep),
-        Command::Patch(Patch::Save { dep, name }) => commands::patch::save(&open()?, &dep, &name),
+        Command::Patch(Patch::Save { dep, name, add }) => {
+            commands::patch::save(&open()?, &dep, &name, &add)
+        }
         Command::Patch(Patch::Discard { dep }) => commands::patch::discard(&open()?, &dep),
         Command::Patch(Patch::Refresh { dep }) => commands::patch::refresh(&open()?, &dep),
         Command::Init(flags) => commands::init::run(host, reporter, settings, flags),

@@ -105,6 +105,9 @@ impl Update<'_> {
         }
         let dep = self.with(&keys)?;
         let source = dep.source.ok_or_else(|| Error::new("the source is no longer pinned"))?;
+        if let (Source::Archive(pinned), Some(_)) = (&source.source, self.options.sha256) {
+            self.workspace.fetcher().check_typed_version(pinned, task)?;
+        }
         let fetched = self.workspace.fetcher().source(&source, None, task)?;
         let scratch = self.workspace.cache.scratch()?;
         let tree = scratch.path().join("tree");

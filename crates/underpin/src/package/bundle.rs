@@ -7,10 +7,10 @@ use glob::Pattern;
 use toml::Spanned;
 use underpin_base::elf::is_shared_library;
 use underpin_base::report::count;
-use underpin_base::{Name, Result, error, files, name, secret};
+use underpin_base::{Name, Result, error, files, name};
 use underpin_engine::install::refuse_private_files;
 use underpin_engine::manifest::package::{Bundle, Files};
-use underpin_engine::store::METADATA;
+use underpin_engine::store::{METADATA, signing};
 use underpin_source::ignored::ignored;
 
 use super::part;
@@ -254,16 +254,7 @@ impl Collector<'_> {
             ));
         }
         found.retain(|(_, source)| !private.contains(&source.path));
-        for (_, Candidate { path, .. }) in found {
-            if files::read_text(path, 1024).is_ok_and(|text| text.starts_with(secret::KEY_LABEL)) {
-                return Err(error!(
-                    "{} is a secret signing key, which must not be shipped",
-                    workspace.show(path)
-                )
-                .hint("move it out of the folders that bundles take"));
-            }
-        }
-        Ok(())
+        found.iter().try_for_each(|(_, source)| signing::refuse_key(&source.path, &source.name))
     }
 
     /// The repository's files below `base`, in the folders that a pattern of these steps can reach.

@@ -27,6 +27,12 @@ fn a_users_files_in_the_prefix_outlive_every_run() {
         assert_eq!(project.read(kept.join(format!("share/{name}/LICENSE"))), text);
         assert_eq!(project.read(inside(&format!("share/{name}/LICENSE"))), "Do as you like.\n");
     }
+    project
+        .write(inside("share/demo/LICENSE"), "edited again")
+        .run("clean")
+        .ok()
+        .says("stays, for 2 files");
+    assert_eq!(project.read(inside("share/demo/LICENSE")), "edited again");
 }
 
 #[test]
@@ -43,8 +49,10 @@ fn a_patch_has_the_edit_and_none_of_what_tools_leave_which_is_kept() {
         .says("cannot tell whether these new files are yours")
         .says("build/notes");
 
-    fs::rename(project.path(EDIT).join("build/notes"), project.path(EDIT).join("notes")).unwrap();
-    project.run("patch save demo fix").ok().says("which changes build/options.cmake, notes");
+    project
+        .run("patch save demo fix --add build/notes")
+        .ok()
+        .says("which changes build/notes, build/options.cmake\n");
     assert!(project.read("patches/demo/fix.patch").contains("\n+set(A 2)\n"));
     assert_eq!(project.read("third_party.edit/demo@left-out/.demo.c.swp"), "me\n");
     assert!(!project.path(EDIT).exists());

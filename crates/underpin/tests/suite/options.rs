@@ -32,8 +32,7 @@ fn an_option_selects_needs_defines_features_and_a_header_and_then_leaves_no_trac
             .contains("#define DEMO_TRACING 1\n")
     );
     assert!(app("--option tracing=off").starts_with("1 "));
-    project.run("deps").ok().says("up to date").says("1 kept");
-    project.run("clean tracer").ok();
+    project.run("deps").ok().says("up to date");
     assert_eq!(fingerprint(&project.prefix()), without);
 }
 

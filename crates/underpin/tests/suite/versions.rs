@@ -38,6 +38,30 @@ fn each_place_that_knows_the_old_version_refuses() {
 }
 
 #[test]
+fn a_source_from_a_remote_cache_or_a_mirror_proves_no_new_version() {
+    let project = Project::with(&quick("demo", ""), "");
+    project.run("fetch --push --remote-cache ./remote").ok();
+    fs::remove_dir_all(&project.cache).unwrap();
+    bump(&project)
+        .run("deps --remote-cache ./remote")
+        .fails()
+        .says("it has this hash under another version");
+
+    let project = Project::with(&quick("demo", ""), "");
+    fs::create_dir(project.path("1.2.3")).unwrap();
+    fs::rename(project.path("vendor/demo-1.2.3.tar.gz"), project.path("1.2.3/source.tar.gz"))
+        .unwrap();
+    project
+        .replace("third_party.toml", "vendor/demo-{version}", "{version}/source")
+        .run("fetch --to mirror")
+        .ok();
+    bump(&project)
+        .run("deps --mirror mirror")
+        .fails()
+        .says("its `sha256` is that of version 1.2.3");
+}
+
+#[test]
 fn the_same_bytes_at_the_new_address_need_no_build() {
     let project = Project::with(&quick("demo", ""), "");
     project.run("deps").ok();

@@ -40,6 +40,11 @@ fn the_verdict_is_the_loaders() {
         ),
         (function.into(), format!("{hidden}|V1 {{ g; }}; V2 {{ f; }} V1;"), calls),
         (function.into(), format!("{hidden}|V2 {{ f; }};"), calls),
+        (
+            "int v; void set() { v = 1; }".into(),
+            "[[gnu::visibility(\"protected\")]] int v; void set() { v = 1; }".into(),
+            "extern int v; void set(); int main() { set(); return v != 1; }",
+        ),
         (function.into(), format!("{function}|V1 {{ }}; V2 {{ f; }} V1;"), calls),
         (
             format!("{function}|V1 {{ f; }};"),

@@ -95,21 +95,15 @@ fn a_host_library_is_an_error_until_the_manifest_lists_it() {
         .returning("#include <zlib.h>", "zlibVersion()[0] == '1'")
         .cmake("target_link_libraries(demo PRIVATE z)");
     let project = Project::with(&library, "");
-    project.run("deps").fails().error(r#"
-        error: demo 1.2.3: the audit failed
-          lib/libdemo.so.1.2.3: needed: it needs libz.so.1 from the host: add it to `install.libs` if the project builds it, or its dependency to `needs`; turn the feature off, or list it in `system-libs`
-        hint: fix the cause, or accept it in `[deps.demo]` with `waive.needed = "the reason"`"#);
+    project.run("deps").fails().says("cannot find -lz: the host's libraries are hidden");
     project.append("[audit]\nsystem-libs = [\"libz.so.1\"]\n").run("deps").ok();
     assert!(readelf("-d", &project.prefix().join(LIBRARY)).contains("[libz.so.1]"));
-    // A stricter policy is applied to what is already built.
+    // What is already built does not outlive the permission.
     project
         .replace("third_party.toml", "\"libz.so.1\"", "")
         .run("deps")
         .fails()
-        .error(r#"
-            error: demo 1.2.3: the audit failed
-              lib/libdemo.so.1.2.3: needed: it needs libz.so.1 from the host: add it to `install.libs` if the project builds it, or its dependency to `needs`; turn the feature off, or list it in `system-libs`
-            hint: fix the cause, or accept it in `[deps.demo]` with `waive.needed = "the reason"`"#)
+        .says("cannot find -lz")
         .never_says("compile");
 }
 

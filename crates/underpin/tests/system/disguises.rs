@@ -46,7 +46,8 @@ fn a_missing_submodule_is_named_only_when_the_build_wants_it() {
         .run("deps")
         .fails()
         .says("git submodule update");
-    Project::with(&library().returning("", "?"), "").run("deps").fails().never_says("submodule");
+    let other_error = library().cmake("message(FATAL_ERROR \"fmt is too slow\")");
+    Project::with(&other_error, "").run("deps").fails().never_says("submodule");
 }
 
 #[test]
@@ -55,7 +56,8 @@ fn a_script_with_crlf_is_named() {
         (with_file("configure", "#!/bin/sh\r\ntouch Makefile\r\n"), "configure"),
         (
             with_file("Makefile", "all:\n\tchmod +x gen && ./gen\n")
-                .file("gen", "#!/usr/bin/env sh\r\ntrue\r\n"),
+                .file("gen", "#!/usr/bin/env sh\r\ntrue\r\n")
+                .file("ci/unused.sh", "true\r\n"),
             "gen",
         ),
     ] {
@@ -102,7 +104,7 @@ fn meson_takes_a_bundled_copy_only_of_what_is_not_in_needs() {
         project
             .run("deps")
             .fails()
-            .says("Meson takes its bundled copy of zip, although `needs` has zip");
+            .says("Meson takes its bundled copy of zip, although zip is among its needs");
     }
 }
 

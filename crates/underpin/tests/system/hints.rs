@@ -16,7 +16,7 @@ fn a_missing_library_fails_the_run_and_the_named_option_mends_it() {
     let meson = "project('demo', 'c')\ndependency('zlib', required: get_option('packing'))\n\
         library('demo', 'demo.c', include_directories: 'include', install: true)\n";
     let autoconf = "AC_INIT([demo], [1])\nAC_PROG_CC\nAC_ARG_WITH([ssl], [AS_HELP_STRING([--with-ssl], [TLS])])\n\
-        AS_IF([test \"$with_ssl\" != no], [AC_CHECK_LIB([ssl], [SSL_new], [], [AC_MSG_ERROR([libssl is needed])])])\n\
+        AS_IF([test \"$with_ssl\" != no], [AC_CHECK_LIB([ssl], [SSL_new], [], [AC_MSG_ERROR([TLS is needed])])])\n\
         AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
     let link = "libdemo.so:\n\t$(CC) -shared -Iinclude demo.c $(LIBS_$(ZLIB)) -o $@\ninstall:\n";
     let unless_found =
@@ -59,6 +59,17 @@ fn a_missing_library_fails_the_run_and_the_named_option_mends_it() {
             .says(&format!("`{named}`"));
         project.append(&format!("{setting}\n")).run("deps").ok();
     }
+}
+
+#[test]
+fn a_feature_that_the_project_drops_by_itself_is_named() {
+    let project = Project::with(&guarded("WITH_ZLIB", "find_package(ZLIB)"), "");
+    project
+        .run("deps")
+        .ok()
+        .says("has not found ZLIB, and builds without it")
+        .says("WITH_ZLIB = false");
+    project.append("system-libs = [\"libz.so.1\"]\n").run("deps").ok().never_says("warning");
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn a_pinned_build_sees_nothing_of_the_host_and_a_warm_cache_needs_no_compiler() 
     let mut deps = project.command("deps --offline");
     project.finish(deps.env("CC", "/bin/false")).ok().says("warning: CC is ignored");
     assert_eq!(project.evaluate("demo", "demo_value()"), "14");
-    project.run("deps --offline --toolchain host --prefix other").fails().says("found 1 1");
+    project.run("deps --offline --toolchain host --prefix other").fails().says("found 1 ");
     project.run("repro --offline").ok();
 
     let built = fingerprint(&project.prefix());
@@ -180,7 +180,7 @@ fn update_pins_what_the_builders_need_and_says_what_has_changed() {
         project.finish(command.envs(network()).env("PATH", std::env::var("PATH").unwrap()))
     };
     update().ok().says("[TRIPLE]: meson ").says("[TRIPLE]: automake ");
-    assert!(!project.read("third_party.toolchain.lock").contains("://"));
+    assert!(project.read("third_party.toolchain.lock").contains("channel = \"http"));
     update().ok().says("[TRIPLE]: nothing has changed");
     project.write("third_party.toolchain.lock", "<<<<<<< ours\n");
     update().ok().says("warning: the old pins are replaced");

@@ -19,6 +19,12 @@ pub fn network() -> impl Iterator<Item = (String, String)> {
     })
 }
 
+/// The folder of the developer's micromamba, which knows where conda-forge is.
+pub fn conda_client() -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap();
+    std::env::split_paths(&path).find(|folder| folder.join("micromamba").exists()).unwrap()
+}
+
 /// A command for which Cargo may reach the registry, and compiles into `target`.
 pub fn online(project: &Project, program: impl AsRef<std::ffi::OsStr>, target: &Path) -> Command {
     let mut command = project.program(program);

@@ -114,6 +114,8 @@ fn git_does_not_take_a_new_key() {
     git(&project, "git init -q checkout");
     keygen(&project, "keys/[ci].key");
     assert_eq!(git(&project, "cd checkout; git add -A; git ls-files").trim(), "keys/.gitignore");
+    project.manifest("[deps.keys]\npath = \"keys\"\nscript.steps = [[\"sh\", \"-c\", \"install -D *.key $DESTDIR$PREFIX/k\"]]\n");
+    project.run("deps").fails().says("k is a secret signing key");
 }
 
 #[test]
@@ -135,7 +137,14 @@ fn an_ignored_file_is_shared_only_if_the_manifest_names_it() {
 
     project.manifest(&bundle("{ from = \"share\" }")).run("package").fails().says(refusal);
     project.run("deps --push --remote-cache ./remote").ok().says(refusal).never_says("pushed");
-    project.manifest(&bundle("{ from = \"etc\" }, { from = \"made\" }")).run("package").ok();
+    project.run("patch edit demo").ok();
+    project.run("package").fails().says(refusal);
+    project.run("patch discard demo").ok();
+    std::os::unix::fs::symlink("etc", project.path("linked")).unwrap();
+    project
+        .manifest(&bundle("{ from = \"etc\" }, { from = \"made\" }, { from = \"linked/*\" }"))
+        .run("package")
+        .ok();
     assert!(packed().contains("a.txt") && packed().contains("etc/c") && !packed().contains(".env"));
     project.manifest(&bundle("{ from = \"etc/.env\" }")).run("package").ok();
     assert!(packed().contains(".env"));

@@ -77,8 +77,7 @@ fn packages_come_with_condas_credentials_and_are_mended_when_damaged_or_moved() 
         "[toolchain]\ngcc = \"14\"\nglibc = \"2.28\"\ntools = [\"python\", \"gen\"]\n[deps.demo]\npath = \"demo\"\n\
          script.steps = [[\"sh\", \"-c\", \"gen >word && install -D word $DESTDIR$PREFIX/share/word\"]]\n",
     );
-    let client = tool(std::process::Command::new("sh").args(["-c", "command -v micromamba"]));
-    let client = std::path::Path::new(client.trim()).parent().unwrap().to_owned();
+    let client = crate::registry::conda_client();
     let run = |arguments: &str, cache: &str| {
         let mut command = project.command(arguments);
         command.env("PATH", format!("{}:{}", crate::search_path(), client.display()));

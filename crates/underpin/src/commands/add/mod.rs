@@ -70,6 +70,7 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
         };
         let mut pinned = Pinned::new(places, sha256, options.token_env.clone())?;
         pinned.version = Some(version.clone());
+        fetcher.check_typed_version(&pinned, &task)?;
         let scratch = workspace.cache.scratch()?;
         let tree = scratch.path().join("tree");
         archive::unpack_source(fetcher.file(&pinned, &task)?.path(), &tree)?;
@@ -158,9 +159,14 @@ impl Address {
         let path = files::normalise(&cwd.join(&typed));
         let written = match &place {
             Place::Remote(url) if http::has_credentials(url) => {
-                return Err(Error::new(
-                    "the URL holds a login or a token, which would be committed",
-                )
+                return Err(Error::new(format!(
+                    "the URL holds a {}, which would be committed",
+                    if url.username().is_empty() && url.password().is_none() {
+                        "token"
+                    } else {
+                        "login"
+                    }
+                ))
                 .hint("put it in ~/.netrc, or name a variable with `token-env`")
                 .usage());
             }

@@ -7,19 +7,38 @@ use glob::Pattern;
 use underpin_base::listing::Content;
 use underpin_base::{Result, Sha256, elf, error, files};
 
-/// The names of what editors, compilers and build systems leave behind, files and folders alike.
-const LITTER: &str = ".git *~ .*.sw? #*# .#* *.bak *.orig *.rej .DS_Store .idea .vscode .cache .clangd \
-    compile_commands.json __pycache__ *.o *.d *.a *.so *.so.* *.lo *.la *.gch *.gcda *.gcno .deps .libs \
+/// The names of files and folders that a build makes, and can make again.
+const BUILT: &str = "*.o *.a *.so *.so.* *.lo *.la *.i *.bc *.gch *.gcda *.gcno .deps .libs __pycache__ \
     autom4te.cache config.log config.status CMakeFiles CMakeCache.txt cmake_install.cmake CTestTestfile.cmake \
-    install_manifest.txt build.ninja .ninja_*";
+    install_manifest.txt compile_commands.json build.ninja .ninja_* CACHEDIR.TAG";
+/// The names of what editors and people leave behind.
+const LITTER: &str = ".git *~ .*.sw? #*# .#* *.bak *.old *.save *.orig *.rej *.log *.diff .env .env.* tags TAGS \
+    cscope.* nohup.out .DS_Store .idea .vscode .cache .clangd";
 /// A folder with one of these has been configured for a build.
 const BUILD_MARKS: [&str; 4] = ["CMakeCache.txt", "CACHEDIR.TAG", "config.status", "build.ninja"];
 
-/// Copies the source files of `tree` to `copy`, and returns the others. `base` is the tree as it was opened.
-pub(super) fn copy_source(tree: &Path, base: &Path, copy: &Path) -> Result<Vec<PathBuf>> {
-    let litter = Vec::from_iter(LITTER.split_whitespace().flat_map(Pattern::new));
+fn patterns(list: &str) -> Vec<Pattern> {
+    list.split_whitespace().flat_map(Pattern::new).collect()
+}
+
+/// Copies the source files of `tree` to `copy`. `base` is the tree as it was opened, and the user has said
+/// that what is `wanted` is source. Returns the other files, but for what a build has made in a folder of its own.
+pub(super) fn copy_source(
+    tree: &Path,
+    base: &Path,
+    wanted: &[PathBuf],
+    copy: &Path,
+) -> Result<Vec<PathBuf>> {
+    let (built, litter, listing) =
+        (patterns(BUILT), patterns(LITTER), files::list(tree, |_| false)?);
+    if let Some(absent) =
+        wanted.iter().find(|path| !listing.iter().any(|file| file.starts_with(path)))
+    {
+        return Err(
+            error!("--add names {}, which is not in {}", absent.display(), tree.display()).usage()
+        );
+    }
     let is_new = |path: &Path| fs_err::symlink_metadata(base.join(path)).is_err();
-    let listing = files::list(tree, |_| false)?;
     let marks = listing
         .iter()
         .filter(|path| BUILD_MARKS.iter().any(|mark| path.ends_with(mark)) && is_new(path));
@@ -28,33 +47,33 @@ pub(super) fn copy_source(tree: &Path, base: &Path, copy: &Path) -> Result<Vec<P
     fs_err::create_dir_all(copy)?;
     for path in &listing {
         let file = tree.join(path);
-        let content = Content::read(&file, Sha256::of_file)?;
-        let is_litter = |part: &Path| {
-            let name = files::name_of(part);
-            // `rules.d` is a usual name for a folder of sources.
-            let is_ending = name.ends_with(".d") && part != path;
-            let is_generated = name == "Makefile" && builds.contains(files::folder_of(part));
-            is_new(part)
-                && (is_generated
-                    || builds.contains(part)
-                    || !is_ending && litter.iter().any(|pattern| pattern.matches(&name)))
-        };
-        let is_compiled =
-            is_new(path) && matches!(content, Some(Content::File { .. })) && elf::is_code(&file)?;
-        match content {
-            Some(content) if !is_compiled && !path.ancestors().any(is_litter) => {
-                if is_new(path) && path.ancestors().any(|folder| builds.contains(folder)) {
-                    unclear.push(path.display());
-                }
-                content.copy(&file, &copy.join(path))?;
+        let Some(content) = Content::read(&file, Sha256::of_file)? else { continue };
+        if is_new(path) && !wanted.iter().any(|named| path.starts_with(named)) {
+            let is_among = |names: &[Pattern]| {
+                let mut parts = path.ancestors().filter(|part| is_new(part)).map(files::name_of);
+                parts.any(|part| names.iter().any(|pattern| pattern.matches(&part)))
+            };
+            let build = path.ancestors().find(|folder| builds.contains(folder));
+            let is_built = is_among(&built)
+                || build.is_some() && path.ends_with("Makefile")
+                || path.extension() == Some("d".as_ref()) && file.with_extension("o").exists()
+                || !file.is_symlink() && elf::is_code(&file)?;
+            let is_in_own_folder = build.is_some_and(is_new);
+            if is_built && is_in_own_folder {
+                continue;
+            } else if is_built || is_in_own_folder || is_among(&litter) {
+                left_out.push(path.clone());
+                continue;
+            } else if build.is_some() {
+                unclear.push(path.display());
             }
-            _ => left_out.push(path.clone()),
         }
+        content.copy(&file, &copy.join(path))?;
     }
     if unclear.is_empty() {
         return Ok(left_out);
     }
     Err(error!("a build has run among the source's files, so underpin cannot tell whether these new files are yours")
         .details(unclear.into_iter().take(20))
-        .hint(format!("remove what the build has made, with its {}, and save again", BUILD_MARKS.join(" or "))))
+        .hint("name yours with --add, and remove the others"))
 }

@@ -114,7 +114,12 @@ pub(crate) fn edit(workspace: &Workspace<'_>, name: &str) -> Result<()> {
     workspace.reporter.data(edit.tree.display())
 }
 
-pub(crate) fn save(workspace: &Workspace<'_>, name: &str, typed: &str) -> Result<()> {
+pub(crate) fn save(
+    workspace: &Workspace<'_>,
+    name: &str,
+    typed: &str,
+    wanted: &[PathBuf],
+) -> Result<()> {
     let (dep, command) = (select(workspace, name)?, workspace.host.command);
     let edit = Edit::of(&workspace.manifest, &dep.name);
     let mut state = edit.state(&dep, command)?.ok_or_else(|| {
@@ -128,7 +133,7 @@ pub(crate) fn save(workspace: &Workspace<'_>, name: &str, typed: &str) -> Result
     let scratch = workspace.cache.scratch()?;
     let (base, edited) = (scratch.path().join("base"), scratch.path().join("tree"));
     Folder::closed(&edit.base())?.copy_to(&base)?;
-    let left_out = account::copy_source(&edit.tree, &base, &edited)?;
+    let left_out = account::copy_source(&edit.tree, &base, wanted, &edited)?;
     let diff = patch::diff(&base, &edited)?;
     if diff.is_empty() {
         return Err(error!("nothing has changed in {}", workspace.show(&edit.tree))

@@ -256,6 +256,11 @@ fn download(pin: &Pin, work: &Work, place: &Path) -> Result<bool> {
                 continue;
             }
             let hash = sha256(&file)?;
+            if hash == pin.sha256 && Some(name) != released.as_ref() && is_other_version(pin, &file)
+            {
+                misses += &format!("\n  tried {shown}: it is another version");
+                continue;
+            }
             if hash == pin.sha256 {
                 eprintln!("took underpin from {shown}");
                 return work.finish(&file, place, SystemTime::now()).map(|()| true);
@@ -278,6 +283,15 @@ fn download(pin: &Pin, work: &Work, place: &Path) -> Result<bool> {
         eprintln!("warning: no mirror has the prebuilt underpin{misses}");
     }
     Ok(false)
+}
+
+/// Asks a program that has the pinned hash.
+fn is_other_version(pin: &Pin, program: &Path) -> bool {
+    let Some(version) = strings(&pin.text, "version").pop() else { return false };
+    _ = fs::set_permissions(program, fs::Permissions::from_mode(0o755));
+    let said =
+        Command::new(program).arg("--version").output().ok().and_then(|done| succeeded(done).ok());
+    said.is_some_and(|said| said.trim().strip_prefix("underpin ").is_some_and(|own| own != version))
 }
 
 fn copy(from: &str, to: &Path, work: &Work) -> Result<()> {

@@ -24,7 +24,8 @@ fn release(project: &Project) -> (PathBuf, PathBuf) {
     fs::write(source.join(".cargo/config.toml"), profile).unwrap();
     let mut script = online(project, source.join("ci/release"), &kept("release-target"));
     // So this also shows that the oldest supported Rust compiles underpin.
-    with_old_rust(&mut script);
+    let (rust, client) = (crate::harness::installed("old-rust"), crate::registry::conda_client());
+    script.env("PATH", format!("{}:{}:{}", rust.display(), crate::search_path(), client.display()));
     script.arg("--git").arg(format!("file://{}", origin.display())).arg("--to").arg(&dist);
     // A toolchain in another place would have Cargo compile everything again.
     let cache = std::env::var_os("UNDERPIN_CACHE_DIR").unwrap_or(kept("release-cache").into());

@@ -1,4 +1,4 @@
-//! Keeps Git LFS pointers out of a staged tree.
+//! Keeps two kinds of file out of a staged tree: Git LFS pointers, and secret signing keys.
 
 use std::path::Path;
 
@@ -6,8 +6,10 @@ use memchr::memmem;
 use underpin_base::{Result, files};
 use underpin_source::lfs;
 
-/// Fails if a file in `tree` is a pointer, or holds one of those in `source`, as a compiled-in table would.
-pub fn refuse(tree: &Path, source: Option<&Path>) -> Result<()> {
+use crate::store::signing;
+
+/// A pointer of `source` also counts inside another file, such as a library with a compiled-in table.
+pub fn screen(tree: &Path, source: Option<&Path>) -> Result<()> {
     let mut known = Vec::new();
     if let Some(source) = source {
         for path in files::list(source, |_| false)? {
@@ -16,8 +18,10 @@ pub fn refuse(tree: &Path, source: Option<&Path>) -> Result<()> {
     }
     for path in files::list(tree, |_| false)? {
         let file = tree.join(&path);
+        signing::refuse_key(&file, &path)?;
         if lfs::is_pointer(&file) {
-            return Err(lfs::refusal(&path));
+            return Err(lfs::refusal(&path)
+                .hint("if you do not need it, name the other files in `install`"));
         }
         if known.is_empty() || file.is_symlink() {
             continue;
