@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 
 use underpin_source::http;
 
-use super::missing;
 use crate::builder::NO_DOWNLOADS;
 use crate::wrapper::{HINT, WRAPPER};
 
@@ -33,6 +32,46 @@ const NOISE: [&str; 7] = [
 /// What clients say of the proxy that keeps builds from downloading.
 const DOWNLOADS: [&str; 4] =
     ["no-downloads", "Unsupported proxy", "' not allowed", "Couldn't resolve proxy"];
+
+/// What build tools print before the name of something that they cannot find.
+const SIGNS: [&str; 9] = [
+    "Could NOT find ",
+    "configuration file provided by \"",
+    "cannot find -l",
+    "No package '",
+    "Package '",
+    "Dependency \"",
+    "static library '",
+    "Program '",
+    "fatal error: ",
+];
+
+/// The libraries, programs and headers that `text` reports as not found.
+pub(super) fn not_found(text: &str) -> Vec<&str> {
+    if let Some(check) = text.strip_prefix("checking for ") {
+        let subject = check.strip_suffix("... no").unwrap_or_default();
+        let name = subject.split_once(" in -l").map_or(subject, |(_, library)| library);
+        // pkg-config's checks go by a variable in capitals.
+        let is_library = name != subject
+            || name.starts_with("lib")
+            || name.ends_with(".h")
+            || name.starts_with(|c: char| c.is_ascii_uppercase());
+        return Vec::from_iter((is_library && !name.contains(' ')).then_some(name));
+    }
+    if let Some((name, verdict)) =
+        text.strip_prefix("Run-time dependency ").and_then(|rest| rest.split_once(' '))
+    {
+        return Vec::from_iter(verdict.starts_with("found: NO").then_some(name));
+    }
+    let mut names = Vec::new();
+    for sign in SIGNS {
+        for rest in text.split(sign).skip(1) {
+            let name = rest.trim_start_matches('\'').split([' ', ',', ':', '"', '\'']).next();
+            names.extend(name.filter(|name| sign != "fatal error: " || name.ends_with(".h")));
+        }
+    }
+    names
+}
 
 /// Ninja's `[3/40]` or make's `[ 7%]`.
 pub(super) fn progress(line: &str) -> Option<(u64, u64)> {
@@ -84,7 +123,7 @@ impl Excerpt {
         let line: String = line.chars().take(300).collect();
         let started = !self.from_first_error.is_empty();
         if !started && !ERRORS.iter().any(|sign| line.contains(sign)) {
-            let names = missing::not_found(&line);
+            let names = not_found(&line);
             self.ends_in_probe = line.starts_with("checking ") && !names.is_empty();
             for name in names {
                 push_within(&mut self.not_found, PROBES_KEPT, name.to_owned());
@@ -124,5 +163,25 @@ impl Excerpt {
     pub(super) fn error_text(&self) -> String {
         let lines = self.lines().into_iter().filter(|line| !line.starts_with("checking "));
         Vec::from_iter(lines.flat_map(|line| line.split_whitespace())).join(" ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_tool_names_what_it_has_not_found() {
+        for (line, name) in [
+            ("-- Could NOT find GSSAPI (missing: GSSAPI_LIBRARY)", "GSSAPI"),
+            ("meson.build:2:0: ERROR: Dependency \"zlib\" not found, tried pkgconfig", "zlib"),
+            ("checking for SSL_new in -lssl... no", "ssl"),
+            ("checking for libpsl... no", "libpsl"),
+            ("checking for libpsl... yes", ""),
+            ("checking for sysroot... no", ""),
+            ("Run-time dependency zlib found: NO (tried pkgconfig)", "zlib"),
+            ("a.c:1:10: fatal error: 'zlib.h' file not found", "zlib.h"),
+            ("cc: fatal error: no input files", ""),
+        ] {
+            assert_eq!(super::not_found(line).concat(), name, "{line}");
+        }
     }
 }

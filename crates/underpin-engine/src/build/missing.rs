@@ -4,48 +4,8 @@ use std::collections::BTreeSet;
 
 use underpin_base::files;
 
-use super::excerpt::Excerpt;
+use super::excerpt::{Excerpt, not_found};
 use crate::builder::{Context, Feature, detect, is_about, plain_name};
-
-/// What build tools print before the name of something that they cannot find.
-const SIGNS: [&str; 9] = [
-    "Could NOT find ",
-    "configuration file provided by \"",
-    "cannot find -l",
-    "No package '",
-    "Package '",
-    "Dependency \"",
-    "static library '",
-    "Program '",
-    "fatal error: ",
-];
-
-/// The libraries, programs and headers that `text` reports as not found.
-pub(super) fn not_found(text: &str) -> Vec<&str> {
-    if let Some(check) = text.strip_prefix("checking for ") {
-        let subject = check.strip_suffix("... no").unwrap_or_default();
-        let name = subject.split_once(" in -l").map_or(subject, |(_, library)| library);
-        // pkg-config's checks go by a variable in capitals.
-        let is_library = name != subject
-            || name.starts_with("lib")
-            || name.ends_with(".h")
-            || name.starts_with(|c: char| c.is_ascii_uppercase());
-        return Vec::from_iter((is_library && !name.contains(' ')).then_some(name));
-    }
-    if let Some((name, verdict)) =
-        text.strip_prefix("Run-time dependency ").and_then(|rest| rest.split_once(' '))
-    {
-        return Vec::from_iter(verdict.starts_with("found: NO").then_some(name));
-    }
-    let mut names = Vec::new();
-    for sign in SIGNS {
-        for rest in text.split(sign).skip(1) {
-            let name = rest.trim_start_matches('\'').split([' ', ',', ':', '"', '\'']).next();
-            names.extend(name.filter(|name| sign != "fatal error: " || name.ends_with(".h")));
-        }
-    }
-    names
-}
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c))
@@ -117,23 +77,6 @@ pub(super) fn ways_out(
 
 #[cfg(test)]
 mod tests {
-    #[test]
-    fn each_tool_names_what_it_has_not_found() {
-        for (line, name) in [
-            ("-- Could NOT find GSSAPI (missing: GSSAPI_LIBRARY)", "GSSAPI"),
-            ("meson.build:2:0: ERROR: Dependency \"zlib\" not found, tried pkgconfig", "zlib"),
-            ("checking for SSL_new in -lssl... no", "ssl"),
-            ("checking for libpsl... no", "libpsl"),
-            ("checking for libpsl... yes", ""),
-            ("checking for sysroot... no", ""),
-            ("Run-time dependency zlib found: NO (tried pkgconfig)", "zlib"),
-            ("a.c:1:10: fatal error: 'zlib.h' file not found", "zlib.h"),
-            ("cc: fatal error: no input files", ""),
-        ] {
-            assert_eq!(super::not_found(line).concat(), name, "{line}");
-        }
-    }
-
     #[test]
     fn a_line_runs_under_the_conditions_that_are_still_open() {
         let text = "if(A)\nif(B)\nendif()\nIF (C)\nelseif(D)\nfail()\nendif()\nendif()\n";

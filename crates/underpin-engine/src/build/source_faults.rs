@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use underpin_base::{Error, files};
 use underpin_source::lfs;
 
-use super::excerpt::Excerpt;
-use super::missing;
+use super::excerpt::{Excerpt, not_found};
 use crate::builder::{Context, absent_wraps, detect, plain_name};
 use crate::fetch::Source;
 
@@ -26,7 +25,7 @@ pub(super) fn cause(excerpt: &Excerpt, source: &Source, context: &Context<'_>) -
     let (tree, error) = (context.work.source(), excerpt.error_text());
     let listing = files::list(&tree, |_| false).ok()?;
 
-    let lacked = Vec::from_iter(missing::not_found(&error).into_iter().map(plain_name));
+    let lacked = Vec::from_iter(not_found(&error).into_iter().map(plain_name));
     for path in absent_submodules(&tree, &listing) {
         let (whole, name) = (path.to_string_lossy(), files::name_of(&path));
         let is_named = error.contains(&*whole) && (whole != name || error.contains("CMakeLists"));

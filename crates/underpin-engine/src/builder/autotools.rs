@@ -7,8 +7,9 @@ use underpin_base::{Result, files};
 
 use super::context::Context;
 use super::makefile_text::MakefileText;
+use super::switches::Feature;
 use super::switches::{self, Wanted};
-use super::system::{BuildSystem, Feature, Phase, Step, Variant};
+use super::system::{BuildSystem, Phase, Step, Variant};
 use super::work::INSTALL_PREFIX;
 use super::{detect, flags, table};
 use crate::manifest::builders::{BuilderName, LibraryKind};

@@ -7,7 +7,8 @@ use underpin_base::{Result, files};
 
 use super::cmake_source::{CMakeSource, is_library_type};
 use super::context::Context;
-use super::system::{BuildSystem, Feature, Phase, Retry, Step, Variant};
+use super::switches::Feature;
+use super::system::{BuildSystem, Phase, Retry, Step, Variant};
 use super::table::{self, Defines};
 use super::work::Work;
 use super::{INSTALL_PREFIX, cmake_reads, detect, flags, switches};

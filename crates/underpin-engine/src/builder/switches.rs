@@ -1,9 +1,9 @@
 //! Tells from an option's name whether it builds extras, such as tests, or chooses a kind of library.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use super::provided::plain_name;
-use super::system::Feature;
 use crate::manifest::builders::LibraryKind;
 
 /// What a project builds besides its libraries and programs.
@@ -17,6 +17,20 @@ const FILLERS: &str = "app apps build enable enabled lib libraries library libs 
 const NEGATIONS: &str = "disable disabled exclude no omit skip without";
 /// With one of these, the option is about something that the project uses or contains.
 const OTHER_SUBJECT: &str = "and bundled crt external link override prefer runtime self system use";
+
+/// A part of a project that is on, and that one of its options turns off.
+pub struct Feature {
+    pub option: String,
+    /// What to do in the manifest, as the end of a hint.
+    pub off: String,
+}
+
+impl Feature {
+    /// `key` is the manifest's table for such options, and `value` is in TOML.
+    pub(super) fn in_table(key: &str, option: &str, value: impl Display) -> Self {
+        Self { option: option.to_owned(), off: format!("set `{key}.{option} = {value}`") }
+    }
+}
 
 fn is_in(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|known| known == word)

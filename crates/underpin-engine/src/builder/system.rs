@@ -1,12 +1,12 @@
 //! What each builder provides.
 
-use std::fmt::Display;
 use std::path::PathBuf;
 use std::process::Command;
 
 use underpin_base::Result;
 
 use super::context::Context;
+use super::switches::Feature;
 use crate::manifest::builders::{BuilderName, CMakeTable};
 use crate::store::Input;
 use crate::toolchain::ToolsWanted;
@@ -45,20 +45,6 @@ pub struct Step(pub &'static str, pub Command);
 pub struct Retry {
     pub steps: Vec<Step>,
     pub note: &'static str,
-}
-
-/// A part of a project that is on, and that one of its options turns off.
-pub struct Feature {
-    pub option: String,
-    /// What to do in the manifest, as the end of a hint.
-    pub off: String,
-}
-
-impl Feature {
-    /// `key` is the manifest's table for such options, and `value` is in TOML.
-    pub(super) fn in_table(key: &str, option: &str, value: impl Display) -> Self {
-        Self { option: option.to_owned(), off: format!("set `{key}.{option} = {value}`") }
-    }
 }
 
 pub trait BuildSystem {

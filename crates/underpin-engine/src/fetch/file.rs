@@ -7,7 +7,6 @@ use underpin_base::digests::Stamp;
 use underpin_base::{Digests, Error, Host, Reporter, Result, Secret, Sha256, Task, error, files};
 use underpin_source::{Pinned, Place, archive, http};
 
-use super::versions::other_version_in;
 use crate::cache::Cache;
 use crate::remote::Remote;
 
@@ -91,6 +90,14 @@ impl Attempts {
             .map(|(place, Miss::Absent(why) | Miss::BadCopy(why))| format!("tried {place}: {why}"));
         error.details(lines)
     }
+}
+
+/// The version in `name`, if that is the pinned file's name with another version.
+fn other_version_in(name: &str, pinned: &Pinned) -> Option<String> {
+    let (own, version) = (pinned.file_name(), pinned.version.as_ref()?);
+    let (start, end) = own.rsplit_once(version)?;
+    let other = name.strip_prefix(start)?.strip_suffix(end)?;
+    (other != version && other.starts_with(|c: char| c.is_ascii_digit())).then(|| other.to_owned())
 }
 
 impl Fetcher<'_> {

@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use underpin_base::{Result, Sha256, Task, error, files};
 use underpin_source::{Pinned, Place};
 
-use super::Fetcher;
-use super::file::Attempts;
+use super::file::{Attempts, Fetcher};
 
 /// What this machine has accepted for one hash.
 #[derive(Default, Serialize, Deserialize)]
@@ -27,14 +26,6 @@ enum Proof {
 
 fn address(place: &Place) -> Sha256 {
     Sha256::of(place.to_string())
-}
-
-/// The version in `name`, if that is the pinned file's name with another version.
-pub(super) fn other_version_in(name: &str, pinned: &Pinned) -> Option<String> {
-    let (own, version) = (pinned.file_name(), pinned.version.as_ref()?);
-    let (start, end) = own.rsplit_once(version)?;
-    let other = name.strip_prefix(start)?.strip_suffix(end)?;
-    (other != version && other.starts_with(|c: char| c.is_ascii_digit())).then(|| other.to_owned())
 }
 
 impl Fetcher<'_> {

@@ -9,7 +9,7 @@ fn a_sandboxed_build_cannot_reach_a_server() {
         "file(DOWNLOAD {}/x ${{CMAKE_BINARY_DIR}}/x STATUS status)\nif(NOT status MATCHES \"^0;\")\n  message(FATAL_ERROR \"${{status}}\")\nendif()",
         server.url
     ));
-    let project = Project::with(&library, "");
+    let project = Project::with(&library, "env.no_proxy = \"*\"\n");
     project.run("deps --sandbox").fails().error(
         "
         error: demo 1.2.3: the configure step failed (exit status: 1)

@@ -35,7 +35,8 @@ fn a_sysroot_gives_the_c_library_and_pc_files_or_the_run_says_that_it_does_not()
     let library = Library::new("demo")
         .returning("#include <board.h>", "BOARD")
         .cmake("find_package(PkgConfig REQUIRED)\npkg_check_modules(B REQUIRED IMPORTED_TARGET board)\ntarget_link_libraries(demo PRIVATE PkgConfig::B)");
-    let project = Project::with(&library, "ldflags = [\"-Wl,-t\"]\n");
+    let project =
+        Project::with(&library, "ldflags = [\"-Wl,-t\"]\nwaive.needed = \"the board has them\"\n");
     project.write("root/usr/include/board/board.h", "#define BOARD 1\n");
     project.write(
         "root/usr/lib64/pkgconfig/board.pc",
