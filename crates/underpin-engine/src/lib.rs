@@ -19,4 +19,5 @@ pub mod sdk;
 pub mod stage;
 pub mod store;
 pub mod toolchain;
+pub mod watcher;
 pub mod wrapper;

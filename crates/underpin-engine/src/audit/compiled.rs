@@ -5,37 +5,15 @@
 //! for a binary when its object file's functions are found in it, so a test
 //! program or a build tool that is compiled differently fails no binary.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
 use underpin_base::elf::Symbols;
 use underpin_base::{Result, files};
 
 use crate::manifest::Rule;
 use crate::store::Compiled;
-use crate::wrapper::{CommandLine, Record, is_c_family, weaknesses};
-
-/// One entry of `compile_commands.json`.
-#[derive(Deserialize)]
-pub struct CompileCommand {
-    directory: PathBuf,
-    file: PathBuf,
-    command: String,
-}
-
-impl CompileCommand {
-    pub fn read_all(database: &Path) -> Vec<Self> {
-        files::read_json(database).unwrap_or_default()
-    }
-
-    /// Its arguments, and the object file.
-    pub fn parse(&self) -> (CommandLine, PathBuf) {
-        let line = CommandLine::parse(shlex::Shlex::new(&self.command), &self.directory);
-        let output = files::normalise(&self.directory.join(line.output().unwrap_or_default()));
-        (line, output)
-    }
-}
+use crate::wrapper::Record;
 
 struct Object {
     source: PathBuf,
@@ -43,6 +21,7 @@ struct Object {
     target: Option<String>,
     symbols: Symbols,
     weak: BTreeMap<Rule, String>,
+    stranger: Option<PathBuf>,
 }
 
 /// The object files that a build compiled.
@@ -50,32 +29,17 @@ struct Object {
 pub struct Objects(Vec<Object>);
 
 impl Objects {
-    /// Takes the compiler wrapper's records. A compilation database adds the commands that went around it.
     /// Sources are named relative to the first of `roots` that holds them.
-    pub fn read(mut records: Vec<Record>, database: &Path, roots: &[&Path]) -> Result<Self> {
-        let recorded: BTreeSet<PathBuf> =
-            records.iter().map(|record| record.output.clone()).collect();
-        for entry in
-            CompileCommand::read_all(database).into_iter().filter(|entry| is_c_family(&entry.file))
-        {
-            let (line, output) = entry.parse();
-            if output.is_file() && !recorded.contains(&output) {
-                records.push(Record {
-                    source: entry.file,
-                    kept: output.clone(),
-                    output,
-                    weak: weaknesses(&line),
-                });
-            }
-        }
+    pub fn read(records: Vec<Record>, roots: &[&Path]) -> Result<Self> {
         let mut objects = Vec::new();
-        for Record { source, output, kept, weak } in records {
+        for Record { source, output, kept, weak, stranger } in records {
             let inner = roots.iter().find_map(|root| source.strip_prefix(root).ok());
             objects.push(Object {
                 source: inner.map_or_else(|| files::name_of(&source).into(), Path::to_owned),
                 target: target_of(&output),
                 symbols: Symbols::open(&kept)?,
                 weak,
+                stranger,
             });
         }
         objects.sort_by(|a, b| (&a.source, &a.weak).cmp(&(&b.source, &b.weak)));
@@ -87,14 +51,28 @@ impl Objects {
     }
 
     /// `linked` are the symbols of `binary` before it is stripped.
-    pub fn within(&self, binary: &Path, linked: &Symbols) -> Compiled {
+    fn inside(&self, binary: &Path, linked: &Symbols) -> Vec<&Object> {
         let name = stem(&files::name_of(binary)).to_owned();
         let is_inside = |object: &&Object| {
             // With link-time optimisation an object has no functions yet, and with `-s` a program has none left.
             let no_names = object.symbols.functions.is_empty() || linked.functions.is_empty();
             if no_names { object.target.as_ref() == Some(&name) } else { object.is_in(linked) }
         };
-        let inside: Vec<&Object> = self.0.iter().filter(is_inside).collect();
+        self.0.iter().filter(is_inside).collect()
+    }
+
+    /// A source in the binary that only a compiler from outside the toolchain has compiled, and that compiler.
+    pub fn by_stranger(&self, binary: &Path, linked: &Symbols) -> Option<(&Path, &Path)> {
+        let inside = self.inside(binary, linked);
+        inside.iter().find_map(|object| {
+            let compiler = object.stranger.as_deref()?;
+            let mut twins = inside.iter().filter(|other| other.source == object.source);
+            twins.all(|twin| twin.stranger.is_some()).then_some((object.source.as_path(), compiler))
+        })
+    }
+
+    pub fn within(&self, binary: &Path, linked: &Symbols) -> Compiled {
+        let inside = self.inside(binary, linked);
         let mut compiled = Compiled { units: inside.len(), ..Compiled::default() };
         for object in &inside {
             for (rule, cause) in &object.weak {

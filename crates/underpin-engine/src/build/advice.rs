@@ -1,12 +1,15 @@
 //! Gives the error of a failed step its hints: for a package to install, or a line of the manifest.
 
+use std::path::Path;
+
 use underpin_base::elf::library_name;
-use underpin_base::{Error, Host};
+use underpin_base::{Error, Host, files};
 
 use super::excerpt::Excerpt;
-use super::{missing, source_faults};
+use super::{missing, source_faults, watching};
 use crate::builder::{Builder, Context, is_about, plain_name};
 use crate::plan::{Compile, Unit};
+use crate::watcher::{Event, Log};
 
 /// What build tools say when a program is missing, and the program, whose package has the same name.
 const MISSING_TOOLS: [(&str, &str); 10] = [
@@ -22,8 +25,6 @@ const MISSING_TOOLS: [(&str, &str); 10] = [
     ("Could NOT find FLEX", "flex"),
 ];
 
-const DOWNLOAD: &str = "builds must not download: add what it wanted as a dependency, with `url` and `sha256`, \
-    and list that in `needs`; or turn the feature off in `{options}`";
 const NO_PROGRAM: [&str; 6] = [
     "command not found",
     ": not found",
@@ -125,7 +126,7 @@ pub(super) struct Adviser<'a> {
 
 impl Adviser<'_> {
     /// `headline` says which step has failed.
-    pub(super) fn explain(&self, headline: String, excerpt: &Excerpt) -> Error {
+    pub(super) fn explain(&self, headline: String, excerpt: &Excerpt, log: &Log) -> Error {
         let (text, lines) = (excerpt.error_text(), excerpt.lines());
         if let Some(cause) = source_faults::cause(excerpt, &self.recipe.source.source, self.context)
         {
@@ -137,11 +138,20 @@ impl Adviser<'_> {
         let mut error = Error::new(headline).details(lines);
         let hints = if let Some(hint) = &excerpt.wrapper_hint {
             vec![hint.clone()]
-        } else if excerpt.downloads {
+        } else if let Some((attempt, hint)) = watching::trespass(log) {
             error =
-                error.details(excerpt.url.iter().map(|url| format!("it tried to download {url}")));
-            vec![DOWNLOAD.to_owned()]
+                match excerpt.url.as_ref().filter(|_| log.all(Event::Connected).next().is_some()) {
+                    Some(url) => error.detail(format!("it tried to download {url}")),
+                    None => error.detail(attempt),
+                };
+            vec![hint.to_owned()]
         } else {
+            let is_named = |file: &&Path| text.contains(&files::name_of(file)) && file.is_file();
+            let hidden = log.all(Event::Withheld).find(is_named);
+            error = error.details(
+                hidden
+                    .map(|file| format!("the host's {} is hidden from the build", file.display())),
+            );
             self.hints(&text, excerpt)
         };
         let options = self.builder.options_keys().join("` or `");

@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 
 use underpin_source::http;
 
-use crate::builder::NO_DOWNLOADS;
-use crate::wrapper::{HINT, WRAPPER};
+use crate::wrapper::HINT;
 
 const SHOWN: usize = 16;
 const PROBES_KEPT: usize = 1024;
@@ -20,18 +19,7 @@ const ERRORS: [&str; 8] = [
     "ld: cannot find",
     "No rule to make",
 ];
-const NOISE: [&str; 7] = [
-    "Running with expanded trace",
-    "Running with trace",
-    "Trace will be written",
-    "FAILED: ",
-    "ninja: build stopped",
-    "-- ",
-    "See also ",
-];
-/// What clients say of the proxy that keeps builds from downloading.
-const DOWNLOADS: [&str; 4] =
-    ["no-downloads", "Unsupported proxy", "' not allowed", "Couldn't resolve proxy"];
+const NOISE: [&str; 4] = ["FAILED: ", "ninja: build stopped", "-- ", "See also "];
 
 /// What build tools print before the name of something that they cannot find.
 const SIGNS: [&str; 9] = [
@@ -87,13 +75,13 @@ pub(super) struct Excerpt {
     from_first_error: Vec<String>,
     last: VecDeque<String>,
     in_cmake_warning: bool,
+    after_failure: bool,
     /// What the latest probes have not found.
     pub(super) not_found: VecDeque<String>,
     /// Whether the last of those came right before the first error.
     pub(super) ends_in_probe: bool,
     pub(super) wrapper_hint: Option<String>,
-    /// Whether a download has been tried, and the last address in the output.
-    pub(super) downloads: bool,
+    /// The last address in the output.
     pub(super) url: Option<String>,
 }
 
@@ -110,13 +98,15 @@ impl Excerpt {
             self.wrapper_hint.get_or_insert(hint.to_owned());
             return;
         }
-        if line.trim().is_empty() || line.contains(WRAPPER) {
+        // Ninja repeats the whole command of a compile that has failed.
+        let follows_failure =
+            std::mem::replace(&mut self.after_failure, line.starts_with("FAILED: "));
+        if line.trim().is_empty() || follows_failure && line.contains(" -o ") {
             return;
         }
-        self.downloads |= DOWNLOADS.iter().any(|sign| line.contains(sign));
         if let Some(url) = line
             .split(|c: char| c.is_whitespace() || "'\"".contains(c))
-            .find(|word| word.contains("://") && *word != NO_DOWNLOADS)
+            .find(|word| word.contains("://"))
         {
             self.url = Some(http::redact(url.trim_start_matches("url=")));
         }

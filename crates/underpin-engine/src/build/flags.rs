@@ -1,8 +1,8 @@
 //! Puts together the flags of one build: hardening, prefix maps, search folders and the manifest's own.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use underpin_base::{files, runpath};
+use underpin_base::{Result, files, runpath};
 
 use crate::builder::{BuildFlags, INSTALL_PREFIX, Search, Work};
 use crate::pins::Pins;
@@ -54,11 +54,30 @@ pub(super) fn added(unit: &Unit, recipe: &Compile, work: &Work, search: &Search)
         executable: unit.flags.link_executable.clone(),
         prefix_maps,
         includes: generated.chain(needed).collect(),
+        fortifier: None,
         lib_dirs: search.libs.clone(),
         c: filled(&[&recipe.cflags]),
         cxx: filled(&[&recipe.cflags, &recipe.cxxflags]),
         link: filled(&[&recipe.ldflags]),
     }
+}
+
+/// Writes a `features.h` that comes before the C library's, if the build is to be fortified.
+pub(super) fn fortifier(unit: &Unit, work: &Work) -> Result<Option<PathBuf>> {
+    let mut flags = unit.flags.compile.iter();
+    let Some(level) = flags.find_map(|flag| flag.strip_prefix("-D_FORTIFY_SOURCE=")) else {
+        return Ok(None);
+    };
+    let folder = work.root.join("fortify");
+    // A reused build tree would compile everything again for a newer file.
+    if !folder.exists() {
+        let text = format!(
+            "#if !defined _FORTIFY_SOURCE || _FORTIFY_SOURCE + 0 < 2\n#undef _FORTIFY_SOURCE\n\
+             #define _FORTIFY_SOURCE {level}\n#endif\n#include_next <features.h>\n"
+        );
+        files::replace(&folder.join("features.h"), text.as_bytes())?;
+    }
+    Ok(Some(folder))
 }
 
 /// What the build system is told. Some choose flags of their own, such as `-march=native`, when they get none.

@@ -1,14 +1,13 @@
 //! Reuses a build tree when only the text of C and C++ files has changed.
 //!
 //! A configure step, a generator or a nested project may read such a file too, and would not
-//! run again. The files' access times and the compilers' reports show which, and a change to
+//! run again. The watcher's log and the compilers' reports show which, and a change to
 //! one of those starts clean.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT, utimensat};
 use serde::{Deserialize, Serialize};
 use underpin_base::digests::Stamp;
 use underpin_base::listing::Content;
@@ -16,6 +15,8 @@ use underpin_base::{Result, Sha256, files};
 
 use crate::builder::Work;
 use crate::store::Reads;
+use crate::watcher::{Event, Log};
+use crate::wrapper::{CommandLine, Traced};
 
 const EXTENSIONS: [&str; 13] =
     ["c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inc", "inl", "ipp", "tcc"];
@@ -42,68 +43,59 @@ fn stamps(source: &Path, listing: &[PathBuf]) -> Sha256 {
     )
 }
 
-/// Watches which source files a build reads.
-pub(super) struct Watch {
-    source: PathBuf,
-    listing: Vec<PathBuf>,
-    /// A file that every configure step reads. If its time does not move, access times are off.
-    project_file: PathBuf,
-    stamps: Sha256,
-    /// `None` until the configure step is over, and where access times are off.
-    read_by_configure: Option<BTreeSet<PathBuf>>,
+/// Call it before the build starts.
+pub(super) fn source_stamps(work: &Work) -> Result<Sha256> {
+    Ok(stamps(&work.source(), &files::list(&work.source(), |_| false)?))
 }
 
-impl Watch {
-    pub(super) fn start(work: &Work, project_file: PathBuf) -> Result<Self> {
-        let source = work.source();
-        let listing = files::list(&source, |_| false)?;
-        let unread = Timestamps {
-            last_access: Timespec { tv_sec: 0, tv_nsec: 0 },
-            last_modification: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
-        };
-        for path in listing.iter().filter(|path| is_code(path) || **path == project_file) {
-            utimensat(CWD, source.join(path), &unread, AtFlags::SYMLINK_NOFOLLOW)
-                .map_err(std::io::Error::from)?;
-        }
-        Ok(Self {
-            stamps: stamps(&source, &listing),
-            source,
-            listing,
-            project_file,
-            read_by_configure: None,
-        })
-    }
+/// One entry of `compile_commands.json`.
+#[derive(Deserialize)]
+struct CompileCommand {
+    directory: PathBuf,
+    command: String,
+}
 
-    fn was_read(&self, path: &Path) -> bool {
-        !fs_err::symlink_metadata(self.source.join(path)).is_ok_and(|file| file.atime() == 0)
-    }
-
-    fn read_so_far(&self) -> BTreeSet<PathBuf> {
-        self.listing.iter().filter(|path| is_code(path) && self.was_read(path)).cloned().collect()
-    }
-
-    pub(super) fn configured(&mut self) {
-        self.read_by_configure = self.was_read(&self.project_file).then(|| self.read_so_far());
-    }
-
-    /// For a build in a reused tree, which has no configure step.
-    pub(super) fn continue_from(&mut self, state: &Reusable) {
-        self.read_by_configure = Some(state.unfollowed.clone());
-    }
-
-    /// Call it before the install step, which always runs again. The sets are those of [`followed`](super::reads::followed).
-    pub(super) fn finish(
-        mut self,
-        settings: Sha256,
-        [followed, hidden]: [BTreeSet<PathBuf>; 2],
-    ) -> Option<Reusable> {
-        let mut unfollowed = self.read_by_configure.take()?;
-        unfollowed.extend(self.read_so_far().difference(&followed).cloned().chain(hidden));
-        Some(Reusable { settings, stamps: self.stamps, unfollowed, reads: Reads::default() })
-    }
+/// The object files whose headers the build system follows.
+fn own_objects(work: &Work) -> BTreeSet<PathBuf> {
+    let commands: Vec<CompileCommand> =
+        files::read_json(&work.build().join("compile_commands.json")).unwrap_or_default();
+    let output = |CompileCommand { directory, command }: &CompileCommand| {
+        let line = CommandLine::parse(shlex::Shlex::new(command), directory);
+        files::normalise(&directory.join(line.output().unwrap_or_default()))
+    };
+    commands.iter().map(output).collect()
 }
 
 impl Reusable {
+    /// Call it before the install step, which always runs again.
+    pub(super) fn new(work: &Work, settings: Sha256, stamps: Sha256, log: &Log) -> Result<Self> {
+        let (objects, source) = (own_objects(work), work.source());
+        let mut unfollowed = BTreeSet::from_iter(log.all(Event::Read).map(Path::to_owned));
+        let mut followed = BTreeSet::new();
+        for command in Traced::read_all(&work.root)? {
+            match command {
+                Traced::Compile { object, reported } if objects.contains(&object) => {
+                    followed.extend(reported)
+                }
+                Traced::Compile { reported, .. } => unfollowed.extend(reported),
+                Traced::Link { .. } => {}
+            }
+        }
+        // A compile does not report all that it reads, such as the file of an `.incbin`.
+        unfollowed.extend(
+            log.all(Event::Followed).filter(|file| !followed.contains(*file)).map(Path::to_owned),
+        );
+        // The name that was read may be a link.
+        let real = unfollowed.iter().flat_map(|file| file.canonicalize());
+        let inner = real.filter_map(|file| Some(file.strip_prefix(&source).ok()?.to_owned()));
+        Ok(Self {
+            settings,
+            stamps,
+            unfollowed: inner.filter(|file| is_code(file)).collect(),
+            reads: Reads::default(),
+        })
+    }
+
     /// Removes the state from the folder, so that a build that does not finish is never reused.
     pub(super) fn take(work: &Work) -> Result<Option<Self>> {
         let state = files::read_json(&work.state_file());

@@ -5,7 +5,7 @@ use std::path::Path;
 use underpin_base::elf::library_name;
 use underpin_base::{Result, Task, error, files};
 
-use crate::builder::{Builder, Context, INSTALL_PREFIX, detect, gather};
+use crate::builder::{Builder, Context, detect, gather};
 use crate::manifest::builders::BuilderName;
 
 /// `built` is where the build has left what it made.
@@ -16,15 +16,6 @@ pub(super) fn complete(
     task: &Task<'_>,
 ) -> Result<()> {
     let (installed, name) = (context.work.installed(), builder.name());
-    if Path::new(INSTALL_PREFIX).exists() {
-        return Err(error!(
-            "{INSTALL_PREFIX} exists on this machine, so an install step has ignored DESTDIR"
-        )
-        .hint(format!(
-            "remove that folder, and tell the project where to install, in `{}`",
-            builder.options_keys().join("` or `")
-        )));
-    }
     let listing = |folder: &Path| files::list(folder, |_| false).unwrap_or_default();
     if listing(&context.work.destdir()).is_empty()
         && ![BuilderName::Script, BuilderName::None].contains(&name)

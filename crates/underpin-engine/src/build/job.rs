@@ -11,7 +11,7 @@ use super::folders::Given;
 use super::{flags, pkg_config, shims};
 use crate::builder::detect::detect;
 use crate::builder::{BuildFlags, Builder, Search, Wanted, Work};
-use crate::manifest::builders::{BuilderName, LibraryKind};
+use crate::manifest::builders::LibraryKind;
 use crate::plan::{Compile, Unit};
 use crate::store::input;
 use crate::wrapper::WrapperSettings;
@@ -90,12 +90,23 @@ impl Job<'_> {
         if multiarch.is_dir() {
             search.more_pkg_config.push(multiarch);
         }
-        let folder = work.root.join("system-pkgconfig");
         // With nothing hidden, the host's own pkg-config path is in force anyway.
         let wants_system =
             allowed.map_or(!toolchain.is_for_host(), |_| !unit.dep.policy.system_libs.is_empty());
-        if wants_system && pkg_config::of_system(host, toolchain, allowed, &folder)? {
-            search.more_pkg_config.push(folder);
+        if wants_system {
+            pkg_config::copy(host, toolchain, allowed, &work.system_packages())?;
+            search.more_pkg_config.push(work.system_packages());
+        } else if allowed.is_some() && toolchain.is_for_host() {
+            // The watcher hides their files, and so learns which of them the project wants.
+            let folders = [
+                format!("lib/{}", toolchain.target.gnu_triple()),
+                "lib64".into(),
+                "lib".into(),
+                "share".into(),
+            ];
+            search
+                .more_pkg_config
+                .extend(folders.map(|folder| Path::new("/usr").join(folder).join("pkgconfig")));
         }
         let mut system_headers = Vec::new();
         if toolchain.pins.is_some() && given.link_system_sdks(&work.needs().join("system"))? {
@@ -112,6 +123,7 @@ impl Job<'_> {
             .extend(system_headers.first().map(|_| "-Wl,--allow-shlib-undefined".to_owned()));
         let hide_headers = toolchain.pins.is_some() && system_headers.is_empty();
         added.includes.extend(system_headers);
+        added.fortifier = flags::fortifier(unit, work)?;
         let told = flags::told(unit, &added);
         let settings = WrapperSettings {
             work: work.root.clone(),
@@ -120,11 +132,8 @@ impl Job<'_> {
             flags: added,
             run_in_tree: unit.dep.runpath,
             name_libraries: !builder.is_configurable(),
-            host_libraries: allowed.cloned(),
+            processor: toolchain.pins.is_none().then(|| toolchain.target.arch.name.to_owned()),
             hide_headers,
-            hide_library_folders: builder.name() == BuilderName::Meson
-                && allowed.is_some()
-                && unit.dep.policy.system_libs.is_empty(),
         };
         shims::install(host, work, settings, given.unrunnable(work)?).map(|()| (search, told))
     }

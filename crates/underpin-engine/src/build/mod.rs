@@ -15,6 +15,7 @@ mod sandbox;
 mod shims;
 mod source_faults;
 mod step;
+mod watching;
 
 pub use self::flags::pins_prefix_map;
 pub use self::folders::Given;

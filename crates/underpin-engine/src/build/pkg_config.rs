@@ -6,54 +6,112 @@ use std::path::{Path, PathBuf};
 use underpin_base::{Host, Result, files, process};
 
 use crate::toolchain::Toolchain;
+use crate::watcher::{Event, Log};
 
-/// Copies into `folder` those that link only `allowed` libraries, or all. Returns whether the system has any.
-pub(super) fn of_system(
+/// What one file says of itself.
+struct Package {
+    text: String,
+    libraries: Vec<String>,
+    requires: Vec<PathBuf>,
+}
+
+impl Package {
+    fn new(text: String) -> Self {
+        let mut expanded = text.clone();
+        for (name, value) in text.lines().rev().filter_map(|line| line.split_once('=')) {
+            expanded = expanded.replace(&format!("${{{}}}", name.trim()), value.trim());
+        }
+        let words = |field: &'static str| {
+            let lines = expanded.lines().filter_map(move |line| line.strip_prefix(field));
+            lines.flat_map(|line| line.split([' ', ',']))
+        };
+        let names = words("Requires:").filter(|word| word.starts_with(char::is_alphabetic));
+        Self {
+            libraries: words("Libs:")
+                .filter_map(|word| word.strip_prefix("-l"))
+                .map(str::to_owned)
+                .collect(),
+            requires: names.map(|name| format!("{name}.pc").into()).collect(),
+            text,
+        }
+    }
+}
+
+/// Copies into `folder` those that link some library and only `allowed` ones, with what they require; or all.
+pub(super) fn copy(
     host: &Host,
     toolchain: &Toolchain,
     allowed: Option<&BTreeSet<String>>,
     folder: &Path,
-) -> Result<bool> {
-    let mut pending = BTreeMap::new();
+) -> Result<()> {
+    let mut packages = BTreeMap::new();
     for place in places(host, toolchain)?.iter().rev().filter(|place| place.is_dir()) {
         for name in files::list(place, |_| true)? {
-            let text = fs_err::read_to_string(place.join(&name)).ok();
-            pending.extend(
-                text.map(|text| (name, rebased(&text, place, toolchain.setup.sysroot.as_deref()))),
+            if let Ok(text) = fs_err::read_to_string(place.join(&name)) {
+                packages.insert(
+                    name,
+                    Package::new(rebased(&text, place, toolchain.setup.sysroot.as_deref())),
+                );
+            }
+        }
+    }
+    fs_err::create_dir_all(folder)?;
+    for (name, package) in &packages {
+        let Some(allowed) = allowed else {
+            fs_err::write(folder.join(name), &package.text)?;
+            continue;
+        };
+        let Some(all) = with_required(name, &packages) else { continue };
+        let libraries = Vec::from_iter(all.values().flat_map(|package| &package.libraries));
+        if libraries.is_empty() || !libraries.iter().all(|library| allowed.contains(*library)) {
+            continue;
+        }
+        for (name, package) in all {
+            // What a shared library needs privately stays hidden.
+            let public = package
+                .text
+                .split_inclusive('\n')
+                .filter(|line| !line.starts_with("Requires.private"));
+            fs_err::write(folder.join(name), public.collect::<String>())?;
+        }
+    }
+    Ok(())
+}
+
+/// `None` if one of them is missing.
+fn with_required<'a>(
+    name: &'a PathBuf,
+    packages: &'a BTreeMap<PathBuf, Package>,
+) -> Option<BTreeMap<&'a PathBuf, &'a Package>> {
+    let (mut all, mut pending) = (BTreeMap::new(), vec![name]);
+    while let Some(name) = pending.pop() {
+        let package = packages.get(name)?;
+        if all.insert(name, package).is_none() {
+            pending.extend(&package.requires);
+        }
+    }
+    Some(all)
+}
+
+/// Adds to the log, for each question about one of the copies, the same about the files that it could come from.
+pub(super) fn log_originals(
+    log: &mut Log,
+    host: &Host,
+    toolchain: &Toolchain,
+    folder: &Path,
+) -> Result<()> {
+    let asked = log.0.iter().filter_map(|(_, path)| path.strip_prefix(folder).ok());
+    let names =
+        BTreeSet::from_iter(asked.filter(|name| name.extension().is_some()).map(Path::to_owned));
+    if !names.is_empty() {
+        for place in places(host, toolchain)? {
+            let files = names.iter().map(|name| place.join(name));
+            log.0.extend(
+                files.map(|file| (if file.exists() { Event::Read } else { Event::Missed }, file)),
             );
         }
     }
-    if pending.is_empty() {
-        return Ok(false);
-    }
-    fs_err::create_dir_all(folder)?;
-    let Some(allowed) = allowed else {
-        pending.into_iter().try_for_each(|(name, text)| fs_err::write(folder.join(name), text))?;
-        return Ok(true);
-    };
-    let is_allowed = |text: &str| {
-        let words = |field: &'static str| {
-            text.lines()
-                .filter_map(move |line| line.strip_prefix(field))
-                .flat_map(|line| line.split([' ', ',']))
-        };
-        let linked = words("Libs:")
-            .filter_map(|word| word.strip_prefix("-l"))
-            .map(|name| allowed.contains(name));
-        let required = words("Requires:").filter(|word| word.starts_with(char::is_alphabetic));
-        linked.chain(required.map(|name| folder.join(format!("{name}.pc")).exists())).min()
-            == Some(true)
-    };
-    while let Some(name) =
-        pending.iter().find(|(_, text)| is_allowed(text)).map(|(name, _)| name.clone())
-    {
-        let text = pending.remove(&name).unwrap_or_default();
-        // What a shared library needs privately stays hidden.
-        let public =
-            text.split_inclusive('\n').filter(|line| !line.starts_with("Requires.private"));
-        fs_err::write(folder.join(name), public.collect::<String>())?;
-    }
-    Ok(true)
+    Ok(())
 }
 
 /// The folders of .pc files, in the order of the search.

@@ -7,13 +7,13 @@ use underpin_base::{Error, Flock, Host, Reporter, Result, Sha256, Task, files};
 
 use super::advice::Adviser;
 use super::folders::Given;
-use super::incremental::{Reusable, Watch};
+use super::incremental::{Reusable, source_stamps};
 use super::job::Job;
 use super::reads::{self, Gathered, LinkedArchives};
 use super::sandbox::Sandbox;
 
 use super::step::StepRunner;
-use super::{installed, shims};
+use super::{installed, pkg_config, shims, watching};
 use crate::builder::{Builder, Context, Phase, Provided, Retry, Step, TestFilter, Work};
 use crate::cache::{Cache, work_lock};
 use crate::fetch::{Fetched, edit_hint};
@@ -23,7 +23,7 @@ use crate::manifest::raw::InstallFrom;
 use crate::plan::{Dep, Unit};
 use crate::store::{Input, Reads};
 use crate::toolchain::Tools;
-use crate::wrapper::{Launcher, Slots, StepSettings, Traced};
+use crate::wrapper::{Launcher, Slots, StepSettings};
 
 const TOO_FEW_TARGETS: &str = "the install step may want more than the named `targets` built; \
     `install.from = \"build\"` does without it";
@@ -58,10 +58,12 @@ pub struct Built {
     pub folder: PathBuf,
     /// The kind of library that the project was asked for.
     pub linkage: Option<LibraryKind>,
-    /// These three are for the fields of the same names in [`Output`](crate::store::Output).
+    /// These five are for the fields of the same names in [`Output`](crate::store::Output).
     pub builder: String,
     pub options: Vec<String>,
     pub programs: Vec<Input>,
+    pub hidden: Vec<String>,
+    pub unwatched: Vec<String>,
     /// False when an earlier build tree was reused, or the result works only with this one.
     pub clean: bool,
     pub reads: Reads,
@@ -113,8 +115,7 @@ impl Runner<'_> {
             tools.identity
         ));
         let may_reuse = recipe.incremental && !matches!(goal, Goal::CleanInstall);
-        let mut state = self.lay_out(&job, &next, may_reuse.then_some(settings))?;
-        let clean = state.is_none();
+        let clean = self.lay_out(&job, &next, may_reuse.then_some(settings))?.is_none();
         let wanted = job.wanted(&builder);
         let allowed = given.host_libraries(&dep.policy);
         let (search, flags) =
@@ -130,8 +131,7 @@ impl Runner<'_> {
             epoch: self.epoch,
             jobs: self.slots.jobs,
             compilers: shims::compiler_names(&unit.toolchain),
-            host_libraries: allowed.as_ref(),
-            host_packages: allowed.is_none() || !dep.policy.system_libs.is_empty(),
+            hides_system: allowed.is_some(),
             takes_from_build: recipe.install.from == InstallFrom::Build,
             emulator,
             wanted,
@@ -142,7 +142,9 @@ impl Runner<'_> {
         let log = fs_err::File::create(log)?;
         let adviser =
             Adviser { host: self.host, unit, recipe, builder: &builder, context: &context };
-        let mut runner = StepRunner { work, sandbox: self.sandbox.as_ref(), task, log, adviser };
+        let watcher = &watching::start(&job, allowed.as_ref())?;
+        let mut runner =
+            StepRunner { work, watcher, sandbox: self.sandbox.as_ref(), task, log, adviser };
         let mut run = |phase: Phase<'_>| self.phase(phase, &builder, &context, clean, &mut runner);
         let shell = |error: Error| match testing {
             true => error,
@@ -152,36 +154,33 @@ impl Runner<'_> {
             )),
         };
 
-        let mut watch =
-            builder.project_file().map(|file| Watch::start(work, subdir.join(file))).transpose()?;
-        if let Some(state) = &state {
-            watch.iter_mut().for_each(|watch| watch.continue_from(state));
-        } else {
-            let configured = run(Phase::Prepare).and_then(|()| run(Phase::Configure));
-            configured.map_err(shell).and(builder.after_configure(&context))?;
-            watch.iter_mut().for_each(Watch::configured);
+        let stamps = builder.follows_headers().then(|| source_stamps(work)).transpose()?;
+        if clean {
+            run(Phase::Prepare).and_then(|()| run(Phase::Configure)).map_err(shell)?;
         }
         drop(slot);
         let options = builder.chosen(&context)?;
         let folder = if builder.is_configurable() { work.build() } else { context.project.clone() };
         run(Phase::Compile).map_err(shell)?;
-        if let Some(watch) = watch {
-            state = watch.finish(settings, reads::followed(work, &Traced::read_all(&work.root)?));
-        }
+        let (mut seen, compiled) = (watcher.log_from(0)?, watcher.position());
+        let mut state =
+            stamps.map(|stamps| Reusable::new(work, settings, stamps, &seen)).transpose()?;
         if !testing && !context.takes_from_build {
             run(Phase::Install).map_err(|error| match builder.targets() {
                 [] => shell(builder.install_hint(&context).into_iter().fold(error, Error::hint)),
                 _ => error.hint(TOO_FEW_TARGETS),
             })?;
+            seen.0.extend(watcher.log_from(compiled)?.0);
+        }
+        watching::check_complete(&seen, work, &builder.options_keys().join("` or `"), task)?;
+        if !testing && !context.takes_from_build {
             installed::complete(&builder, &context, &folder, task)?;
         }
         unit.toolchain.check_unchanged(self.host, self.cache)?;
-        let Gathered { reads, archives, unsettled } = reads::gather(
-            &job,
-            &Traced::read_all(&work.root)?,
-            &builder.configured_from(&context)?,
-            self.host_files,
-        )?;
+        pkg_config::log_originals(&mut seen, self.host, &unit.toolchain, &work.system_packages())?;
+        let hides_packages = allowed.is_some() && dep.policy.system_libs.is_empty();
+        let Gathered { reads, archives, unsettled, hidden, unwatched } =
+            reads::gather(&job, &seen, hides_packages, self.host_files)?;
         if let Some(state) = state.as_mut().filter(|_| unsettled.is_none()) {
             state.reads = reads.clone();
             state.save(work);
@@ -202,6 +201,8 @@ impl Runner<'_> {
             builder: builder.name().name().to_owned(),
             options,
             programs: unkeyed.cloned().collect(),
+            hidden,
+            unwatched,
             work: job.work,
             subdir,
             clean: clean && dep.is_cacheable(),
@@ -237,10 +238,10 @@ impl Runner<'_> {
                 command.envs(
                     matches!(phase, Phase::Install).then(|| ("DESTDIR", context.work.destdir())),
                 );
-                runner.run(Step(
-                    if name == "compile" && !clean { "recompile" } else { name },
-                    command,
-                ))
+                runner.run(
+                    Step(if name == "compile" && !clean { "recompile" } else { name }, command),
+                    watching::modes(phase, self.launcher.is_some()),
+                )
             })
         };
         let Err(error) = run(runner, builder.steps(phase, context)?) else { return Ok(()) };

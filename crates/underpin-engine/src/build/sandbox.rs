@@ -5,6 +5,8 @@ use std::process::Command;
 
 use underpin_base::{Host, Result, process};
 
+use crate::watcher::PRELOAD;
+
 /// Bubblewrap, known to start.
 #[derive(Debug)]
 pub struct Sandbox(PathBuf);
@@ -42,8 +44,16 @@ impl Sandbox {
     pub(super) fn wrap(&self, inner: &Command, writable: &Path) -> Command {
         let mut command = Command::new(&self.0);
         command.args(Self::ISOLATION).arg("--bind").args([writable, writable]);
+        command.env_clear();
+        for (name, value) in inner.get_envs().filter_map(|(name, value)| Some((name, value?))) {
+            // The watcher would keep bubblewrap itself from making its mounts.
+            if name == PRELOAD {
+                command.arg("--setenv").args([name, value]);
+            } else {
+                command.env(name, value);
+            }
+        }
         command.arg("--").arg(inner.get_program()).args(inner.get_args());
-        command.env_clear().envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
         command.current_dir(inner.get_current_dir().unwrap_or(writable));
         command
     }

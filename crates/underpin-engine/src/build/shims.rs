@@ -1,6 +1,7 @@
 //! Puts the compiler wrapper on a build's `PATH`, under each name that a project may call a compiler by.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use underpin_base::{Error, Host, Result, files, process};
 
@@ -29,6 +30,17 @@ pub(super) fn compiler_names(toolchain: &Toolchain) -> [Option<String>; 2] {
         })
     };
     [choose(&c_name, "cc"), choose(&cxx_name, "c++")]
+}
+
+/// The C and the C++ compiler's program, unless that also has other uses, as `env` has.
+pub(super) fn known_by_path(toolchain: &Toolchain) -> [Option<&Path>; 2] {
+    let (Programs { cc, cxx, .. }, [c_name, cxx_name]) =
+        (&toolchain.programs, compiler_names(toolchain));
+    [Some(cc).zip(c_name), cxx.as_ref().zip(cxx_name)].map(|named| {
+        let (compiler, name) = named?;
+        (compiler.program.ends_with(name) || compiler.arguments.is_empty())
+            .then_some(compiler.program.as_path())
+    })
 }
 
 /// A project that is `configurable` knows a cross build, in which it means this machine's compiler by `gcc`.

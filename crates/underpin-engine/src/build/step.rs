@@ -1,4 +1,4 @@
-//! Runs the steps of one build: logged, and sandboxed on request.
+//! Runs the steps of one build: watched, logged, and sandboxed on request.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -13,6 +13,7 @@ use super::advice::Adviser;
 use super::excerpt;
 use super::sandbox::Sandbox;
 use crate::builder::{Step, Work};
+use crate::watcher::{Mode, Watcher};
 use crate::wrapper::refusal;
 
 /// The last step that was started in a work folder, from which `shell` takes its environment.
@@ -48,6 +49,7 @@ impl LastStep {
 
 pub(super) struct StepRunner<'a> {
     pub(super) work: &'a Work,
+    pub(super) watcher: &'a Watcher,
     pub(super) sandbox: Option<&'a Sandbox>,
     pub(super) task: &'a Task<'a>,
     pub(super) log: fs_err::File,
@@ -55,8 +57,10 @@ pub(super) struct StepRunner<'a> {
 }
 
 impl StepRunner<'_> {
-    pub(super) fn run(&mut self, Step(step, command): Step) -> Result<()> {
-        let Self { work, task, log, .. } = self;
+    pub(super) fn run(&mut self, Step(step, mut command): Step, modes: &[Mode]) -> Result<()> {
+        let Self { work, watcher, task, log, .. } = self;
+        watcher.attach(&mut command, modes);
+        let start = watcher.position();
         let secrets = &self.adviser.unit.toolchain.programs.secrets;
         files::try_write_json(&LastStep::file(work), &LastStep::of(&command, secrets));
         let command = match self.sandbox {
@@ -91,8 +95,11 @@ impl StepRunner<'_> {
             self.adviser.losses(&excerpt).iter().for_each(|loss| task.warn(loss));
             return Ok(());
         }
-        let mut error =
-            self.adviser.explain(format!("the {step} step failed ({status})"), &excerpt);
+        let mut error = self.adviser.explain(
+            format!("the {step} step failed ({status})"),
+            &excerpt,
+            &watcher.log_from(start)?,
+        );
         if self.sandbox.is_some() {
             error = error.hint(
                 "in the sandbox a build has no network, and can write only to its own folder",

@@ -1,8 +1,5 @@
 //! The CMake builder.
 
-use std::path::PathBuf;
-use std::process::Command;
-
 use underpin_base::{Result, files};
 
 use super::cmake_source::{CMakeSource, is_library_type};
@@ -10,14 +7,12 @@ use super::context::Context;
 use super::switches::Feature;
 use super::system::{BuildSystem, Phase, Retry, Step, Variant};
 use super::table::{self, Defines};
-use super::work::Work;
-use super::{INSTALL_PREFIX, cmake_reads, detect, flags, switches};
+use super::{INSTALL_PREFIX, detect, flags, switches};
 use crate::manifest::builders::BuilderName;
 use crate::manifest::forms::on_or_off;
 use crate::manifest::{Manifest, raw};
 use crate::store::Input;
 use crate::toolchain::{Compiler, Toolchain, ToolsWanted};
-use crate::wrapper::WRAPPER;
 
 /// Lies in a build folder in which the kind of library that is not wanted stays as the project has it.
 const BOTH_KINDS: &str = ".underpin-both-kinds";
@@ -91,7 +86,6 @@ impl CMake {
     fn configure(&self, context: &Context<'_>) -> Result<Step> {
         let work = context.work;
         let mut command = context.command(context.program());
-        command.args(cmake_reads::ask(&work.build(), context.tools)?);
         command.arg("-S").arg(&context.project).arg("-B").arg(work.build());
         command.args(["-G", context.tools.generator.name(), "--no-warn-unused-cli"]);
         let mut all = [defines(context)?, target_defines(context)?, self.choose(context)?].concat();
@@ -104,44 +98,8 @@ impl CMake {
             command.arg(format!("-D{name}={quote}{}{quote}", work.fill(&value)));
         }
 
-        Ok(Step("configure", with_wrapper(command, work)))
+        Ok(Step("configure", command))
     }
-}
-
-fn wrapper_settings(work: &Work) -> impl Iterator<Item = (String, String)> {
-    let pairs = ["C", "CXX"]
-        .into_iter()
-        .flat_map(|language| [(language, "COMPILER"), (language, "LINKER")]);
-    pairs.map(|(language, kind)| {
-        (
-            format!("CMAKE_{language}_{kind}_LAUNCHER"),
-            format!("{};{WRAPPER};{language}", work.wrapper().display()),
-        )
-    })
-}
-
-/// Probes and nested projects take the wrapper only from these variables.
-fn with_wrapper(mut command: Command, work: &Work) -> Command {
-    command.envs(wrapper_settings(work));
-    command
-}
-
-/// CMake puts no launcher before a custom command, which may run `${CMAKE_C_COMPILER}` itself.
-fn wrap_custom_commands(context: &Context<'_>) -> Result<()> {
-    let (file, programs) = (context.work.build().join("build.ninja"), &context.toolchain.programs);
-    let Ok(old) = fs_err::read_to_string(&file) else { return Ok(()) };
-    let mut new = old.clone();
-    for (language, compiler) in [("C", Some(&programs.cc)), ("CXX", programs.cxx.as_ref())] {
-        if let Some(program) = compiler.map(|compiler| compiler.program.display()) {
-            let wrapped =
-                format!(" && {} {WRAPPER} {language} {program} ", context.work.wrapper().display());
-            new = new.replace(&format!(" && {program} "), &wrapped);
-        }
-    }
-    if new != old {
-        fs_err::write(file, new)?;
-    }
-    Ok(())
 }
 
 impl BuildSystem for CMake {
@@ -149,20 +107,8 @@ impl BuildSystem for CMake {
         BuilderName::Cmake
     }
 
-    fn project_file(&self) -> Option<&'static str> {
-        Some("CMakeLists.txt")
-    }
-
-    fn configured_from(&self, context: &Context<'_>) -> Result<Vec<PathBuf>> {
-        let build = context.work.build();
-        // Pins are for sharing between unlike machines, which a program that was merely found must not prevent.
-        let found =
-            if context.toolchain.pins.is_some() { Vec::new() } else { cmake_reads::found(&build)? };
-        Ok([cmake_reads::read(&build)?, cmake_reads::read_by_commands(&build), found].concat())
-    }
-
-    fn after_configure(&self, context: &Context<'_>) -> Result<()> {
-        cmake_reads::condense_trace(&context.work.build())
+    fn follows_headers(&self) -> bool {
+        true
     }
 
     fn tools(&self) -> ToolsWanted {
@@ -190,10 +136,7 @@ impl BuildSystem for CMake {
         Ok(vec![match phase {
             Phase::Prepare => return Ok(Vec::new()),
             Phase::Configure => self.configure(context)?,
-            Phase::Compile => {
-                wrap_custom_commands(context)?;
-                Step("compile", with_wrapper(context.generate(&self.targets), work))
-            }
+            Phase::Compile => Step("compile", context.generate(&self.targets)),
             Phase::Install => {
                 let mut command = context.command(context.program());
                 command.arg("--install").arg(work.build());
@@ -282,29 +225,26 @@ fn defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
     .map(|(name, value)| (name.to_owned(), value.to_owned()))
     .into();
     defines.extend(flag_defines(context)?);
-    defines.extend(wrapper_settings(work));
-    // Assembly has no launcher setting.
-    defines.extend(context.compilers[0].iter().map(|name| {
-        ("CMAKE_ASM_COMPILER".to_owned(), work.bin().join(name).display().to_string())
-    }));
-    if !context.host_packages {
-        defines.push(("CMAKE_FIND_ROOT_PATH".to_owned(), work.root.display().to_string()));
-        defines.push(("CMAKE_FIND_ROOT_PATH_MODE_PACKAGE".to_owned(), "ONLY".to_owned()));
-    }
+    let link = |name: &String| work.bin().join(name).display().to_string();
+    defines.extend(
+        context.compilers[0].iter().map(|name| ("CMAKE_ASM_COMPILER".to_owned(), link(name))),
+    );
     let programs = &toolchain.programs;
-    for (language, compiler) in [("C", Some(&programs.cc)), ("CXX", programs.cxx.as_ref())] {
+    let compilers = [("C", Some(&programs.cc)), ("CXX", programs.cxx.as_ref())];
+    for ((language, compiler), name) in compilers.into_iter().zip(&context.compilers) {
         // The default here is -O3, which would come after our flags and the manifest's.
         defines.push((format!("CMAKE_{language}_FLAGS_RELEASE"), "-DNDEBUG".to_owned()));
-
-        defines.extend(compiler.map(|compiler| {
-            (format!("CMAKE_{language}_COMPILER"), compiler_list(compiler, toolchain))
-        }));
+        let Some((compiler, name)) = compiler.zip(name.as_ref()) else { continue };
+        // The watcher cannot tell a compile from another use of a program such as `env`.
+        let is_caught = compiler.program.ends_with(name) || compiler.arguments.is_empty();
+        let command = if is_caught { compiler_list(compiler, toolchain) } else { link(name) };
+        defines.push((format!("CMAKE_{language}_COMPILER"), command));
     }
     Ok(defines)
 }
 
 fn flag_defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
-    let Context { flags, work, search, .. } = context;
+    let Context { flags, work, .. } = context;
     let mut defines = Vec::new();
     for (kind, flags) in [
         ("C", &flags.compile),
@@ -316,26 +256,9 @@ fn flag_defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
     ] {
         defines.push((format!("CMAKE_{kind}_FLAGS"), flags::flag_string(flags, work)?));
     }
-    let folders =
-        search.libs.iter().map(|folder| format!("-L{0} -Wl,-rpath-link,{0}", folder.display()));
-    let variables = [
-        ("work", Some(work.root.display().to_string())),
-        ("needs", Some(work.needs().display().to_string())),
-        ("wrapper", Some(format!("{};{WRAPPER}", work.wrapper().display()))),
-        ("link_flags", Some(Vec::from_iter(folders).join(" "))),
-        (
-            "host_libraries",
-            context.host_libraries.map(|names| Vec::from_iter(names.iter().cloned()).join(";")),
-        ),
-    ];
-    let lines = variables.into_iter().filter_map(|(name, value)| {
-        Some(format!("set(_underpin_{name} [====[{}]====])\n", value?))
-    });
+    let needs = format!("set(_underpin_needs [====[{}]====])\n", work.needs().display());
     let file = work.root.join("project.cmake");
-    fs_err::write(
-        &file,
-        lines.collect::<String>() + include_str!("project.cmake") + include_str!("search.cmake"),
-    )?;
+    fs_err::write(&file, needs + include_str!("project.cmake") + include_str!("search.cmake"))?;
     defines.push(("CMAKE_PROJECT_INCLUDE".to_owned(), file.display().to_string()));
     Ok(defines)
 }

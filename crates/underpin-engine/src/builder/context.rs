@@ -1,6 +1,6 @@
 //! What a builder is told about one build, and the environment that its commands start from.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -15,9 +15,6 @@ use crate::toolchain::{Toolchain, Tools};
 pub const BUILD_CC: &str = "cc-for-build";
 
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
-
-/// The proxy of a build that must not download.
-pub const NO_DOWNLOADS: &str = "http://underpin:no-downloads";
 
 pub struct Context<'a> {
     pub toolchain: &'a Toolchain,
@@ -35,10 +32,8 @@ pub struct Context<'a> {
     pub provided: Provided,
     /// The names under which `PATH` has the compiler wrapper for C and for C++.
     pub compilers: [Option<String>; 2],
-    /// The host's libraries that the project may find, as for `-l`. `None` hides no library.
-    pub host_libraries: Option<&'a BTreeSet<String>>,
-    /// Whether the project may look for the host's CMake packages.
-    pub host_packages: bool,
+    /// Whether the system's development files are hidden from the project.
+    pub hides_system: bool,
     /// Whether the files are picked from the build tree, with no install step.
     pub takes_from_build: bool,
     /// The command that runs the tests of a cross build.
@@ -52,7 +47,7 @@ impl Context<'_> {
 
         let first = [work.bin(), work.tools().join("bin"), work.needs().join("bin")];
         // The host's .pc files describe the host's machine.
-        let pkg_config = if toolchain.is_for_host() && self.host_libraries.is_none() {
+        let pkg_config = if toolchain.is_for_host() && !self.hides_system {
             "PKG_CONFIG_PATH"
         } else {
             "PKG_CONFIG_LIBDIR"
@@ -73,7 +68,6 @@ impl Context<'_> {
             .env("PERL_HASH_SEED", "0")
             .env(pkg_config, flags::joined(&self.search.pkg_config(), ":"))
             .envs(&self.tools.variables)
-            .envs(download_guards())
             .envs(self.env.iter().map(|(name, value)| (name, work.fill(value))));
         // The manifest's folders must not displace those without which the compiler does not start.
         let programs = &toolchain.programs;
@@ -119,15 +113,4 @@ impl Context<'_> {
         command.arg(format!("-j{}", self.jobs)).args(targets);
         command
     }
-}
-
-/// No client can parse this proxy, so each gives up at once and opens no socket.
-fn download_guards() -> Vec<(String, &'static str)> {
-    let names = ["http_proxy", "https_proxy", "ftp_proxy", "all_proxy"].into_iter();
-    let proxies = names
-        .flat_map(|name| [name.to_owned(), name.to_uppercase()])
-        .map(|name| (name, NO_DOWNLOADS));
-    let others = [("GIT_ALLOW_PROTOCOL", "file"), ("PIP_NO_INDEX", "1")]
-        .map(|(name, value)| (name.to_owned(), value));
-    proxies.chain(others).collect()
 }

@@ -1,8 +1,6 @@
 //! The Meson builder.
 
-use std::path::PathBuf;
-
-use underpin_base::{Result, files};
+use underpin_base::Result;
 
 use super::context::Context;
 use super::meson_source::{Kind, declared_options, installed_targets};
@@ -90,7 +88,7 @@ fn machine_file(context: &Context<'_>) -> Result<String> {
         "[cmake]\nCMAKE_PROJECT_INCLUDE = {}",
         list([search_rules.to_string_lossy()])
     ));
-    if !context.host_packages || toolchain.pins.is_some() {
+    if toolchain.pins.is_some() {
         let root = list([work.needs().to_string_lossy()]);
         lines.push(format!("CMAKE_FIND_ROOT_PATH = {root}"));
         lines.extend(
@@ -170,13 +168,8 @@ impl BuildSystem for Meson {
         BuilderName::Meson
     }
 
-    fn project_file(&self) -> Option<&'static str> {
-        Some("meson.build")
-    }
-
-    fn configured_from(&self, context: &Context<'_>) -> Result<Vec<PathBuf>> {
-        let list = context.work.build().join("meson-info/intro-buildsystem_files.json");
-        Ok(files::read_json(&list).unwrap_or_default())
+    fn follows_headers(&self) -> bool {
+        true
     }
 
     fn tools(&self) -> ToolsWanted {

@@ -2,7 +2,6 @@
 
 mod autotools;
 mod cmake;
-mod cmake_reads;
 mod cmake_source;
 mod context;
 pub mod detect;
@@ -28,7 +27,7 @@ use std::path::Path;
 
 use underpin_base::Result;
 
-pub use self::context::{BUILD_CC, Context, NO_DOWNLOADS};
+pub use self::context::{BUILD_CC, Context};
 pub use self::flags::{BuildFlags, Search};
 pub use self::meson_subprojects::absent_wraps;
 pub use self::provided::{Provided, plain_name};

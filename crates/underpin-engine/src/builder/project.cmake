@@ -1,12 +1,4 @@
-# Included after each project() call, below the variables that underpin sets for it.
-
-# Before 3.21 no link goes through the compiler wrapper.
-if(CMAKE_VERSION VERSION_LESS 3.21 AND NOT _underpin_flags)
-  set(_underpin_flags TRUE)
-  foreach(kind SHARED MODULE EXE)
-    string(APPEND CMAKE_${kind}_LINKER_FLAGS " ${_underpin_link_flags}")
-  endforeach()
-endif()
+# Included after each project() call, below the variable that underpin sets for it.
 
 if(COMMAND _underpin_finish)
   return()
@@ -27,10 +19,10 @@ function(_underpin_finish folder)
         set_property(TARGET ${target} PROPERTY ${property} "${new}")
       endif()
     endforeach()
-    # A project may have put its own launcher in the place of the compiler wrapper.
+    # A launcher that the project has found would want folders and sockets outside the build.
     foreach(language C CXX)
       foreach(kind COMPILER LINKER)
-        set_property(TARGET ${target} PROPERTY ${language}_${kind}_LAUNCHER "${_underpin_wrapper};${language}")
+        set_property(TARGET ${target} PROPERTY ${language}_${kind}_LAUNCHER "")
       endforeach()
     endforeach()
   endforeach()
@@ -42,28 +34,4 @@ endfunction()
 
 if(NOT CMAKE_VERSION VERSION_LESS 3.19)
   cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _underpin_finish "${CMAKE_SOURCE_DIR}")
-endif()
-
-if(DEFINED _underpin_host_libraries)
-  # Finds what the original finds, unless that is a library of the host which the manifest does not allow.
-  function(find_library result)
-    set(given "${${result}}")
-    _find_library(${ARGV})
-    set(found "${${result}}")
-    string(FIND "${found}" "${_underpin_work}/" place)
-    string(REGEX REPLACE "^.*/lib(.+)\\.(a|so(\\..*)?)$" "\\1" name "${found}")
-    list(FIND _underpin_host_libraries "${name}" allowed)
-    if(found AND NOT given AND NOT place EQUAL 0 AND allowed EQUAL -1)
-      set(found "${result}-NOTFOUND")
-      if(DEFINED CACHE{${result}})
-        set(${result} "${found}" CACHE FILEPATH "" FORCE)
-      endif()
-      if(";${ARGV};" MATCHES ";REQUIRED;")
-        message(FATAL_ERROR "cannot find -l${name}: the host's libraries are hidden from this build")
-      endif()
-    endif()
-    if(NOT DEFINED CACHE{${result}})
-      set(${result} "${found}" PARENT_SCOPE)
-    endif()
-  endfunction()
 endif()

@@ -1,6 +1,5 @@
 //! What each builder provides.
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use underpin_base::Result;
@@ -91,20 +90,9 @@ pub trait BuildSystem {
         Vec::new()
     }
 
-    /// A file that every configure step reads, if the build files know each object's headers.
-    /// Only then can a build tree be used again.
-    fn project_file(&self) -> Option<&'static str> {
-        None
-    }
-
-    /// Tidies up after the configure phase, whether or not that has succeeded.
-    fn after_configure(&self, _context: &Context<'_>) -> Result<()> {
-        Ok(())
-    }
-
-    /// The files that the configure step says it has read or found.
-    fn configured_from(&self, _context: &Context<'_>) -> Result<Vec<PathBuf>> {
-        Ok(Vec::new())
+    /// Whether the build files know each object's headers. Only then can a build tree be used again.
+    fn follows_headers(&self) -> bool {
+        false
     }
 
     /// Whether the project configures itself for the compilers and flags that it is given.

@@ -52,6 +52,11 @@ impl Work {
         self.build().join("_needs")
     }
 
+    /// Copies of the system's .pc files that the build may use.
+    pub fn system_packages(&self) -> PathBuf {
+        self.needs().join(".system-pkgconfig")
+    }
+
     /// Headers that underpin writes for the build.
     pub fn generated(&self) -> PathBuf {
         self.root.join("generated")

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use underpin_base::digests::changed_during_run;
-use underpin_base::{Result, Task};
+use underpin_base::{Result, Task, files};
 
 use super::freshness::Needs;
 use super::installer::Installer;
@@ -56,6 +56,9 @@ impl Compilation<'_> {
             self.digests,
         )?;
         installer.note_build(unit, built.clean.then(|| started.elapsed()));
+        if !built.hidden.is_empty() {
+            task.note(hidden_line(&built.hidden));
+        }
         task.note(format!("built in {:.1} s", started.elapsed().as_secs_f64()));
         Ok((artifact, cleanness))
     }
@@ -88,4 +91,15 @@ impl Compilation<'_> {
         }
         Ok(built)
     }
+}
+
+/// Says in one line why a feature may be off.
+fn hidden_line(hidden: &[String]) -> String {
+    const NAMED: usize = 4;
+    let names = Vec::from_iter(hidden.iter().take(NAMED).map(|file| files::name_of(file.as_ref())));
+    let more = match hidden.len() - names.len() {
+        0 => String::new(),
+        more => format!(" and {more} more, which `explain` lists"),
+    };
+    format!("looked for, and hidden on the host: {}{more}", names.join(", "))
 }

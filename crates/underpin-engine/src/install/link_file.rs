@@ -159,6 +159,7 @@ fn requirements(
                     .reads
                     .iter()
                     .flat_map(Reads::host_files)
+                    .filter(|(file, answer)| *answer != "absent" && !file.contains(".so."))
                     .filter_map(|(file, _)| library_name(file.rsplit('/').next()?));
                 let is_listed = |name: &&str| {
                     unit.dep.policy.system_libs.iter().any(|file| library_name(file) == Some(name))

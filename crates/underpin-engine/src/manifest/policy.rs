@@ -85,8 +85,8 @@ impl From<GlibcVersion> for String {
     }
 }
 
-/// The libraries of glibc and of the compiler's runtime, which every target machine has.
-const SYSTEM_LIBS: [&str; 12] = [
+/// The libraries of glibc and of the compiler's runtime.
+const SYSTEM_LIBS: [&str; 15] = [
     "libc.so.6",
     "libm.so.6",
     "libmvec.so.1",
@@ -97,6 +97,9 @@ const SYSTEM_LIBS: [&str; 12] = [
     "libutil.so.1",
     "libgcc_s.so.1",
     "libstdc++.so.6",
+    "libatomic.so.1",
+    "libgomp.so.1",
+    "libomp.so.5",
     "ld-linux-x86-64.so.2",
     "ld-linux-aarch64.so.1",
 ];

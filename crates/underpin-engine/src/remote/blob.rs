@@ -87,7 +87,12 @@ fn has_harmless_names(entry: &Entry) -> bool {
     let is_plain = |name: &str| !name.contains(char::is_control);
     let output = &entry.output;
     output.libraries.iter().all(|library| is_plain(&library.name))
-        && output.options.iter().all(|option| is_plain(option))
+        && output
+            .options
+            .iter()
+            .chain(&output.hidden)
+            .chain(&output.unwatched)
+            .all(|text| is_plain(text))
         && output.reads.iter().all(|reads| reads.text().lines().all(is_plain))
         && output
             .compiled

@@ -52,11 +52,7 @@ pub fn stage(
     links::expose_multiarch(tree, &toolchain.target.gnu_triple())?;
     links::alias(tree, &recipe.install.aliases)?;
 
-    let objects = Objects::read(
-        Record::read_all(&work.root)?,
-        &work.build().join("compile_commands.json"),
-        &[&work.source(), &work.root],
-    )?;
+    let objects = Objects::read(Record::read_all(&work.root)?, &[&work.source(), &work.root])?;
     if objects.is_empty() && !binaries.is_empty() {
         task.warn("no C or C++ file was compiled through the compiler wrapper, so the audit cannot tell whether the code is hardened");
     }
@@ -91,6 +87,17 @@ pub fn stage(
             relocate::file(tree, path, work)?;
             continue;
         };
+        if let Some((source, compiler)) =
+            objects.by_stranger(&file, symbols).filter(|_| toolchain.pins.is_some())
+        {
+            return Err(Error::new(format!(
+                "{} has code from the host's {}, and the toolchain is pinned",
+                path.display(),
+                compiler.display()
+            ))
+            .detail(format!("that compiler was run on {}", source.display()))
+            .hint("make the project use `$CC` and `$CXX`, with one of its options or a patch"));
+        }
         let archives = built.archives.of(path, elf);
         compiled.insert(path.clone(), Compiled { archives, ..objects.within(&file, symbols) });
         if elf.is_linked() {
@@ -120,6 +127,8 @@ pub fn stage(
         compiled,
         builder: Some(built.builder.clone()),
         options: built.options.clone(),
+        hidden: built.hidden.clone(),
+        unwatched: built.unwatched.clone(),
         programs: built.programs.clone(),
         reads: Some(built.reads.clone()),
     }))

@@ -66,6 +66,12 @@ pub struct Output {
     /// The project's own options that underpin has set, as the build system was given them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<String>,
+    /// The host's files that the build has looked for, and that were hidden from it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<String>,
+    /// The programs that the watcher could not enter, which count by their hash alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unwatched: Vec<String>,
     /// The programs that it ran and the key lacks, because only the source could tell.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub programs: Vec<Input>,

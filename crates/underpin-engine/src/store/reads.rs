@@ -12,7 +12,8 @@ pub const MAX_VARIANTS: usize = 8;
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Reads {
-    /// A line for each host file, as `sha256sum` prints it. As text, thousands of lists take little memory.
+    /// A line for each host file: what the build has learnt of it, two spaces and its name.
+    /// As text, thousands of lists take little memory.
     host_files: Arc<str>,
     /// Whether the build had a sysroot, which decides where it looked for those files.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -24,21 +25,21 @@ pub struct Reads {
 
 impl Reads {
     pub fn new(
-        host_files: &BTreeMap<String, Sha256>,
+        host_files: &BTreeMap<String, impl std::fmt::Display>,
         sysroot: bool,
         needs: Vec<(Name, Sha256)>,
     ) -> Self {
         let lines: String =
-            host_files.iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect();
+            host_files.iter().map(|(name, answer)| format!("{answer}  {name}\n")).collect();
         Self { host_files: lines.into(), sysroot, needs }
     }
 
-    /// Each file's name, and its hash in hexadecimal.
+    /// Each file's name, and the answer for it.
     pub fn host_files(&self) -> impl Iterator<Item = (&str, &str)> {
         self.host_files
             .lines()
             .filter_map(|line| line.split_once("  "))
-            .map(|(hash, name)| (name, hash))
+            .map(|(answer, name)| (name, answer))
     }
 
     pub fn text(&self) -> &str {

@@ -138,6 +138,8 @@ pub fn identify(
         // Without HOME, Python would ask the user database for it.
         let mut command = toolchain.programs.command(path);
         process::text(command.env("HOME", "/nonexistent").envs(variables).arg("--version"))
+    }).map_err(|error| {
+        error.hint(format!("a build has a HOME of its own, where a version manager finds no settings: put the real {name} on PATH, before its shim"))
     })?;
     let version = answer.lines().next().unwrap_or_default();
     let content = Sha256::of_parts([version, &Sha256::of_file(path)?.to_string()]);

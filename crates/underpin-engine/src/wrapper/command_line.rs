@@ -18,12 +18,26 @@ pub(super) enum Action {
     Link,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    /// C or C++.
+    Code,
+    Header,
+    Assembly,
+    Other,
+}
+
+/// Compilers refuse response files that name each other without end, and this only has to stop.
+const MAX_RESPONSE_FILES: usize = 2000;
+
 /// The arguments after the program, with response files opened.
 #[derive(Debug, Default)]
 pub struct CommandLine {
     /// Each option is one word together with its value, such as `-oa.out`.
     pub options: Vec<String>,
     pub inputs: Vec<String>,
+    /// For each input, the language that an `-x` before it has named.
+    languages: Vec<Option<String>>,
 }
 
 pub fn is_c_family(file: &Path) -> bool {
@@ -31,19 +45,26 @@ pub fn is_c_family(file: &Path) -> bool {
     matches!(extension, Some("c" | "C" | "cc" | "cpp" | "cxx" | "c++" | "CPP"))
 }
 
-pub(super) fn is_assembly(file: &str) -> bool {
-    [".s", ".S", ".sx"].iter().any(|end| file.ends_with(end))
+fn with_response_files(mut pending: Vec<String>, folder: &Path) -> Vec<String> {
+    let (mut words, mut opened) = (Vec::new(), 0);
+    pending.reverse();
+    while let Some(word) = pending.pop() {
+        match word.strip_prefix('@').map(|file| fs_err::read_to_string(folder.join(file))) {
+            Some(Ok(text)) if opened < MAX_RESPONSE_FILES => {
+                opened += 1;
+                pending.extend(Vec::from_iter(shlex::Shlex::new(&text)).into_iter().rev());
+            }
+            _ => words.push(word),
+        }
+    }
+    words
 }
 
 impl CommandLine {
     pub fn parse(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>, folder: &Path) -> Self {
-        let mut words = arguments.into_iter().flat_map(|word| {
-            let word = word.as_ref().to_string_lossy().into_owned();
-            let text = word
-                .strip_prefix('@')
-                .and_then(|file| fs_err::read_to_string(folder.join(file)).ok());
-            text.map_or_else(|| vec![word], |text| shlex::Shlex::new(&text).collect())
-        });
+        let words = arguments.into_iter().map(|word| word.as_ref().to_string_lossy().into_owned());
+        let mut words = with_response_files(words.collect(), folder).into_iter();
+        let mut language = None;
         let (mut this, mut late) = (Self::default(), Vec::new());
         while let Some(word) = words.next() {
             if let Some(list) = word.strip_prefix("-Wp,") {
@@ -57,10 +78,31 @@ impl CommandLine {
                 this.options.push(word);
             } else {
                 this.inputs.push(word);
+                this.languages.push(language.clone());
+            }
+            if let Some(named) = this.options.last().and_then(|option| option.strip_prefix("-x")) {
+                language = (named != "none").then(|| named.to_owned());
             }
         }
         this.options.extend(late);
         this
+    }
+
+    /// Each input, with what the compiler takes it for.
+    pub(super) fn sources(&self) -> impl Iterator<Item = (&str, Source)> {
+        self.inputs.iter().zip(&self.languages).map(|(file, language)| {
+            let ends = |endings: &[&str]| endings.iter().any(|ending| file.ends_with(ending));
+            let kind = match language.as_deref() {
+                Some("c" | "c++") => Source::Code,
+                Some("c-header" | "c++-header") => Source::Header,
+                Some("assembler" | "assembler-with-cpp") => Source::Assembly,
+                None if is_c_family(file.as_ref()) => Source::Code,
+                None if ends(&[".h", ".hh", ".hpp", ".hxx"]) => Source::Header,
+                None if ends(&[".s", ".S", ".sx"]) => Source::Assembly,
+                _ => Source::Other,
+            };
+            (file.as_str(), kind)
+        })
     }
 
     pub(super) fn has(&self, options: &[&str]) -> bool {
@@ -86,10 +128,10 @@ impl CommandLine {
         self.values("-Wl,").flat_map(|list| list.split(',')).chain(self.values("-Xlinker"))
     }
 
-    /// The arguments that make the compiler print this command's headers, and write nothing.
-    pub(super) fn for_listing_headers(&self) -> Vec<OsString> {
+    /// The arguments that make the compiler read what this command reads, write no file, and do `instead`.
+    pub(super) fn without_output(&self, instead: &[&str]) -> Vec<OsString> {
         let is_dropped = |option: &&String| {
-            ["-c", "-S", "-E", "-fsyntax-only"].contains(&option.as_str())
+            ["-c", "-S", "-E", "-w", "-fsyntax-only"].contains(&option.as_str())
                 || ["-o", "-M", "-l", "-Wl,", "-Xlinker", "-save-temps"]
                     .iter()
                     .any(|start| option.starts_with(start))
@@ -113,7 +155,7 @@ impl CommandLine {
         });
         options
             .chain(self.inputs.iter().map(String::as_str))
-            .chain(["-M", "-w"])
+            .chain(instead.iter().copied())
             .map(OsString::from)
             .collect()
     }
@@ -133,7 +175,9 @@ impl CommandLine {
             Action::Query
         } else if self.has(&["-E", "-M", "-MM", "-fsyntax-only"]) {
             Action::Preprocess
-        } else if self.has(&["-c", "-S"]) {
+        } else if self.has(&["-c", "-S"])
+            || !self.inputs.is_empty() && self.sources().all(|(_, kind)| kind == Source::Header)
+        {
             Action::Compile
         } else {
             Action::Link

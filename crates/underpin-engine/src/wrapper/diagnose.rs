@@ -4,6 +4,9 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
+use underpin_base::{Result, process};
+
+use super::command_line::{CommandLine, Source};
 use super::harden::Invocation;
 use super::protections::rule_of;
 use crate::manifest::Rule;
@@ -58,4 +61,19 @@ pub(super) fn cause(
         }
     }
     (!needed.is_empty()).then_some(Cause::Rules(needed))
+}
+
+/// `-w` also silences `-Werror=format-security`. These arguments check the sources of such a command again.
+pub(super) fn unsilenced(line: &CommandLine) -> Option<Vec<OsString>> {
+    let has_code = line.sources().any(|(_, kind)| kind == Source::Code);
+    let is_silenced = line.has(&["-w"]) && line.last(&["-Werror=format-security"]).is_some();
+    (has_code && is_silenced).then(|| line.without_output(&["-Wno-error", "-fsyntax-only"]))
+}
+
+pub(super) fn has_format_error(complaints: &std::fs::File) -> Result<bool> {
+    let mut found = false;
+    process::lines(complaints, &mut |text| {
+        found |= text.contains("error") && text.ends_with("format-security]")
+    })?;
+    Ok(found)
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use underpin_base::{files, runpath};
 
-use super::command_line::{Action, CommandLine, is_assembly};
-use super::protections::{PROCESSOR, PROTECTIONS, Protection, rule_of};
+use super::command_line::{Action, CommandLine, Source};
+use super::protections::{PROCESSOR, PROTECTIONS, Protection, rule_of, weaknesses};
 use super::settings::WrapperSettings;
 use crate::manifest::Rule;
 
@@ -44,13 +44,20 @@ impl Invocation<'_> {
             own.splice(place..place, self.search_flags().into_iter().map(OsString::from));
             after.extend(self.soname());
         }
-        if self.line.inputs.iter().any(|file| is_assembly(file)) {
+        if self.line.sources().any(|(_, kind)| kind == Source::Assembly) {
             after.extend(self.assembler_flag().map(|flag| format!("-Wa,{flag}")));
         }
         after.extend(manifest.clone());
         let words = |flags: Vec<String>| flags.into_iter().map(OsString::from);
         let mut all: Vec<OsString> = words(before).chain(own).chain(words(after)).collect();
         all.extend(words(self.repairs(&CommandLine::parse(&all, self.folder), &manifest)));
+        if let Some(folder) = &flags.fortifier
+            && !self.probing
+            && !self.line.has(&["-nostdinc"])
+            && !weaknesses(&CommandLine::parse(&all, self.folder)).contains_key(&Rule::Fortify)
+        {
+            all.push(format!("-isystem{}", folder.display()).into());
+        }
         // Defining the macro a second time is a warning, so each definition gets an -U before it.
         let all = all.into_iter().flat_map(|word| {
             let defines = word
@@ -63,7 +70,20 @@ impl Invocation<'_> {
         all.collect()
     }
 
-    /// The same for a project that runs the linker itself.
+    /// The first of the host's folders of headers that this command names, if it may not and that has any.
+    pub(super) fn hidden_headers<'l>(&self, line: &'l CommandLine) -> Option<&'l str> {
+        let options = ["-I", "-isystem", "-iquote", "-idirafter"];
+        options.into_iter().flat_map(|option| line.values(option)).find(|folder| {
+            let is_hosts = ["/usr/include", "/usr/lib", "/usr/lib64", "/usr/local/include"]
+                .iter()
+                .any(|top| Path::new(folder).starts_with(top));
+            self.settings.hide_headers
+                && is_hosts
+                && fs_err::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
+        })
+    }
+
+    /// The arguments for a project that runs the linker itself.
     pub(super) fn for_linker(&self) -> Vec<OsString> {
         let flags = &self.settings.flags;
         if self.line.action() == Action::Query || self.line.has(&["-r", "-i", "--relocatable"]) {

@@ -1,13 +1,12 @@
 //! The compiler wrapper: this program again, in front of each compile and link of a build.
 //!
 //! A build's first folder on `PATH` holds links to this program, named `cc`, `gcc`, `ld` and so
-//! on. Each adds underpin's flags, takes a job slot, runs the real program and records the command.
+//! on, and the watcher sends a compiler under any other name or path here too.
+//! Each adds underpin's flags, takes a job slot, runs the real program and records the command.
 
 mod command_line;
 mod diagnose;
 mod harden;
-mod helpers;
-mod host_libraries;
 mod launcher;
 mod protections;
 mod record;
@@ -22,6 +21,6 @@ pub use self::launcher::Launcher;
 pub use self::protections::weaknesses;
 pub use self::record::Record;
 pub use self::run::{Wrapper, refusal};
-pub use self::settings::{AddedFlags, HINT, Role, StepSettings, WRAPPER, WrapperSettings};
+pub use self::settings::{AddedFlags, HINT, Role, StepSettings, WrapperSettings};
 pub use self::slots::{Slots, outer_jobserver};
 pub use self::trace::Traced;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use underpin_base::{Error, Result, Sha256, files};
 
-use super::command_line::{Action, CommandLine, is_assembly, is_c_family};
+use super::command_line::{Action, CommandLine, Source};
 use super::protections::weaknesses;
 use crate::manifest::Rule;
 
@@ -22,25 +22,32 @@ pub struct Record {
     /// A hard link to the output, since Makefiles rename and delete theirs.
     pub kept: PathBuf,
     pub weak: BTreeMap<Rule, String>,
+    /// The compiler, if it is not one for the target, or not the pinned one.
+    pub stranger: Option<PathBuf>,
 }
 
 impl Record {
-    pub(super) fn write(work: &Path, folder: &Path, line: &CommandLine) -> Result<()> {
+    pub(super) fn write(
+        work: &Path,
+        folder: &Path,
+        line: &CommandLine,
+        stranger: Option<&Path>,
+    ) -> Result<()> {
         if line.action() == Action::Preprocess {
             return Ok(());
         }
         let of_assembly =
             |file: &Path| work.join(ASSEMBLY).join(Sha256::of(format!("{file:?}")).to_string());
-        for input in &line.inputs {
+        for (input, kind) in line.sources() {
             let source = files::normalise(&folder.join(input));
             // Assembly that the compiler has written is as hardened as that command made it.
-            let (source, weak) = match is_c_family(&source) {
-                true => (source, weaknesses(line)),
-                false if is_assembly(input) => match files::read_json(&of_assembly(&source)) {
+            let (source, weak) = match kind {
+                Source::Code => (source, weaknesses(line)),
+                Source::Assembly => match files::read_json(&of_assembly(&source)) {
                     Some(earlier) => earlier,
                     None => continue,
                 },
-                false => continue,
+                _ => continue,
             };
             let (implicit, input) = (if line.has(&["-S"]) { "s" } else { "o" }, Path::new(input));
             let implicit = match line.action() {
@@ -63,7 +70,8 @@ impl Record {
             // The output may lie on another file system.
             fs_err::hard_link(&output, &kept)
                 .or_else(|_| fs_err::copy(&output, &kept).map(drop))?;
-            let record = Self { source, output, kept, weak };
+            let record =
+                Self { source, output, kept, weak, stranger: stranger.map(Path::to_owned) };
             fs_err::write(
                 record.kept.with_extension("json"),
                 serde_json::to_vec(&record).map_err(Error::new)?,

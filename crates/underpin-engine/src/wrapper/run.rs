@@ -10,12 +10,12 @@ use underpin_base::{Error, Host, Reporter, Result, files, process};
 use super::command_line::{Action, CommandLine};
 use super::diagnose::{self, Cause};
 use super::harden::Invocation;
-use super::helpers;
 use super::launcher::Launcher;
 use super::record::Record;
-use super::settings::{HINT, Role, StepSettings, VARIABLE, WRAPPER, WrapperSettings};
+use super::settings::{HINT, Role, StepSettings, VARIABLE, WrapperSettings};
 use super::trace::Trace;
 use crate::toolchain::Compiler;
+use crate::watcher::{self, Mode};
 
 const REFUSAL: &str = "refused-program";
 
@@ -51,16 +51,13 @@ impl<'a> Wrapper<'a> {
     pub fn run(&self, arguments: &[OsString]) -> Result<u8> {
         let (role, arguments) = match (self.settings.roles.get(&self.name), arguments) {
             (Some(role), _) => (role.clone(), arguments),
-            (None, [mark, language, program, rest @ ..]) if mark == WRAPPER => {
-                let own = Path::new(program).strip_prefix(&self.settings.bin).ok();
+            // The watcher has caught a compiler.
+            (None, [language, program, rest @ ..]) => {
                 let compiler = Compiler { program: program.into(), arguments: Vec::new() };
-                let role = match own.and_then(|name| self.settings.roles.get(name.to_str()?)) {
-                    // A nested project has found one of the links as its compiler.
-                    Some(role) => role.clone(),
-                    None if language == "CXX" => Role::Cxx(compiler),
-                    None => Role::C(compiler),
-                };
-                (role, rest)
+                if self.is_stranger(&compiler.program) {
+                    return self.compile_as_given(&compiler.program, rest);
+                }
+                (if language == "CXX" { Role::Cxx(compiler) } else { Role::C(compiler) }, rest)
             }
             _ => {
                 return Err(Error::new(format!(
@@ -119,69 +116,72 @@ impl<'a> Wrapper<'a> {
         let folders = self.host.search_path().filter(|folder| *folder != self.settings.bin);
         let mut command = Command::new(program);
         command.env_remove(VARIABLE).env("PATH", std::env::join_paths(folders).unwrap_or_default());
+        watcher::add_modes(&mut command, self.host, &[Mode::InCompiler]);
         command
+    }
+
+    /// Whether a compiler that the project has chosen is for another machine, or is not the pinned one.
+    fn is_stranger(&self, program: &Path) -> bool {
+        let real = program.canonicalize().unwrap_or(program.to_owned());
+        let is_selected = |role: &Role| match role {
+            Role::C(own) | Role::Cxx(own) => {
+                own.program == program || own.program.canonicalize().is_ok_and(|own| own == real)
+            }
+            _ => false,
+        };
+        // The pinned toolchains lie among the work folders.
+        if real.starts_with(files::folder_of(&self.settings.work))
+            || self.settings.roles.values().any(is_selected)
+        {
+            return false;
+        }
+        let Some(processor) = &self.settings.processor else { return true };
+        let machine = process::text(self.command(program.as_ref()).arg("-dumpmachine"));
+        !machine.is_ok_and(|machine| machine.starts_with(processor) && machine.contains("linux"))
+    }
+
+    /// Such a compiler makes the build's own tools. The record shows it if its code is installed after all.
+    fn compile_as_given(&self, program: &Path, arguments: &[OsString]) -> Result<u8> {
+        let line = CommandLine::parse(arguments, &self.host.cwd);
+        let _slot = self.step.pools.acquire()?;
+        let status = process::run(self.command(program.as_ref()).args(arguments))?;
+        if status.success() && !self.step.probing && line.action() != Action::Query {
+            Record::write(&self.settings.work, &self.host.cwd, &line, Some(program))?;
+        }
+        Ok(exit_code(status))
     }
 
     fn link(&self, program: &Path, invocation: &Invocation<'_>) -> Result<u8> {
         let mut arguments = invocation.for_linker();
         let trace = Trace::start(invocation, &mut arguments, true)?;
-        let linker = |arguments: &[OsString]| {
-            let mut command = self.command(program.as_ref());
-            command.args(arguments);
-            command
-        };
-        let mut command = linker(&arguments);
-        trace.attach(&mut command)?;
+        let mut command = self.command(program.as_ref());
+        trace.attach(command.args(&arguments))?;
         let status = process::run(&mut command)?;
-        trace.finish(&arguments, Vec::new(), linker, self.reporter).map(|()| exit_code(status))
+        trace.finish(self.reporter).map(|()| exit_code(status))
     }
 
     fn compile(&self, compiler: &Compiler, invocation: &Invocation<'_>) -> Result<u8> {
-        if let Some(name) = invocation.hidden_library() {
-            return Err(Error::new(format!(
-                "cannot find -l{name}: the host's libraries are hidden from this build"
-            )));
-        }
-        if let Some(folder) = invocation.hidden_headers() {
+        let (line, mut hardened) = (&invocation.line, invocation.hardened());
+        let (whole, untraced) = (CommandLine::parse(&hardened, &self.host.cwd), hardened.clone());
+        if let Some(folder) = invocation.hidden_headers(&whole) {
             return Err(Error::new(format!(
                 "{folder} has headers of the host, and the toolchain is pinned\n{HINT}list the library in `needs`, as a dependency or a prebuilt SDK, or turn the feature off"
             )));
         }
-        if self.settings.hide_library_folders && invocation.line.has(&["--print-search-dirs"]) {
-            let folders = std::env::join_paths(&self.settings.flags.lib_dirs).unwrap_or_default();
-            return self.reporter.data(format!("libraries: ={}", folders.display())).map(|()| 0);
-        }
-        let (line, mut hardened) = (&invocation.line, invocation.hardened());
+        let trace = Trace::start(invocation, &mut hardened, false)?;
         let plain = |arguments: &[OsString]| {
             let mut command = self.command(compiler.program.as_ref());
             command.args(&compiler.arguments).args(arguments);
+            if trace.is_followed() {
+                watcher::add_modes(&mut command, self.host, &[Mode::InCompiler, Mode::Following]);
+            }
             command
         };
-        if line.action() == Action::Query && line.inputs.is_empty() {
+        if self.step.probing || line.action() == Action::Query {
             return Err(process::exec(&mut plain(&hardened)));
         }
-        let (whole, untraced) = (CommandLine::parse(&hardened, &self.host.cwd), hardened.clone());
-        let trace = Trace::start(invocation, &mut hardened, false)?;
-        let mut helpers = helpers::of(&whole, &self.settings, self.host, plain);
-        // A nested project may bring a compiler of its own.
-        let is_keyed = |role: &Role| matches!(role, Role::C(keyed) | Role::Cxx(keyed) if keyed.program == compiler.program);
-        helpers.extend(
-            (!self.settings.roles.values().any(is_keyed)).then(|| compiler.program.clone()),
-        );
-        if self.step.probing || line.is_foreign() {
-            let mut command = plain(&hardened);
-            trace.attach(&mut command)?;
-            let status = process::run(&mut command)?;
-            return trace
-                .finish(&untraced, helpers, plain, self.reporter)
-                .map(|()| exit_code(status));
-        }
-        let launched = |arguments: &[OsString]| match self
-            .step
-            .launcher
-            .as_ref()
-            .filter(|launcher| launcher.takes(arguments))
-        {
+        let launcher = self.step.launcher.as_ref().filter(|launcher| launcher.takes(&hardened));
+        let launched = |arguments: &[OsString]| match launcher {
             Some(Launcher { words, variables, defers_macros }) => {
                 let mut command = self.command(words[0].as_ref());
                 command
@@ -190,11 +190,18 @@ impl<'a> Wrapper<'a> {
                     .args(&compiler.arguments)
                     .args(arguments);
                 command.args(defers_macros.then_some("-fdirectives-only")).envs(variables.clone());
+                watcher::set_modes(&mut command, &[Mode::InCompiler, Mode::Launched]);
                 command
             }
             None => plain(arguments),
         };
         let _slot = self.step.pools.acquire()?;
+        // Standard input cannot be read a second time.
+        let can_repeat = !line.inputs.iter().any(|file| file == "-");
+        if launcher.is_some() && can_repeat {
+            // A launcher may compile elsewhere or not at all, and this shows the watcher what the compile reads.
+            _ = process::text(&mut plain(&whole.without_output(&["-M", "-w"])));
+        }
         // What it says is held back, because a second attempt may follow.
         let attempt = |arguments: &[OsString]| -> Result<(ExitStatus, std::fs::File)> {
             let (mut command, said) =
@@ -203,10 +210,20 @@ impl<'a> Wrapper<'a> {
             Ok((process::run(command.stderr(said.try_clone()?))?, said))
         };
         let ((mut status, mut said), mut hint) = (attempt(&hardened)?, None);
-        // Standard input cannot be read a second time.
-        if status.code().is_some_and(|code| code != 0)
-            && !line.inputs.iter().any(|file| file == "-")
+        if status.success()
+            && can_repeat
+            && let Some(check) = diagnose::unsilenced(&whole)
         {
+            let mut complaints = tempfile::tempfile_in(&self.settings.work)?;
+            let checked = process::run(plain(&check).stderr(complaints.try_clone()?))?;
+            complaints.rewind()?;
+            if diagnose::has_format_error(&complaints)? {
+                (status, said) = (checked, complaints);
+                hint = Some(format!(
+                    "{HINT}patch it, or accept it with `waive.format-security = \"the reason\"`"
+                ));
+            }
+        } else if status.code().is_some_and(|code| code != 0) && can_repeat {
             let passes = |arguments: &[OsString]| process::text(&mut plain(arguments)).is_ok();
             match diagnose::cause(invocation, &untraced, passes) {
                 Some(Cause::Warnings) => {
@@ -228,9 +245,9 @@ impl<'a> Wrapper<'a> {
         said.rewind()?;
         process::lines(said, &mut |text| self.reporter.note(text))?;
         hint.iter().for_each(|hint| self.reporter.note(hint));
-        trace.finish(&untraced, helpers, plain, self.reporter)?;
+        trace.finish(self.reporter)?;
         if status.success() {
-            Record::write(&self.settings.work, &self.host.cwd, &whole)?;
+            Record::write(&self.settings.work, &self.host.cwd, &whole, None)?;
         }
         Ok(exit_code(status))
     }

@@ -1,6 +1,6 @@
 //! What a build tells its compiler wrapper.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -10,9 +10,6 @@ use underpin_base::{Error, Result};
 use super::launcher::Launcher;
 use super::slots::Pools;
 use crate::toolchain::Compiler;
-
-/// Makes this program the wrapper of the command that follows, for CMake's launcher settings.
-pub const WRAPPER: &str = "__launch";
 
 /// Starts a line of the wrapper's output that the build's error repeats as a hint.
 pub const HINT: &str = "underpin: hint: ";
@@ -53,6 +50,8 @@ pub struct AddedFlags {
     /// The flags that hold a path of this machine. No project sees these, so none can store them.
     pub prefix_maps: Vec<String>,
     pub includes: Vec<String>,
+    /// A folder whose `features.h` fortifies a source that has undefined the macro for it.
+    pub fortifier: Option<PathBuf>,
     pub lib_dirs: Vec<PathBuf>,
     /// The manifest's flags. They go last, and overrule the project's.
     pub c: Vec<String>,
@@ -72,10 +71,8 @@ pub struct WrapperSettings {
     pub run_in_tree: bool,
     /// Whether a shared library without a SONAME gets its file's name as one.
     pub name_libraries: bool,
-    /// The host's libraries that links may find, as for `-l`. `None` hides no library.
-    pub host_libraries: Option<BTreeSet<String>>,
-    /// Whether the compiler names only the needed libraries' folders as its own. Meson searches them itself.
-    pub hide_library_folders: bool,
+    /// How the target's name starts in a compiler's `-dumpmachine`, if a compiler of the host may build for it.
+    pub processor: Option<String>,
     /// Whether a command may not name the host's folders of headers, as a `foo-config` of the host would make it.
     pub hide_headers: bool,
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use underpin_base::Result;
 use underpin_engine::install::{Assessment, BuildOptions, Freshness, Prefix, Status, sdk_status};
+use underpin_engine::store::Output;
 
 use crate::workspace::Workspace;
 
@@ -13,7 +14,8 @@ pub(crate) fn run(workspace: &Workspace<'_>, json: bool) -> Result<()> {
     let installer = workspace.installer(&plan, &BuildOptions::default());
     let mut deps: Vec<Value> = Vec::new();
     for (unit, assessment) in plan.units.iter().zip(installer.assess_all(Some(&prefix))) {
-        let options = assessment.output().map(|output| output.options.clone()).unwrap_or_default();
+        let Output { options, hidden, unwatched, .. } =
+            assessment.output().cloned().unwrap_or_default();
         let Assessment { freshness, changes, reason, .. } = assessment;
         let sdk = sdk_status(&unit.dep);
         let (changes, reason) =
@@ -30,6 +32,7 @@ pub(crate) fn run(workspace: &Workspace<'_>, json: bool) -> Result<()> {
             deps.push(json!({
                 "name": dep.name, "version": dep.version, "key": unit.key, "status": status, "reason": reason,
                 "changes": changes, "inputs": unit.inputs, "chosen_options": options,
+                "hidden": hidden, "unwatched": unwatched,
                 "included_from": workspace.manifest.origin(&dep.name),
             }));
             continue;
@@ -48,6 +51,14 @@ pub(crate) fn run(workspace: &Workspace<'_>, json: bool) -> Result<()> {
             }
             for option in options {
                 workspace.reporter.data(format!("  underpin chose: {option}"))?;
+            }
+            for file in hidden {
+                workspace.reporter.data(format!("  looked for, and hidden: {file}"))?;
+            }
+            for program in unwatched {
+                workspace
+                    .reporter
+                    .data(format!("  not watched, and known by its hash: {program}"))?;
             }
         }
     }

@@ -95,7 +95,7 @@ fn a_host_library_is_an_error_until_the_manifest_lists_it() {
         .returning("#include <zlib.h>", "zlibVersion()[0] == '1'")
         .cmake("target_link_libraries(demo PRIVATE z)");
     let project = Project::with(&library, "");
-    project.run("deps").fails().says("cannot find -lz: the host's libraries are hidden");
+    project.run("deps").fails().says("the host's /usr/include/zlib.h is hidden");
     project.append("[audit]\nsystem-libs = [\"libz.so.1\"]\n").run("deps").ok();
     assert!(readelf("-d", &project.prefix().join(LIBRARY)).contains("[libz.so.1]"));
     // What is already built does not outlive the permission.
@@ -103,8 +103,7 @@ fn a_host_library_is_an_error_until_the_manifest_lists_it() {
         .replace("third_party.toml", "\"libz.so.1\"", "")
         .run("deps")
         .fails()
-        .says("cannot find -lz")
-        .never_says("compile");
+        .says("zlib.h: No such file");
 }
 
 #[test]

@@ -1,0 +1,214 @@
+/* Hides the host's development files, logs what is read, and refuses writes outside the build. */
+#include "hook.h"
+
+#include <dirent.h>
+
+static bool is_hidden(const char *path) {
+    /* A launcher's server outlives the build, and may then serve another compiler's links. */
+    bool hides = applies(HIDDEN_HEADER, path) || (!has_mode(LAUNCHED) && applies(HIDDEN, path));
+    return hides && (!applies(SHOWN, path) || applies(STRAY, path));
+}
+
+/* Logs the event the first time. Returns whether the file is hidden. */
+static bool observe(enum event event, char path[PATH_MAX]) {
+    if (!has_mode(WATCHED)) {
+        tidy(path);
+        return is_hidden(path);
+    }
+    /* The build's own files matter only when they are read: they may be sources, or links that lead out. */
+    bool is_own = is_below(path, literal(WORK)) && !is_below(path, literal(NEEDS));
+    if (is_own && (event == TESTED || event == LISTED) && !strstr(path, "/.."))
+        return false;
+    if (event == READ && has_mode(FOLLOWING) && is_own)
+        event = FOLLOWED;
+    uint64_t key, *slot = remembered(event, path, &key);
+    uint64_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    if ((held & ~1ull) == key)
+        return held & 1;
+    bool is_there = exists(path, 0);
+    if (is_own && !is_there)
+        return false;
+    tidy(path);
+    bool hides = is_hidden(path);
+    if (is_there || !hides)
+        log_event(hides ? WITHHELD : is_there ? event : MISSED, path);
+    __atomic_store_n(slot, key | hides, __ATOMIC_RELAXED);
+    return hides;
+}
+
+bool may_see(enum event event, int at, const char *path) {
+    char full[PATH_MAX];
+    int saved = errno;
+    bool hides = is_active() && absolute(at, path, full) && observe(event, full);
+    errno = hides ? ENOENT : saved;
+    return !hides;
+}
+
+/* Some builds ignore TMPDIR. A name that a build makes in /tmp is its own, and a mark says so. */
+static bool owns_temporary(const char *path, bool is_new) {
+    char top[PATH_MAX] = "", mark[PATH_MAX] = "";
+    if (strncmp(path, "/tmp/", 5) || !append(top, path))
+        return false;
+    *strchrnul(top + 5, '/') = 0;
+    if (!append(mark, folder) || !append(mark, top))
+        return false;
+    if (is_new || !exists(top, AT_SYMLINK_NOFOLLOW))
+        syscall(SYS_mkdirat, AT_FDCWD, mark, 0700);
+    return exists(mark, 0);
+}
+
+/* How a call treats the last part of its path. */
+enum change { THROUGH_LINK, ITSELF, NEW_NAME, OLD_NAME };
+
+static bool is_writable(enum change change, char path[PATH_MAX]) {
+    char real[PATH_MAX];
+    bool is_there = real_path(path, change == THROUGH_LINK ? 0 : O_NOFOLLOW, real);
+    /* These fail by themselves, in the way that `mkdir -p` and `rm -f` expect. */
+    if (is_there ? change == NEW_NAME : change == OLD_NAME)
+        return true;
+    if (!is_there) {
+        tidy(path);
+        char *name = strrchr(path, '/');
+        *name = 0;
+        if (!real_path(*path ? path : "/", 0, real))
+            return true;
+        *name = '/';
+        if (!append(real, name))
+            return true;
+        tidy(real);
+    }
+    /* A pipe has no path. */
+    if (*real != '/' || applies(WRITABLE, real) || owns_temporary(real, false))
+        return true;
+    log_event(REFUSED, real);
+    return false;
+}
+
+static bool may_change(enum change change, int at, word path) {
+    char full[PATH_MAX];
+    int saved = errno;
+    bool is_guarded = is_active() && has_mode(WATCHED) && absolute(at, (char *)path, full);
+    bool is_allowed = !is_guarded || is_writable(change, full);
+    errno = is_allowed ? saved : EROFS;
+    return is_allowed;
+}
+
+static bool may_open(int at, word path, int flags) {
+    if ((flags & O_TMPFILE) == O_TMPFILE)
+        return true;
+    if (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC))
+        return may_change(THROUGH_LINK, at, path);
+    return may_see(flags & (O_PATH | O_DIRECTORY) ? TESTED : READ, at, (char *)path);
+}
+
+static bool may_stream(word path, word mode) {
+    return may_open(AT_FDCWD, path, strpbrk((char *)mode, "wa+") ? O_WRONLY : O_RDONLY);
+}
+
+#define HERE AT_FDCWD
+#define BOTH(name, failure, check) HOOK(name, failure, check) HOOK(name##64, failure, check)
+#define TESTS(at, path) may_see(TESTED, at, (char *)path)
+#define LISTS(at, path) may_see(LISTED, at, (char *)path)
+#define BY_FLAGS(flags) (flags & AT_SYMLINK_NOFOLLOW ? ITSELF : THROUGH_LINK)
+
+BOTH(open, -1, may_open(HERE, a, b))
+BOTH(openat, -1, may_open(a, b, c))
+HOOK(__open_2, -1, may_open(HERE, a, b))
+HOOK(__open64_2, -1, may_open(HERE, a, b))
+HOOK(__openat_2, -1, may_open(a, b, c))
+HOOK(__openat64_2, -1, may_open(a, b, c))
+BOTH(fopen, 0, may_stream(a, b))
+BOTH(freopen, 0, may_stream(a, b))
+HOOK(posix_spawn_file_actions_addopen, EROFS, may_open(HERE, c, d))
+
+BOTH(stat, -1, TESTS(HERE, a))
+BOTH(lstat, -1, TESTS(HERE, a))
+BOTH(fstatat, -1, TESTS(a, b))
+BOTH(__xstat, -1, TESTS(HERE, b))
+BOTH(__lxstat, -1, TESTS(HERE, b))
+BOTH(__fxstatat, -1, TESTS(b, c))
+HOOK(statx, -1, TESTS(a, b))
+HOOK(access, -1, TESTS(HERE, a))
+HOOK(eaccess, -1, TESTS(HERE, a))
+HOOK(euidaccess, -1, TESTS(HERE, a))
+HOOK(faccessat, -1, TESTS(a, b))
+HOOK(chdir, -1, TESTS(HERE, a))
+
+HOOK(opendir, 0, LISTS(HERE, a))
+HOOK(fdopendir, 0, LISTS(a, "."))
+BOTH(scandir, -1, LISTS(HERE, a))
+
+BOTH(creat, -1, may_change(THROUGH_LINK, HERE, a))
+BOTH(truncate, -1, may_change(THROUGH_LINK, HERE, a))
+HOOK(mkdir, -1, may_change(NEW_NAME, HERE, a))
+HOOK(mkdirat, -1, may_change(NEW_NAME, a, b))
+HOOK(mkfifo, -1, may_change(NEW_NAME, HERE, a))
+HOOK(mknod, -1, may_change(NEW_NAME, HERE, a))
+HOOK(symlink, -1, may_change(NEW_NAME, HERE, b))
+HOOK(symlinkat, -1, may_change(NEW_NAME, b, c))
+HOOK(link, -1, may_open(HERE, a, O_RDONLY) && may_change(NEW_NAME, HERE, b))
+HOOK(linkat, -1, may_open(a, b, O_RDONLY) && may_change(NEW_NAME, c, d))
+HOOK(unlink, -1, may_change(OLD_NAME, HERE, a))
+HOOK(unlinkat, -1, may_change(OLD_NAME, a, b))
+HOOK(remove, -1, may_change(OLD_NAME, HERE, a))
+HOOK(rmdir, -1, may_change(OLD_NAME, HERE, a))
+HOOK(rename, -1, may_change(OLD_NAME, HERE, a) && may_change(ITSELF, HERE, b))
+HOOK(renameat, -1, may_change(OLD_NAME, a, b) && may_change(ITSELF, c, d))
+HOOK(renameat2, -1, may_change(OLD_NAME, a, b) && may_change(ITSELF, c, d))
+HOOK(chmod, -1, may_change(THROUGH_LINK, HERE, a))
+HOOK(lchmod, -1, may_change(ITSELF, HERE, a))
+HOOK(fchmodat, -1, may_change(BY_FLAGS(d), a, b))
+HOOK(chown, -1, may_change(THROUGH_LINK, HERE, a))
+HOOK(lchown, -1, may_change(ITSELF, HERE, a))
+HOOK(fchownat, -1, may_change(BY_FLAGS(e), a, b))
+HOOK(utime, -1, may_change(THROUGH_LINK, HERE, a))
+HOOK(utimes, -1, may_change(THROUGH_LINK, HERE, a))
+HOOK(utimensat, -1, may_change(BY_FLAGS(d), a, b))
+HOOK(setxattr, -1, may_change(THROUGH_LINK, HERE, a))
+
+/* These choose their name inside the C library. */
+#define TEMPORARY(name, failure)                                   \
+    EXPORT(name, PARAMETERS) {                                     \
+        if (!may_change(NEW_NAME, HERE, a))                        \
+            return failure;                                        \
+        word result = NEXT(name, failure, a, b, c, d, e, f);       \
+        bool is_made = failure ? (int)result >= 0 : result != 0;   \
+        if (is_made && is_active() && has_mode(WATCHED) && strrchr((char *)a, '/') == (char *)a + 4) \
+            owns_temporary((char *)a, true);                       \
+        return result;                                             \
+    }
+
+TEMPORARY(mkdtemp, 0)
+TEMPORARY(mkstemp, -1)
+TEMPORARY(mkstemp64, -1)
+TEMPORARY(mkstemps, -1)
+TEMPORARY(mkstemps64, -1)
+TEMPORARY(mkostemp, -1)
+TEMPORARY(mkostemp64, -1)
+
+static bool is_listed(DIR *listing, const char *name) {
+    static const char *const endings[] = {".h", ".hpp", ".pc", ".so", ".a", ".la"};
+    enum { FIRST_LIBRARY = 3 };
+    const char *ending = strrchr(name, '.');
+    if (!ending || !is_active())
+        return true;
+    char path[PATH_MAX];
+    int saved = errno;
+    bool hides = false;
+    for (size_t i = 0; i < (asks_after_listing ? FIRST_LIBRARY : sizeof endings / sizeof *endings); i++)
+        hides |= !strcmp(ending, endings[i]) && absolute(dirfd(listing), name, path) && is_hidden(path);
+    errno = saved;
+    return !hides;
+}
+
+#define READS_FOLDER(name)                                           \
+    EXPORT(name, word listing) {                                     \
+        struct dirent *entry;                                        \
+        do                                                           \
+            entry = (struct dirent *)NEXT(name, 0, listing);         \
+        while (entry && !is_listed((DIR *)listing, entry->d_name));  \
+        return (word)entry;                                          \
+    }
+
+READS_FOLDER(readdir)
+READS_FOLDER(readdir64)

@@ -1,0 +1,107 @@
+/* The watcher's hook: a library that is preloaded into every program of a build.
+ *
+ * It is C because it replaces variadic functions, and must load on any glibc. It may run
+ * between vfork and exec, and inside an allocator, so it allocates nothing and takes no lock.
+ * The letters below are those of src/watcher, which writes the rules and reads the log.
+ */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define VARIABLE "UNDERPIN_WATCH"
+
+/* The letters of that variable. */
+enum mode {
+    WATCHED = 'w',
+    OFFLINE = 'o',
+    SEALED = 's',
+    IN_COMPILER = 'c',
+    FOLLOWING = 'f',
+    LAUNCHED = 'l',
+};
+
+enum rule {
+    WORK = 'W',
+    NEEDS = 'N',
+    WRAPPER = 'P',
+    PASSIVE = 'p',
+    WRITABLE = 'O',
+    HIDDEN_HEADER = 'H',
+    HIDDEN = 'L',
+    SHOWN = '+',
+    STRAY = '-',
+    ASKS_AFTER_LISTING = 'A',
+    C_COMPILER = 'C',
+    CXX_COMPILER = 'X',
+};
+
+enum event {
+    READ = 'r',
+    FOLLOWED = 'f',
+    TESTED = 't',
+    LISTED = 'l',
+    MISSED = 'm',
+    LOADED = 'd',
+    STARTED = 'x',
+    ENTERED = 'e',
+    WITHHELD = 'h',
+    REFUSED = 'w',
+    CONNECTED = 'n',
+};
+
+/* state.c */
+extern char library[PATH_MAX], folder[PATH_MAX], modes[64];
+extern bool asks_after_listing;
+bool is_active(void);
+bool has_mode(enum mode mode);
+const char *literal(enum rule kind);
+bool applies(enum rule kind, const char *path);
+void log_event(enum event event, const char *subject);
+uint64_t *remembered(enum event event, const char *path, uint64_t *key);
+
+/* paths.c */
+bool append(char path[PATH_MAX], const char *part);
+bool is_below(const char *path, const char *top);
+bool exists(const char *path, int flags);
+bool absolute(int at, const char *path, char full[PATH_MAX]);
+bool real_path(const char *path, int flags, char real[PATH_MAX]);
+void tidy(char path[PATH_MAX]);
+
+/* files.c */
+bool may_see(enum event event, int at, const char *path);
+
+/* network.c */
+void seal(void);
+
+/* Every hooked function takes and returns only integers and pointers, which the calling
+ * conventions of x86-64 and AArch64 pass alike. So one signature serves all of them. */
+typedef intptr_t word;
+typedef word function(word, word, word, word, word, word);
+word forward(function **real, const char *name, word failure, const word arguments[6]);
+
+#define EXPORT(name, ...)                                                                 \
+    __attribute__((visibility("default"))) word hook_##name(__VA_ARGS__) __asm__(#name); \
+    word hook_##name(__VA_ARGS__)
+
+#define PARAMETERS word a, word b, word c, word d, word e, word f
+
+/* Calls the function that the hook replaces. */
+#define NEXT(name, failure, ...)                                    \
+    ({                                                              \
+        static function *real;                                      \
+        forward(&real, #name, failure, (word[6]){__VA_ARGS__});     \
+    })
+
+/* Replaces `name` with a function that fails unless `check` holds. The check sets errno. */
+#define HOOK(name, failure, check)                                       \
+    EXPORT(name, PARAMETERS) {                                           \
+        return (check) ? NEXT(name, failure, a, b, c, d, e, f) : failure; \
+    }

@@ -1,0 +1,76 @@
+/* Turns the paths that programs give into ones that the rules can match. */
+#include "hook.h"
+
+bool append(char path[PATH_MAX], const char *part) {
+    size_t used = strlen(path), length = strlen(part);
+    if (used + length >= PATH_MAX)
+        return false;
+    memcpy(path + used, part, length + 1);
+    return true;
+}
+
+bool is_below(const char *path, const char *top) {
+    size_t length = strlen(top);
+    return !strncmp(path, top, length) && (!path[length] || path[length] == '/');
+}
+
+bool exists(const char *path, int flags) {
+    uint64_t status[32];
+    return !syscall(SYS_newfstatat, AT_FDCWD, path, status, flags);
+}
+
+static bool path_of(int file, char path[PATH_MAX]) {
+    char digits[12] = "", *digit = digits + 11, link[32] = "/proc/self/fd/";
+    if (file < 0)
+        return false;
+    do
+        *--digit = '0' + file % 10;
+    while (file /= 10);
+    long length = syscall(SYS_readlinkat, AT_FDCWD, strcat(link, digit), path, PATH_MAX - 1);
+    path[length < 0 ? 0 : length] = 0;
+    return length > 0;
+}
+
+bool absolute(int at, const char *path, char full[PATH_MAX]) {
+    *full = 0;
+    if (!path || !*path)
+        return false;
+    if (*path == '/')
+        return append(full, path);
+    bool is_known = at == AT_FDCWD ? syscall(SYS_getcwd, full, PATH_MAX) > 0 : path_of(at, full);
+    return is_known && append(full, "/") && append(full, path);
+}
+
+bool real_path(const char *path, int flags, char real[PATH_MAX]) {
+    int file = syscall(SYS_openat, AT_FDCWD, path, O_PATH | O_CLOEXEC | flags);
+    if (file < 0)
+        return false;
+    bool is_known = path_of(file, real);
+    syscall(SYS_close, file);
+    return is_known;
+}
+
+/* Removes `.`, `..` and needless slashes. Only the kernel knows where `..` leads after a link. */
+void tidy(char path[PATH_MAX]) {
+    char real[PATH_MAX], *rest = NULL, *out = path;
+    for (char *up = path; (up = strstr(up, "/..")); up += 3)
+        if (!up[3] || up[3] == '/')
+            rest = up + 3;
+    if (rest) {
+        char next = *rest;
+        *rest = 0;
+        bool is_known = real_path(path, 0, real);
+        *rest = next;
+        if (is_known && append(real, rest))
+            strcpy(path, real);
+    }
+    for (const char *in = path; *in; in++) {
+        if (in[0] == '/' && in[1] == '.' && (!in[2] || in[2] == '/'))
+            in++;
+        else if (in[0] != '/' || (in[1] && in[1] != '/'))
+            *out++ = *in;
+    }
+    if (out == path)
+        *out++ = '/';
+    *out = 0;
+}

@@ -1,0 +1,166 @@
+/* Keeps the hook in each program that is started, and sends each compiler through the wrapper. */
+#include "hook.h"
+
+#include <stdarg.h>
+#include <sys/stat.h>
+
+#define PRELOAD "LD_PRELOAD="
+
+/* The call that starts the program in the end. Only a spawn has the last three. */
+struct start {
+    enum { EXEC, EXEC_OR_SHELL, SPAWN } how;
+    word child, actions, attributes;
+};
+
+static word finish(struct start start, const char *path, char *const *words, char *const *variables) {
+    if (start.how == SPAWN)
+        return NEXT(posix_spawn, ENOSYS, start.child, (word)path, start.actions, start.attributes,
+                    (word)words, (word)variables);
+    if (start.how == EXEC_OR_SHELL)
+        return NEXT(execvpe, -1, (word)path, (word)words, (word)variables);
+    return NEXT(execve, -1, (word)path, (word)words, (word)variables);
+}
+
+static size_t count(char *const *list) {
+    size_t length = 0;
+    while (list && list[length])
+        length++;
+    return length;
+}
+
+static word with_hook(struct start start, const char *path, char *const *words, char *const *given) {
+    if (has_mode(LAUNCHED))
+        return finish(start, path, words, given);
+    char *variables[count(given) + 3], **end = variables, preload[PATH_MAX] = PRELOAD;
+    const char *others = "";
+    bool has_modes = false;
+    for (; given && *given; given++) {
+        has_modes |= !strncmp(*given, VARIABLE "=", sizeof VARIABLE);
+        if (strncmp(*given, PRELOAD, strlen(PRELOAD)))
+            *end++ = *given;
+        else
+            others = *given + strlen(PRELOAD);
+    }
+    if (!strstr(others, library)) {
+        append(preload, library);
+        append(preload, *others ? ":" : "");
+    }
+    append(preload, others);
+    *end++ = preload;
+    if (!has_modes)
+        *end++ = modes;
+    *end = NULL;
+    return finish(start, path, words, variables);
+}
+
+static bool is_program(const char *path) {
+    struct stat status;
+    return !syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) && S_ISREG(status.st_mode) &&
+           !syscall(SYS_faccessat, AT_FDCWD, path, X_OK);
+}
+
+static word by_path(struct start start, const char *path, char *const *words, char *const *variables) {
+    char full[PATH_MAX];
+    if (!is_active() || !absolute(AT_FDCWD, path, full))
+        return finish(start, path, words, variables);
+    /* A program of the build's own is no compiler by itself, whatever its name. */
+    bool may_compile = !has_mode(IN_COMPILER) && !is_below(full, literal(WORK));
+    const char *language = !may_compile                  ? NULL
+                           : applies(C_COMPILER, full)   ? "C"
+                           : applies(CXX_COMPILER, full) ? "CXX"
+                                                         : NULL;
+    if (!language || !is_program(full)) {
+        may_see(STARTED, AT_FDCWD, full);
+        return with_hook(start, path, words, variables);
+    }
+    size_t length = count(words);
+    const char *wrapped[length + 4], **end = wrapped;
+    *end++ = literal(WRAPPER);
+    *end++ = language;
+    *end++ = full;
+    for (size_t i = 1; i < length; i++)
+        *end++ = words[i];
+    *end = NULL;
+    return with_hook(start, literal(WRAPPER), (char **)wrapped, variables);
+}
+
+/* The C library would search PATH without the hooks. */
+static word by_name(struct start start, const char *name, char *const *words, char *const *variables) {
+    if (strchr(name, '/'))
+        return by_path(start, name, words, variables);
+    const char *place = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin", *end;
+    do {
+        char path[PATH_MAX];
+        end = strchrnul(place, ':');
+        size_t length = end - place < PATH_MAX ? end - place : 0;
+        memcpy(path, place, length);
+        path[length] = 0;
+        if (append(path, length ? "/" : "./") && append(path, name) && is_program(path))
+            return by_path(start, path, words, variables);
+        may_see(TESTED, AT_FDCWD, path);
+        place = end + 1;
+    } while (*end);
+    errno = ENOENT;
+    return start.how == SPAWN ? ENOENT : -1;
+}
+
+static const struct start plain = {.how = EXEC}, or_shell = {.how = EXEC_OR_SHELL};
+
+EXPORT(execve, char *path, char **words, char **variables) {
+    return by_path(plain, path, words, variables);
+}
+
+EXPORT(execv, char *path, char **words) {
+    return by_path(plain, path, words, environ);
+}
+
+EXPORT(execvpe, char *name, char **words, char **variables) {
+    return by_name(or_shell, name, words, variables);
+}
+
+EXPORT(execvp, char *name, char **words) {
+    return by_name(or_shell, name, words, environ);
+}
+
+EXPORT(posix_spawn, word child, char *path, word actions, word attributes, char **words, char **variables) {
+    return by_path((struct start){SPAWN, child, actions, attributes}, path, words, variables);
+}
+
+EXPORT(posix_spawnp, word child, char *name, word actions, word attributes, char **words, char **variables) {
+    return by_name((struct start){SPAWN, child, actions, attributes}, name, words, variables);
+}
+
+#define WITH_LIST(name, search, start, variables)           \
+    EXPORT(name, char *path, char *first, ...) {            \
+        va_list list;                                       \
+        size_t length = 1;                                  \
+        va_start(list, first);                              \
+        while (first && va_arg(list, char *))               \
+            length++;                                       \
+        va_end(list);                                       \
+        char *words[length + 1];                            \
+        words[0] = first;                                   \
+        va_start(list, first);                              \
+        for (size_t i = 1; first && i <= length; i++)       \
+            words[i] = va_arg(list, char *);                \
+        word result = search(start, path, words, variables); \
+        va_end(list);                                       \
+        return result;                                      \
+    }
+
+WITH_LIST(execl, by_path, plain, environ)
+WITH_LIST(execlp, by_name, or_shell, environ)
+WITH_LIST(execle, by_path, plain, va_arg(list, char **))
+
+/* These start a shell inside the C library, with the variables as the program has left them.
+ * They allocate anyway. */
+static bool restores_hook(void) {
+    if (is_active() && !has_mode(LAUNCHED)) {
+        setenv("LD_PRELOAD", library, 0);
+        setenv(VARIABLE, modes + sizeof VARIABLE, 0);
+    }
+    return true;
+}
+
+HOOK(system, -1, restores_hook())
+HOOK(popen, 0, restores_hook())

@@ -1,0 +1,168 @@
+/* What all programs of a build share: the rules, the log, and the table of what is logged already. */
+#include "hook.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+/* The file `state` holds the table, and then the rules. */
+enum { SLOTS = 1 << 17, PROBES = 8 };
+
+/* The wildcards of a rule. No path that a rule quotes has these bytes. */
+enum { ANY_NAME = 1, ANY_PATH = 2, ANY_VERSION = 3 };
+
+char library[PATH_MAX], folder[PATH_MAX], modes[64];
+bool asks_after_listing;
+static uint64_t *table;
+static const char *first_rule[128];
+static enum { NEW, IDLE, ACTIVE } stage;
+
+static bool map_state(void) {
+    Dl_info own;
+    char path[PATH_MAX] = "";
+    if (!dladdr(library, &own) || !append(library, own.dli_fname) || !strrchr(library, '/'))
+        return false;
+    memcpy(folder, library, strrchr(library, '/') - library);
+    if (!append(path, folder) || !append(path, "/state"))
+        return false;
+    int file = syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    long size = syscall(SYS_lseek, file, 0L, SEEK_END);
+    table = (void *)syscall(SYS_mmap, 0L, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0L);
+    syscall(SYS_close, file);
+    if (table == MAP_FAILED)
+        return false;
+    /* The rules of one kind stand together. */
+    for (const char *rule = (char *)(table + SLOTS); *rule; rule += strlen(rule) + 1)
+        if (!first_rule[*rule & 127])
+            first_rule[*rule & 127] = rule;
+    return true;
+}
+
+/* Another library's constructor may call a hook before ours has run. */
+bool is_active(void) {
+    if (stage == NEW && environ) {
+        int saved = errno;
+        stage = IDLE;
+        const char *value = getenv(VARIABLE), *program = (char *)getauxval(AT_EXECFN);
+        strcpy(modes, VARIABLE "=");
+        strncat(modes, value ? value : "", 16);
+        if (program && map_state() && !applies(PASSIVE, program)) {
+            asks_after_listing = applies(ASKS_AFTER_LISTING, program);
+            stage = ACTIVE;
+        }
+        errno = saved;
+    }
+    return stage == ACTIVE;
+}
+
+bool has_mode(enum mode mode) {
+    return strchr(modes + sizeof VARIABLE, mode);
+}
+
+const char *literal(enum rule kind) {
+    return first_rule[kind] + 1;
+}
+
+static bool matches(const char *pattern, const char *path) {
+    for (; *pattern; pattern++, path++) {
+        if (*pattern == ANY_VERSION) {
+            size_t length = strspn(path, "0123456789.");
+            return length && matches(pattern + 1, path + length);
+        }
+        if (*pattern == ANY_NAME || *pattern == ANY_PATH) {
+            for (; !matches(pattern + 1, path); path++)
+                if (!*path || (*path == '/' && *pattern == ANY_NAME))
+                    return false;
+            return true;
+        }
+        if (*pattern != *path)
+            return false;
+    }
+    return !*path;
+}
+
+bool applies(enum rule kind, const char *path) {
+    for (const char *rule = first_rule[kind]; rule && *rule == (char)kind; rule += strlen(rule) + 1)
+        if (matches(rule + 1, path))
+            return true;
+    return false;
+}
+
+/* The log is opened for each entry, since programs close descriptors that they do not know. */
+void log_event(enum event event, const char *subject) {
+    char path[PATH_MAX], letter = event;
+    *path = 0;
+    append(path, folder);
+    append(path, "/log");
+    struct iovec entry[] = {{&letter, 1}, {(void *)subject, strlen(subject) + 1}};
+    int file = syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    bool is_whole = syscall(SYS_writev, file, entry, 2) == (long)(1 + entry[1].iov_len);
+    syscall(SYS_close, file);
+    /* A log with a gap must not pass for the record, and a full disk still lets it be removed. */
+    if (!is_whole)
+        syscall(SYS_unlinkat, AT_FDCWD, path, 0);
+}
+
+/* The slot that holds `key` if the event is logged, and else the one for it. The key's lowest bit
+ * is the caller's. A race or a full table only makes an event appear twice. */
+uint64_t *remembered(enum event event, const char *path, uint64_t *key) {
+    uint64_t hash = (0xcbf29ce484222325 ^ event) * 0x100000001b3;
+    for (; *path; path++)
+        hash = (hash ^ (unsigned char)*path) * 0x100000001b3;
+    uint64_t *first = table + (hash ^ hash >> 32) % (SLOTS - PROBES);
+    *key = hash << 1;
+    for (uint64_t *slot = first; slot < first + PROBES; slot++) {
+        uint64_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
+        if (!held || (held & ~1ull) == *key)
+            return slot;
+    }
+    return first;
+}
+
+word forward(function **real, const char *name, word failure, const word with[6]) {
+    if (!*real)
+        *real = (function *)dlsym(RTLD_NEXT, name);
+    if (!*real) {
+        errno = ENOSYS;
+        return failure;
+    }
+    return (*real)(with[0], with[1], with[2], with[3], with[4], with[5]);
+}
+
+static int log_object(struct dl_phdr_info *object, size_t size, void *unused) {
+    (void)size, (void)unused;
+    if (strchr(object->dlpi_name, '/'))
+        may_see(LOADED, AT_FDCWD, object->dlpi_name);
+    return 0;
+}
+
+/* The loader does not go through the hooks. What `dlopen` adds is there when the program ends. */
+__attribute__((destructor)) static void log_objects(void) {
+    if (is_active() && has_mode(WATCHED))
+        dl_iterate_phdr(log_object, NULL);
+}
+
+__attribute__((constructor)) static void enter(void) {
+    if (!is_active() || !has_mode(WATCHED))
+        return;
+    int saved = errno;
+    char program[PATH_MAX];
+    may_see(ENTERED, AT_FDCWD, (char *)getauxval(AT_EXECFN));
+    /* For a script, this is its interpreter. */
+    long length = syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, PATH_MAX - 1);
+    if (length > 0) {
+        program[length] = 0;
+        may_see(LOADED, AT_FDCWD, program);
+    }
+    log_objects();
+    seal();
+    errno = saved;
+}
+
+/* ASan would otherwise refuse to run behind another library. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void) {
+    return "verify_asan_link_order=0";
+}

@@ -1,0 +1,98 @@
+//! Sets up the watcher for one build, and turns what it has refused into errors and hints.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use underpin_base::{Error, Result, Task, error, files};
+
+use super::job::Job;
+use super::shims;
+use crate::builder::{INSTALL_PREFIX, Phase, Search, Work};
+use crate::watcher::{Event, Hidden, Kind, Log, Mode, Rules, Watcher};
+
+const DOWNLOAD: &str = "builds must not download: add what it wanted as a dependency, with `url` and `sha256`, \
+    and list that in `needs`; or turn the feature off in `{options}`";
+const WRITE: &str = "a build writes only in its own folder: tell the project where to install, in `{options}`, \
+    or patch it to use DESTDIR";
+
+/// `allowed` are the host's libraries that the build may find. `None` hides nothing.
+pub(super) fn start(job: &Job<'_>, allowed: Option<&BTreeSet<String>>) -> Result<Watcher> {
+    let (Job { unit, work, given, .. }, mut rules) = (job, Rules::default());
+    let (toolchain, all_work) = (&unit.toolchain, files::folder_of(&work.root));
+    rules.add(Kind::Work, &work.root, "");
+    rules.add(Kind::Needs, work.needs(), "");
+    rules.add(Kind::Wrapper, work.wrapper(), "");
+    rules.add_tree(Kind::Passive, work.bin());
+    rules.add(Kind::AsksAfterListing, "", "**cmake");
+    rules.add_tree(Kind::Writable, &work.root);
+    rules.add_tree(Kind::Writable, "/dev");
+    // A needed library that was built for coverage counts in its own folder.
+    rules.add(Kind::Writable, all_work, "/**.gcda");
+    for (kind, names) in
+        [(Kind::CCompiler, ["cc", "gcc", "clang"]), (Kind::CxxCompiler, ["c++", "g++", "clang++"])]
+    {
+        for name in names {
+            for pattern in ["/**/@", "/**/@-#", "/**/*-@", "/**/*-@-#"] {
+                rules.add(kind, "", &pattern.replace('@', name));
+            }
+        }
+    }
+    for (kind, program) in
+        [Kind::CCompiler, Kind::CxxCompiler].into_iter().zip(shims::known_by_path(toolchain))
+    {
+        program.iter().for_each(|program| rules.add(kind, program, ""));
+    }
+    if let Some(libraries) = allowed {
+        let (triple, sysroot) =
+            (&toolchain.target.gnu_triple(), toolchain.setup.sysroot.as_deref());
+        let keeps_headers = !unit.dep.policy.system_libs.is_empty();
+        Hidden { libraries, keeps_headers, triple, sysroot }.add_to(&mut rules);
+        rules.add_tree(Kind::Shown, all_work);
+        for (root, _) in Search::new(work, &given.needs).sdk_roots {
+            rules.add_tree(Kind::Shown, root);
+        }
+    }
+    Watcher::install(&work.root, &rules)
+}
+
+pub(super) fn modes(phase: Phase<'_>, has_launcher: bool) -> &'static [Mode] {
+    match phase {
+        // Tests start servers. They and the install step run again in every build.
+        Phase::Test(_) => &[Mode::Watched, Mode::Following],
+        Phase::Install => &[Mode::Watched, Mode::Offline, Mode::Sealed, Mode::Following],
+        Phase::Compile if has_launcher => &[Mode::Watched, Mode::Offline],
+        _ => &[Mode::Watched, Mode::Offline, Mode::Sealed],
+    }
+}
+
+/// What a step has tried and was not let do, with the hint for it.
+pub(super) fn trespass(log: &Log) -> Option<(String, &'static str)> {
+    if let Some(peer) = log.all(Event::Connected).next() {
+        return Some((format!("it tried to connect to {}", peer.display()), DOWNLOAD));
+    }
+    let file = log.all(Event::Refused).next()?;
+    Some((format!("it tried to write {}", file.display()), WRITE))
+}
+
+/// A project may ignore such a failure, and install less than it should. `options` are its builder's keys.
+pub(super) fn check_complete(log: &Log, work: &Work, options: &str, task: &Task<'_>) -> Result<()> {
+    let with_hint = |error: Error, hint: &str| error.hint(hint.replace("{options}", options));
+    if let Some(file) = log.all(Event::Refused).find(|file| file.starts_with(INSTALL_PREFIX)) {
+        let error = error!("the project ignores DESTDIR: it tried to write {}", file.display());
+        return Err(with_hint(error, WRITE));
+    }
+    let Some(peer) = log.all(Event::Connected).next() else { return Ok(()) };
+    let tried = format!("the build tried to connect to {}", peer.display());
+    let is_empty = |file: &Path| file.symlink_metadata().is_ok_and(|file| file.len() == 0);
+    let installed = files::list(&work.installed(), |_| false).unwrap_or_default();
+    match installed.iter().find(|file| is_empty(&work.installed().join(file))) {
+        Some(file) => Err(with_hint(
+            error!("{tried}, and has installed an empty {}", file.display()),
+            DOWNLOAD,
+        )),
+        None => {
+            task.warn(with_hint(error!("{tried}, and went on without it"), DOWNLOAD));
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What the machine has answered when a build asked for a path.
+
+use std::fmt;
+use std::path::Path;
+
+use underpin_base::{Digests, Sha256, files};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Answer {
+    Absent,
+    /// The build has seen no more than that.
+    Present,
+    /// The hash of a folder's names.
+    Names(Sha256),
+    Content(Sha256),
+}
+
+impl fmt::Display for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Absent => f.write_str("absent"),
+            Self::Present => f.write_str("present"),
+            Self::Names(hash) => write!(f, "names:{hash}"),
+            Self::Content(hash) => hash.fmt(f),
+        }
+    }
+}
+
+impl Answer {
+    pub fn parse(text: &str) -> Option<Self> {
+        match (text, text.strip_prefix("names:")) {
+            ("absent", _) => Some(Self::Absent),
+            ("present", _) => Some(Self::Present),
+            (_, Some(hash)) => hash.parse().ok().map(Self::Names),
+            (hash, None) => hash.parse().ok().map(Self::Content),
+        }
+    }
+
+    pub(super) fn presence(path: &Path) -> Self {
+        if path.exists() { Self::Present } else { Self::Absent }
+    }
+
+    pub(super) fn names(path: &Path) -> Self {
+        let Ok(entries) = fs_err::read_dir(path) else { return Self::presence(path) };
+        let mut names =
+            Vec::from_iter(entries.flatten().map(|entry| files::name_of(&entry.path())));
+        // Python adds this one whenever somebody imports a module.
+        names.retain(|name| name != "__pycache__");
+        names.sort();
+        Self::Names(Sha256::of_parts(names))
+    }
+
+    pub(super) fn content(path: &Path, digests: &Digests) -> Self {
+        // An entry may come from another machine, and must not make us read a device or a pipe.
+        let hash = path.is_file().then(|| digests.of(path).ok()).flatten();
+        hash.map_or_else(|| Self::presence(path), Self::Content)
+    }
+
+    /// The answer to the same question now.
+    pub(super) fn again(self, path: &Path, digests: &Digests) -> Self {
+        match self {
+            Self::Absent | Self::Present => Self::presence(path),
+            Self::Names(_) => Self::names(path),
+            Self::Content(_) => Self::content(path, digests),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Names the host's files in a way that holds on another machine too.
+//!
+//! | name | stands for |
+//! |---|---|
+//! | `/usr/include/zlib.h` | that path |
+//! | `<sysroot>/…`, `<toolchain-file>/…`, `<sdk NAME>/…` | a path below that folder, wherever it lies now |
+//! | `<PATH>/bison` | the program that `PATH` has under that name |
+//! | `<compiler>` | the commands that a wrapper in the place of the compiler runs |
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use underpin_base::{Digests, Host, Name, Sha256, files};
+
+use crate::cache::Cache;
+use crate::toolchain::Toolchain;
+
+pub const COMPILER: &str = "<compiler>";
+pub(super) const PROGRAM: &str = "<PATH>/";
+
+pub struct HostFiles<'a> {
+    pub(super) host: &'a Host,
+    pub(super) cache: &'a Cache,
+    pub(super) digests: &'a Digests,
+    /// The SDKs that are used where they lie, each with its root.
+    sdks: Vec<(&'a Name, &'a Path)>,
+    /// The lists that have matched in this run. Many dependencies have the same.
+    pub(super) matched: Mutex<HashSet<Sha256>>,
+}
+
+impl<'a> HostFiles<'a> {
+    pub fn new(
+        host: &'a Host,
+        cache: &'a Cache,
+        digests: &'a Digests,
+        sdks: Vec<(&'a Name, &'a Path)>,
+    ) -> Self {
+        Self { host, cache, digests, sdks, matched: Mutex::default() }
+    }
+
+    /// The folders that may lie elsewhere on another machine, each with its name.
+    pub(super) fn roots(&self, toolchain: &Toolchain) -> Vec<(String, PathBuf)> {
+        let setup = &toolchain.setup;
+        let sysroot = setup.sysroot.iter().map(|root| ("<sysroot>".to_owned(), root.clone()));
+        let file = setup
+            .toolchain_file
+            .iter()
+            .map(|file| ("<toolchain-file>".to_owned(), files::folder_of(&file.path).to_owned()));
+        let sdks =
+            self.sdks.iter().map(|(name, root)| (format!("<sdk {name}>"), (*root).to_owned()));
+        sysroot.chain(file).chain(sdks).collect()
+    }
+
+    /// Where a path lies on the host. `None` for the build's own files, the pinned ones and the kernel's.
+    pub(super) fn outside(&self, path: &Path, toolchain: &Toolchain) -> Option<PathBuf> {
+        let cache = self.cache;
+        let store = cache.folder("");
+        // A link in the work folder may lead out. Other links stay, so that it shows when one is pointed elsewhere.
+        let path = if path.starts_with(&cache.work) {
+            files::resolve(path).ok()?
+        } else {
+            path.to_owned()
+        };
+        let keyed = toolchain
+            .setup
+            .toolchain_file
+            .iter()
+            .flat_map(|file| file.included.iter().chain([&file.path]));
+        let is_own = [&cache.work, &store, &self.host.program]
+            .into_iter()
+            .chain(keyed)
+            .any(|own| path.starts_with(own));
+        let is_kernels = ["/dev", "/proc", "/run", "/sys"].iter().any(|top| path.starts_with(top));
+        // A checkout may lie in shared memory.
+        let is_kernels =
+            is_kernels && !path.starts_with("/dev/shm") && !path.starts_with("/run/media");
+        (path.is_absolute() && !is_kernels && !is_own).then_some(path)
+    }
+
+    /// The name of a file that a command has been given, if it is the host's.
+    pub fn name(&self, path: &Path, toolchain: &Toolchain) -> Option<String> {
+        let has_step_up = path.iter().any(|part| part == "..");
+        let folder = files::folder_of(path);
+        let path = if has_step_up {
+            folder.canonicalize().ok()?.join(path.file_name()?)
+        } else {
+            files::normalise(path)
+        };
+        self.name_of(&self.outside(&path, toolchain)?, toolchain)
+    }
+
+    pub(super) fn name_of(&self, path: &Path, toolchain: &Toolchain) -> Option<String> {
+        let roots = self.roots(toolchain);
+        let below =
+            roots.iter().filter_map(|(name, root)| Some((name, path.strip_prefix(root).ok()?)));
+        let name = match below.min_by_key(|(_, rest)| rest.as_os_str().len()) {
+            Some((root, rest)) => format!("{root}/{}", rest.to_str()?),
+            None if self.host.search_path().any(|folder| Some(&*folder) == path.parent())
+                && self.host.find(&files::name_of(path)).is_some_and(|found| found == path) =>
+            {
+                format!("{PROGRAM}{}", files::name_of(path))
+            }
+            None => path.to_str()?.to_owned(),
+        };
+        Some(name).filter(|name| !name.contains(char::is_control))
+    }
+
+    pub(super) fn locate(&self, name: &str, roots: &[(String, PathBuf)]) -> Option<PathBuf> {
+        if name.starts_with('/') {
+            return Some(name.into());
+        }
+        if let Some(program) = name.strip_prefix(PROGRAM) {
+            return self.host.find(program);
+        }
+        let (root, rest) = name.split_once('/')?;
+        roots.iter().find(|(known, _)| known == root).map(|(_, folder)| folder.join(rest))
+    }
+}

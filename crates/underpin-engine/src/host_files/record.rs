@@ -1,0 +1,161 @@
+//! Turns the watcher's log into the answers on which a result rests.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use underpin_base::digests::Stamp;
+use underpin_base::{Sha256, files};
+
+use super::answer::Answer;
+use super::names::{COMPILER, HostFiles, PROGRAM};
+use crate::toolchain::Toolchain;
+use crate::watcher::{Event, Log};
+
+/// Every distribution has these, in a build of its own. They do not keep pinned builds from sharing a result.
+const BASE_PROGRAMS: &str = "[ arch awk basename bash cat chmod cmp comm cp cut dash date dd diff dirname \
+    echo egrep env expr false fgrep file find gawk getconf grep gzip head hostname id install ln ls mawk \
+    mkdir mktemp mv nproc od paste printf pwd readlink realpath rm rmdir sed seq sh sleep sort stat tail \
+    tar tee test touch tr true uname uniq wc which whoami xargs";
+
+const SYSTEM: [&str; 6] = ["/bin", "/etc", "/lib", "/lib64", "/sbin", "/usr"];
+
+/// The answers of one build, each by its name.
+#[derive(Debug, Default)]
+pub struct Recorded {
+    pub answers: BTreeMap<String, Answer>,
+    /// The first file that changed while the build ran.
+    pub unsettled: Option<PathBuf>,
+}
+
+/// With pins, what the host's distribution merely has or lacks does not count.
+fn counts_with_pins(event: Event, path: &Path, is_on_path: bool) -> bool {
+    if !is_on_path && !SYSTEM.iter().any(|top| path.starts_with(top)) {
+        return true;
+    }
+    let describes_system =
+        ["/etc", "/usr/lib/os-release", "/usr/lib/locale", "/usr/share/locale", "/usr/share/misc"];
+    let is_base = BASE_PROGRAMS.split_whitespace().any(|name| path.ends_with(name));
+    matches!(event, Event::Read | Event::Followed | Event::Started)
+        && !is_base
+        && !describes_system.iter().any(|top| path.starts_with(top))
+}
+
+/// A folder in which build systems search for packages. With those hidden, its other names say nothing.
+fn is_searched_for_packages(folder: &Path) -> bool {
+    let name = files::name_of(folder);
+    let names = [
+        "",
+        "bin",
+        "cmake",
+        "include",
+        "lib",
+        "lib32",
+        "lib64",
+        "libx32",
+        "local",
+        "opt",
+        "pkgconfig",
+        "sbin",
+        "share",
+        "usr",
+    ];
+    (names.contains(&name.as_str()) || name.ends_with("-linux-gnu"))
+        && (folder.iter().count() <= 2 || folder.starts_with("/usr") || folder.starts_with("/lib"))
+}
+
+impl HostFiles<'_> {
+    /// `log` is that of a build that has run since `started`, and from which the system's packages may be `hidden`.
+    pub fn record(
+        &self,
+        log: &Log,
+        toolchain: &Toolchain,
+        hidden: bool,
+        started: SystemTime,
+    ) -> Recorded {
+        let (mut recorded, on_path) =
+            (Recorded::default(), Vec::from_iter(self.host.search_path()));
+        // Programs walk the way to a file that they use, and it differs from machine to machine.
+        let found = log
+            .0
+            .iter()
+            .filter(|(event, _)| *event != Event::Missed)
+            .filter_map(|(_, path)| path.parent());
+        let own = on_path.iter().chain([&self.cache.work]).map(PathBuf::as_path);
+        let ways: HashSet<&Path> = found.chain(own).flat_map(Path::ancestors).collect();
+        for (event, logged) in &log.0 {
+            let Some(path) = self.outside(logged, toolchain) else { continue };
+            let folder = files::folder_of(&path);
+            let is_on_path = on_path.iter().any(|known| known == folder);
+            if toolchain.pins.is_some() && !counts_with_pins(*event, &path, is_on_path) {
+                continue;
+            }
+            let answer = match event {
+                Event::Entered | Event::Withheld | Event::Refused | Event::Connected => continue,
+                // A search for a program has this answer as a whole, whichever folders it has tried.
+                Event::Missed if is_on_path => {
+                    let name = files::name_of(&path);
+                    let answer = self.host.find(&name).map_or(Answer::Absent, |_| Answer::Present);
+                    recorded.add(format!("{PROGRAM}{name}"), answer);
+                    continue;
+                }
+                // Tools look for their settings in each folder above the build, and Python for its caches.
+                Event::Missed
+                    if self.cache.work.starts_with(folder)
+                        && files::name_of(&path).starts_with('.') =>
+                {
+                    continue;
+                }
+                Event::Missed if path.iter().any(|part| part == "__pycache__") => continue,
+                Event::Missed => Answer::Absent,
+                Event::Listed if hidden && is_searched_for_packages(&path) => continue,
+                Event::Listed if on_path.contains(&path) || self.cache.work.starts_with(&path) => {
+                    continue;
+                }
+                Event::Listed => Answer::names(&path),
+                _ if ways.contains(path.as_path()) => continue,
+                Event::Tested => Answer::Present,
+                Event::Read | Event::Followed | Event::Loaded | Event::Started => {
+                    Answer::content(&path, self.digests)
+                }
+            };
+            let Some(name) = self.name_of(&path, toolchain) else { continue };
+            let is_settled = match answer {
+                Answer::Content(_) | Answer::Names(_) => !self.has_changed(logged, started),
+                _ => path.exists() == (*event != Event::Missed),
+            };
+            if is_settled {
+                recorded.add(name, answer);
+            } else {
+                // No content has this hash, so the result is never taken for current.
+                recorded.answers.insert(name, Answer::Content(Sha256::of(answer.to_string())));
+                recorded.unsettled.get_or_insert(path);
+            }
+        }
+        if let Some(hash) = toolchain.behind_wrapper() {
+            recorded.add(COMPILER.to_owned(), Answer::Content(hash));
+        }
+        recorded
+    }
+
+    /// Whether the file, or a link on the way to it, is newer than `started`.
+    fn has_changed(&self, path: &Path, started: SystemTime) -> bool {
+        let is_new = |file: std::fs::Metadata| Stamp::from(&file).is_after(started);
+        let mut links = path
+            .ancestors()
+            .filter(|above| !above.starts_with(&self.cache.work))
+            .flat_map(Path::symlink_metadata)
+            .filter(std::fs::Metadata::is_symlink);
+        path.metadata().is_ok_and(is_new) || links.any(is_new)
+    }
+}
+
+impl Recorded {
+    /// Of two answers for one name, the one that says more stays.
+    pub fn add(&mut self, name: String, answer: Answer) {
+        let known = self.answers.entry(name).or_insert(answer);
+        if !matches!(known, Answer::Content(_)) {
+            *known = answer.max(*known);
+        }
+    }
+}
