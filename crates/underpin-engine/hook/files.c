@@ -6,7 +6,7 @@
 static bool is_hidden(const char *path) {
     /* A launcher's server outlives the build, and may then serve another compiler's links. */
     bool hides = applies(HIDDEN_HEADER, path) || (!has_mode(LAUNCHED) && applies(HIDDEN, path));
-    return hides && (!applies(SHOWN, path) || applies(STRAY, path));
+    return hides && !applies(SHOWN, path) && (!applies(OF_LIBC, path) || applies(STRAY, path));
 }
 
 /* Logs the event the first time. Returns whether the file is hidden. */
@@ -29,7 +29,8 @@ static bool observe(enum event event, char path[PATH_MAX]) {
     if (is_own && !is_there)
         return false;
     tidy(path);
-    bool hides = is_hidden(path);
+    /* What the loader has opened cannot be hidden any more. */
+    bool hides = event != LOADED && is_hidden(path);
     if (is_there || !hides)
         log_event(hides ? WITHHELD : is_there ? event : MISSED, path);
     __atomic_store_n(slot, key | hides, __ATOMIC_RELAXED);

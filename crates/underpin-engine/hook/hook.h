@@ -37,6 +37,7 @@ enum rule {
     HIDDEN_HEADER = 'H',
     HIDDEN = 'L',
     SHOWN = '+',
+    OF_LIBC = '=',
     STRAY = '-',
     ASKS_AFTER_LISTING = 'A',
     C_COMPILER = 'C',

@@ -142,7 +142,7 @@ impl Runner<'_> {
         let log = fs_err::File::create(log)?;
         let adviser =
             Adviser { host: self.host, unit, recipe, builder: &builder, context: &context };
-        let watcher = &watching::start(&job, allowed.as_ref())?;
+        let (watcher, hiding) = &watching::start(&job, allowed.as_ref())?;
         let mut runner =
             StepRunner { work, watcher, sandbox: self.sandbox.as_ref(), task, log, adviser };
         let mut run = |phase: Phase<'_>| self.phase(phase, &builder, &context, clean, &mut runner);
@@ -178,9 +178,9 @@ impl Runner<'_> {
         }
         unit.toolchain.check_unchanged(self.host, self.cache)?;
         pkg_config::log_originals(&mut seen, self.host, &unit.toolchain, &work.system_packages())?;
-        let hides_packages = allowed.is_some() && dep.policy.system_libs.is_empty();
+        seen.0.extend(hiding.consulted.0.iter().cloned());
         let Gathered { reads, archives, unsettled, hidden, unwatched } =
-            reads::gather(&job, &seen, hides_packages, self.host_files)?;
+            reads::gather(&job, &seen, hiding.has_packages, self.host_files)?;
         if let Some(state) = state.as_mut().filter(|_| unsettled.is_none()) {
             state.reads = reads.clone();
             state.save(work);

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use underpin_base::elf::library_name;
 use underpin_base::{Error, Result, Task, error, files};
 
 use super::job::Job;
 use super::shims;
 use crate::builder::{INSTALL_PREFIX, Phase, Search, Work};
-use crate::watcher::{Event, Hidden, Kind, Log, Mode, Rules, Watcher};
+use crate::watcher::{Event, Hidden, Hiding, Kind, Log, Mode, Rules, Watcher};
 
 const DOWNLOAD: &str = "builds must not download: add what it wanted as a dependency, with `url` and `sha256`, \
     and list that in `needs`; or turn the feature off in `{options}`";
@@ -16,7 +17,10 @@ const WRITE: &str = "a build writes only in its own folder: tell the project whe
     or patch it to use DESTDIR";
 
 /// `allowed` are the host's libraries that the build may find. `None` hides nothing.
-pub(super) fn start(job: &Job<'_>, allowed: Option<&BTreeSet<String>>) -> Result<Watcher> {
+pub(super) fn start(
+    job: &Job<'_>,
+    allowed: Option<&BTreeSet<String>>,
+) -> Result<(Watcher, Hiding)> {
     let (Job { unit, work, given, .. }, mut rules) = (job, Rules::default());
     let (toolchain, all_work) = (&unit.toolchain, files::folder_of(&work.root));
     rules.add(Kind::Work, &work.root, "");
@@ -42,17 +46,19 @@ pub(super) fn start(job: &Job<'_>, allowed: Option<&BTreeSet<String>>) -> Result
     {
         program.iter().for_each(|program| rules.add(kind, program, ""));
     }
+    let mut hiding = Hiding::default();
     if let Some(libraries) = allowed {
         let (triple, sysroot) =
             (&toolchain.target.gnu_triple(), toolchain.setup.sysroot.as_deref());
-        let keeps_headers = !unit.dep.policy.system_libs.is_empty();
-        Hidden { libraries, keeps_headers, triple, sysroot }.add_to(&mut rules);
+        let allowed =
+            unit.dep.policy.system_libs.iter().filter_map(|file| library_name(file)).collect();
+        hiding = Hidden { libraries, allowed, triple, sysroot }.add_to(&mut rules);
         rules.add_tree(Kind::Shown, all_work);
         for (root, _) in Search::new(work, &given.needs).sdk_roots {
             rules.add_tree(Kind::Shown, root);
         }
     }
-    Watcher::install(&work.root, &rules)
+    Ok((Watcher::install(&work.root, &rules)?, hiding))
 }
 
 pub(super) fn modes(phase: Phase<'_>, has_launcher: bool) -> &'static [Mode] {

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use underpin_base::Elf;
 use underpin_base::elf::library_name;
 
+use super::log::{Event, Log};
+use super::owners;
 use super::rules::{Kind, Rules};
 
 /// The headers at the top of `/usr/include` that belong to glibc, without their ending.
@@ -46,15 +48,24 @@ const LIBRARY_FOLDERS: [&str; 6] =
 pub struct Hidden<'a> {
     /// The libraries that stay, as for `-l`.
     pub libraries: &'a BTreeSet<String>,
-    /// Whether headers, .pc files and CMake packages stay too. No file says which belong to a library.
-    pub keeps_headers: bool,
+    /// Those of them that the manifest has allowed.
+    pub allowed: Vec<&'a str>,
     /// As Debian names its folders.
     pub triple: &'a str,
     pub sysroot: Option<&'a Path>,
 }
 
+/// How far the system is hidden from one build.
+#[derive(Default)]
+pub struct Hiding {
+    /// Whether headers, .pc files and CMake packages are hidden too.
+    pub has_packages: bool,
+    /// The files that have decided it, which count as the build's own reads.
+    pub consulted: Log,
+}
+
 impl Hidden<'_> {
-    pub fn add_to(&self, rules: &mut Rules) {
+    pub fn add_to(&self, rules: &mut Rules) -> Hiding {
         let mut folders = Vec::new();
         for root in self.sysroot.into_iter().chain([Path::new("/")]) {
             for folder in LIBRARY_FOLDERS.map(|folder| root.join(&folder[1..])) {
@@ -66,23 +77,47 @@ impl Hidden<'_> {
                 folders.extend([folder.join(self.triple), folder]);
             }
         }
-        for name in self.with_their_needs(&folders).iter().map(String::as_str).chain(IMPLIED) {
+        let needs = self.needs_of_allowed(&folders);
+        for name in self.libraries.iter().chain(&needs).map(String::as_str).chain(IMPLIED) {
             for ending in ["so", "a"] {
                 rules.add(Kind::Shown, "", &format!("/**/lib{name}.{ending}"));
             }
         }
-        if !self.keeps_headers {
-            hide_headers(rules);
+        let (mut hiding, mut found) = (Hiding::default(), Vec::new());
+        for name in &self.allowed {
+            let names = [format!("lib{name}.so"), format!("lib{name}.a")];
+            let places =
+                names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+            for file in places {
+                if file.exists() {
+                    hiding.consulted.0.insert((Event::Tested, file.clone()));
+                    found.push(file);
+                    break;
+                }
+                hiding.consulted.0.insert((Event::Missed, file));
+            }
         }
+        // Where nothing tells which headers are an allowed library's, all stay.
+        let Some(lists) = owners::lists_for(&found) else { return hiding };
+        hide_headers(rules);
+        for (list, files) in lists {
+            for file in
+                files.lines().filter(|file| file.contains("/include/") || file.ends_with(".cmake"))
+            {
+                rules.add(Kind::Shown, file, "");
+            }
+            hiding.consulted.0.insert((Event::Read, list));
+        }
+        Hiding { has_packages: true, ..hiding }
     }
 
     /// The linker also opens what a library needs, or what its linker script names.
-    fn with_their_needs(&self, folders: &[PathBuf]) -> BTreeSet<String> {
-        let mut pending = Vec::from_iter(self.libraries.iter().map(|name| format!("lib{name}.so")));
+    fn needs_of_allowed(&self, folders: &[PathBuf]) -> BTreeSet<String> {
+        let mut pending = Vec::from_iter(self.allowed.iter().map(|name| format!("lib{name}.so")));
         let mut seen = BTreeSet::new();
         while let Some(name) = pending.pop() {
             let file = folders.iter().map(|folder| folder.join(&name)).find(|file| file.is_file());
-            let (true, Some(file), true) = (seen.insert(name), file, self.keeps_headers) else {
+            let (true, Some(file)) = (seen.insert(name), file) else {
                 continue;
             };
             if let Ok(Some(elf)) = Elf::open(&file) {
@@ -106,11 +141,11 @@ fn hide_headers(rules: &mut Rules) {
     }
     for top in ["/usr/include/", "/usr/include/*-linux-gnu/"] {
         for name in LIBC_HEADERS.split_whitespace() {
-            rules.add(Kind::Shown, "", &format!("{top}{name}.h"));
+            rules.add(Kind::OfLibc, "", &format!("{top}{name}.h"));
         }
         for name in LIBC_FOLDERS.split_whitespace() {
             rules.add(Kind::Shown, "", &format!("{top}{name}"));
-            rules.add(Kind::Shown, "", &format!("{top}{name}/**"));
+            rules.add(Kind::OfLibc, "", &format!("{top}{name}/**"));
         }
         for stray in STRAYS {
             rules.add(Kind::Stray, "", &format!("{top}{stray}"));

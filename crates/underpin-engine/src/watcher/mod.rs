@@ -4,6 +4,7 @@
 
 mod hidden;
 mod log;
+mod owners;
 mod rules;
 
 use std::ffi::{OsStr, OsString};
@@ -12,7 +13,7 @@ use std::process::Command;
 
 use underpin_base::{Host, Result, files};
 
-pub use self::hidden::Hidden;
+pub use self::hidden::{Hidden, Hiding};
 pub use self::log::{Event, Log};
 pub use self::rules::{Kind, Rules};
 

@@ -18,7 +18,8 @@ pub enum Kind {
     Hidden = b'L',
     /// An exception from the two before.
     Shown = b'+',
-    /// Hidden in spite of that.
+    /// The same, unless the file is also a stray in the C library's folders.
+    OfLibc = b'=',
     Stray = b'-',
     /// A program that finds hidden libraries in a listing, so that its next question shows which it wants.
     AsksAfterListing = b'A',

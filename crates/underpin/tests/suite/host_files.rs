@@ -101,7 +101,7 @@ fn the_compiler_behind_a_wrapper_counts() {
 
 #[test]
 fn a_folder_on_path_gives_programs_and_no_packages() {
-    let lines = "find_package(extra CONFIG QUIET)\nfind_program(TOOL extra-tool DOC \"\" REQUIRED)\nmessage(\"found=${extra_FOUND}\")";
+    let lines = "find_package(extra CONFIG QUIET)\nfind_program(TOOL extra-tool DOC \"\" REQUIRED)\nexecute_process(COMMAND ${TOOL})\nmessage(\"found=${extra_FOUND}\")";
     let project = Project::with(&Library::new("demo").cmake(lines), "");
     project
         .write("../env/lib/cmake/extra/extraConfig.cmake", "")

@@ -39,10 +39,10 @@ fn a_failed_build_is_not_reused() {
     project.write("fix.patch", Library::patch("1", "3")).run("deps").ok().says(": configure");
 }
 
-/// `demo`'s header is also copied by a rule that does not declare it, which no reuse can notice.
+/// `demo`'s header is also copied by a rule that does not declare it and escapes the watcher, so no reuse can notice.
 fn stale_project() -> Project {
     let project = Project::new();
-    let copying = "add_custom_command(OUTPUT copy.h COMMAND cp ${CMAKE_SOURCE_DIR}/value.h copy.h)\n\
+    let copying = "add_custom_command(OUTPUT copy.h COMMAND env UNDERPIN_WATCH= cp ${CMAKE_SOURCE_DIR}/value.h copy.h)\n\
         add_custom_target(copy ALL DEPENDS copy.h)\ninstall(FILES ${CMAKE_BINARY_DIR}/copy.h DESTINATION include)";
     library().cmake(copying).write(&project, "native");
     let user = Library::new("user").returning("#include <copy.h>", "VALUE");

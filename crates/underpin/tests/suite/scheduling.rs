@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Barrier};
 
+use crate::fixtures::faults::UNWATCHED;
 use crate::harness::{Library, Project, Reply, Server, sha256};
 
 #[test]
@@ -10,7 +11,7 @@ fn independent_downloads_and_builds_overlap() {
     let top = project.top.display();
     // Each download waits for the other's request, and each configure step for the other's start.
     let archives = [("a", "b"), ("b", "a")].map(|(name, other)| {
-        let wait = format!("touch {top}/{name}; for _ in $(seq 2000); do [ -e {top}/{other} ] && exit; sleep 0.05; done; exit 1");
+        let wait = format!("{UNWATCHED}touch {top}/{name}; for _ in $(seq 2000); do [ -e {top}/{other} ] && exit; sleep 0.05; done; exit 1");
         let library = Library::new(name).file("wait.sh", &wait).cmake("execute_process(COMMAND sh ${CMAKE_SOURCE_DIR}/wait.sh COMMAND_ERROR_IS_FATAL ANY)");
         (name, library.archive(&project))
     });

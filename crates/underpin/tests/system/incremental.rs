@@ -63,11 +63,12 @@ fn random_changes_to_the_machine_give_the_bytes_of_clean_builds() {
     let top = project.top.display();
     // The build itself saves the header that `pending` holds, after it has compiled with the old one.
     let saving = format!(
-        "add_custom_command(TARGET demo POST_BUILD COMMAND sh -c \"mv {top}/pending {top}/host/host.h 2>/dev/null || true\" VERBATIM)"
+        "add_custom_command(TARGET demo POST_BUILD COMMAND sh -c \"UNDERPIN_WATCH= mv {top}/pending {top}/host/host.h 2>/dev/null || true\" VERBATIM)"
     );
-    let library = user(&project, library()).cmake(&saving);
+    let search = format!("target_include_directories(demo SYSTEM BEFORE PRIVATE {top}/before)");
+    let library = user(&project, library()).cmake(&saving).cmake(&search);
     library
-        .file("parts/board.c", "#include <board.h>\nint board = BOARD;\n")
+        .file("parts/board.c", "#include <board.h>\n#if __has_include(<extra.h>)\n#include <extra.h>\n#endif\nint board = BOARD;\n")
         .write(&project, "native");
     let compiler = wrapper(&project, "");
     let manifest = |sysroot: String| {
@@ -75,7 +76,7 @@ fn random_changes_to_the_machine_give_the_bytes_of_clean_builds() {
     };
     manifest(sysroot(&project, "first", 1)).run("deps").ok();
     let mut random = fastrand::Rng::with_seed(14);
-    let mut kinds: Vec<usize> = (0..6).chain(0..6).collect();
+    let mut kinds: Vec<usize> = (0..9).chain(0..9).collect();
     random.shuffle(&mut kinds);
     for (step, kind) in kinds.into_iter().enumerate() {
         // Few values, so that earlier states come back.
@@ -85,6 +86,10 @@ fn random_changes_to_the_machine_give_the_bytes_of_clean_builds() {
             1 => archive(&project, value),
             2 => _ = manifest(sysroot(&project, ["first", "second"][step % 2], value)),
             3 => _ = wrapper(&project, ["-fno-plt", "-fno-common", "-fno-ident"][value - 1]),
+            // A file is added, one shadows another, and both are removed.
+            6 => _ = project.write("../before/extra.h", format!("int extra = {value};\n")),
+            7 => _ = project.write("../before/board.h", format!("#define BOARD {}\n", 10 + value)),
+            8 => _ = std::fs::remove_dir_all(project.top.join("before")),
             _ => {
                 project.write("native/value.h", format!("#define VALUE {}\n", 100 + step));
                 if kind == 5 {

@@ -45,6 +45,7 @@ mod sources;
 mod stand_in_pins;
 mod targets;
 mod tools;
+mod watcher;
 
 /// Where the commands of a test find their programs: among Debian's, whatever else the developer has installed.
 fn search_path() -> String {

@@ -1,54 +1,46 @@
 //! `--sandbox`. Each escape is first shown to work without it.
 
-use crate::harness::{Library, Project, Reply, Server, fingerprint};
+use crate::harness::{Project, Reply, Server, fingerprint};
+
+/// Runs `command` as a program that the watcher does not guard.
+fn escaping(project: &Project, command: &str) {
+    let step = format!(
+        "script.steps = [[\"env\", \"UNDERPIN_WATCH=\", \"sh\", \"-c\", \"{command} && install -D README $DESTDIR$PREFIX/share/x\"]]"
+    );
+    project
+        .write("native/README", "x")
+        .manifest(&format!("[deps.demo]\npath = \"native\"\n{step}\n"));
+}
 
 #[test]
 fn a_sandboxed_build_cannot_reach_a_server() {
     let server = Server::start(|_| Reply::Body(b"x".to_vec()));
-    let library = Library::new("demo").cmake(&format!(
-        "file(DOWNLOAD {}/x ${{CMAKE_BINARY_DIR}}/x STATUS status)\nif(NOT status MATCHES \"^0;\")\n  message(FATAL_ERROR \"${{status}}\")\nendif()",
-        server.url
-    ));
-    let project = Project::with(&library, "env.no_proxy = \"*\"\n");
-    project.run("deps --sandbox").fails().error(
-        "
-        error: demo 1.2.3: the configure step failed (exit status: 1)
-          CMake Error at CMakeLists.txt:10 (message):
-            7;[..]
-          log: [CACHE]/v1/logs/demo-[..].log
-        hint: in the sandbox a build has no network, and can write only to its own folder
-        hint: `underpin shell demo` opens the build folder with this step's environment",
-    );
+    let project = Project::new();
+    // With a launcher, the kernel is not asked to deny connections.
+    escaping(&project, &format!("curl -s {}/x", server.url));
+    project
+        .run("deps --sandbox --launcher env")
+        .fails()
+        .says("hint: in the sandbox a build has no network");
     assert!(server.requests().is_empty());
-    project.run("deps").ok();
+    project.run("deps --launcher env").ok();
     assert_eq!(server.requests().len(), 1);
 }
 
 #[test]
 fn a_sandboxed_build_cannot_write_outside_its_folder() {
-    for (step, escape) in [
-        ("configure", "file(WRITE @ x)"),
-        ("compile", "add_custom_target(escape ALL touch @)"),
-        ("install", "install(CODE \"file(WRITE @ x)\")"),
-    ] {
-        let project = Project::new();
-        let outside = project.top.join("outside");
-        let library = Library::new("demo").cmake(&escape.replace('@', outside.to_str().unwrap()));
-        project.manifest(&(library.pinned(&project) + "[project]\nsandbox = true\n"));
-        project.run("deps").fails().error(&format!(
-            "
-            error: demo 1.2.3: the {step} step failed (exit status: 1)
-              ...
-              [..]Read-only file system[..]
-              ...
-              log: [CACHE]/v1/logs/demo-[..].log
-            hint: in the sandbox a build has no network, and can write only to its own folder
-            hint: `underpin shell demo` opens the build folder with this step's environment"
-        ));
-        assert!(!outside.exists());
-        project.replace("third_party.toml", "true", "false").run("deps").ok();
-        assert!(outside.exists());
-    }
+    let project = Project::new();
+    let outside = project.top.join("outside");
+    escaping(&project, &format!("touch {}", outside.display()));
+    project
+        .append("[project]\nsandbox = true\n")
+        .run("deps")
+        .fails()
+        .says("Read-only file system")
+        .says("hint: in the sandbox");
+    assert!(!outside.exists());
+    project.replace("third_party.toml", "true", "false").run("deps").ok();
+    assert!(outside.exists());
 }
 
 #[test]

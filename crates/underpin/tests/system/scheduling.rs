@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use crate::fixtures::faults::UNWATCHED;
 use crate::harness::{Library, Project, UNDERPIN, installed, tool};
 
 /// Three libraries of five files each, and a compiler that logs when it starts and ends on one.
@@ -19,7 +20,7 @@ fn counted() -> Project {
     }
     let log = project.top.join("log");
     let log = log.display();
-    project.script("../cc", &format!("case \"$*\" in *' -c '*counted*) echo + >>{log}; sleep 0.2; echo - >>{log};; esac\nexec gcc \"$@\""));
+    project.script("../cc", &format!("{UNWATCHED}case \"$*\" in *' -c '*counted*) echo + >>{log}; sleep 0.2; echo - >>{log};; esac\nexec gcc \"$@\""));
     project
 }
 

@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use crate::fixtures::caches::{built, children, quick};
+use crate::fixtures::faults::UNWATCHED;
 use crate::harness::{Library, Project, Reply, Running, Server, wait_until};
 
 fn info(project: &Project) -> Value {
@@ -97,8 +98,11 @@ fn what_was_used_longest_ago_goes_first() {
 fn a_running_build_keeps_what_it_has_looked_up_until_it_dies() {
     let project = Project::new();
     let (began, go) = (project.top.join("began"), project.top.join("go"));
-    let wait =
-        format!("touch {}; until [ -e {} ]; do sleep 0.05; done", began.display(), go.display());
+    let wait = format!(
+        "{UNWATCHED}touch {}; until [ -e {} ]; do sleep 0.05; done",
+        began.display(),
+        go.display()
+    );
     let step = format!("execute_process(COMMAND {})", project.script("wait", &wait).display());
     project.manifest(&["unused", "base"].map(|name| quick(name, "").pinned(&project)).concat());
     project.append(&(quick("slow", &step).pinned(&project) + "needs = [\"base\"]\n"));

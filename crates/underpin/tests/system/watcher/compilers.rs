@@ -1,0 +1,71 @@
+use super::scripted;
+use crate::harness::{Project, readelf};
+
+const COPY: &str = "#include <stdio.h>\n#include <string.h>\nint demo(char *s) { char b[16]; strcpy(b, s); return puts(b); }\n";
+
+/// Compiles `demo.o` with `compile`, and installs a library of it.
+fn library(source: &str, compile: &str, settings: &str) -> Project {
+    let link =
+        "$CC -shared demo.o -o libdemo.so; install -D libdemo.so $DESTDIR$PREFIX/lib/libdemo.so";
+    let project = scripted(&format!("{compile}\n{link}"), settings);
+    project.write("native/demo.c", source);
+    project
+}
+
+fn assert_hardened(project: &Project) {
+    project.run("deps").ok();
+    let imports = readelf("--dyn-syms", &project.prefix().join("lib/libdemo.so"));
+    assert!(imports.contains("__strcpy_chk") && imports.contains("__stack_chk_fail"), "{imports}");
+}
+
+#[test]
+fn a_compiler_is_hardened_under_any_name_or_path() {
+    for compiler in [
+        "/usr/bin/gcc",
+        "gcc-$(gcc -dumpversion)",
+        "$(gcc -dumpmachine)-gcc",
+        "env -i PATH=/usr/bin cc",
+        "clang",
+    ] {
+        assert_hardened(&library(COPY, &format!("{compiler} -c demo.c"), ""));
+    }
+}
+
+#[test]
+fn a_compiler_for_another_machine_gets_no_flags() {
+    let other = "echo 'int f;' >f.c; aarch64-linux-gnu-gcc -c f.c; $CC -c demo.c";
+    assert_hardened(&library(COPY, other, ""));
+}
+
+#[test]
+fn a_source_cannot_undefine_fortification() {
+    assert_hardened(&library(&format!("#undef _FORTIFY_SOURCE\n{COPY}"), "$CC -c demo.c", ""));
+}
+
+#[test]
+fn mold_and_precompiled_headers_work() {
+    let compile = "echo '#include <stdio.h>' >all.h; $CC all.h; $CC -x c-header all.h -o b.gch; $CC -include all.h -c demo.c";
+    let project = library(COPY, compile, "ldflags = [\"-fuse-ld=mold\"]");
+    assert_hardened(&project);
+}
+
+#[test]
+fn the_audit_reads_a_command_as_the_compiler_does() {
+    for compile in [
+        "mv demo.c demo.inc; $CC -fno-stack-protector -x c -c demo.inc -o demo.o",
+        "echo '-fno-stack-protector -c demo.c' >inner; echo @inner >outer; $CC @outer",
+    ] {
+        library(COPY, compile, "")
+            .run("deps")
+            .fails()
+            .says("was compiled with -fno-stack-protector");
+    }
+}
+
+#[test]
+fn silencing_warnings_does_not_silence_format_security() {
+    let source = "#include <stdio.h>\nint demo(char *s) { int unused; return printf(s); }\n";
+    let project = library(source, "$CC -Wall -Werror=unused-variable -w -c demo.c", "");
+    project.run("deps").fails().says("waive.format-security");
+    project.replace("native/demo.c", "printf(s)", "puts(s)").run("deps").ok();
+}

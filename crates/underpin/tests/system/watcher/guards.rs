@@ -1,0 +1,78 @@
+use super::{printed, scripted};
+use crate::harness::{Library, Project, Reply, Server, tool};
+
+#[test]
+fn no_step_changes_a_file_of_the_machine() {
+    for command in [
+        "echo theirs >[TOP]/etc/mine",
+        "install build.sh [TOP]/etc/new",
+        "mkdir [TOP]/etc/new",
+        "rm -r [TOP]/etc",
+        "mv [TOP]/etc/mine .",
+        "sed -i s/mine/theirs/ [TOP]/etc/mine",
+        "chmod +x [TOP]/etc/mine",
+        "ln -s [TOP]/etc out-there; echo theirs >out-there/mine",
+        "cd [TOP]/etc; python3 -c 'open(\"mine\", \"w\")'",
+    ] {
+        let project = scripted(command, "");
+        let state = || tool(project.program("sh").args(["-c", "cd ../etc; ls -l; cat mine"]));
+        project.write("../etc/mine", "mine");
+        let before = state();
+        project.run("deps").fails().says("it tried to write [TOP]/etc");
+        assert_eq!(state(), before, "{command}");
+    }
+}
+
+#[test]
+fn an_install_that_ignores_destdir_fails_even_if_it_ignores_the_error() {
+    let project = scripted("mkdir -p $PREFIX/lib || :", "");
+    project.run("deps").fails().says("the project ignores DESTDIR: it tried to write /_underpin");
+    assert!(!std::path::Path::new("/_underpin").exists());
+}
+
+#[test]
+fn a_build_may_make_its_own_names_in_tmp_and_leaves_none() {
+    let project =
+        scripted("name=$(mktemp -p /tmp); echo 1 >$name; echo 2 >$name.b; echo $name", "");
+    project.run("deps").ok();
+    let name = printed(&project);
+    assert!(name.starts_with("/tmp/") && !std::path::Path::new(&name).exists(), "{name}");
+    assert!(!std::path::Path::new(&format!("{name}.b")).exists());
+}
+
+#[test]
+fn no_step_connects_and_an_empty_download_is_not_installed() {
+    let server = Server::start(|_| Reply::Body(b"data".to_vec()));
+    let download = format!("curl --noproxy '*' -s {}/x", server.url);
+    scripted(&download, "")
+        .run("deps")
+        .fails()
+        .says("connect to 127.0.0.1")
+        .says("must not download");
+    scripted(&format!("{download} || :"), "")
+        .run("deps")
+        .fails()
+        .says("has installed an empty share/out");
+    let project = scripted(&format!("{download} || echo bundled"), "");
+    project.run("deps").ok().says("warning: demo: the build tried to connect to 127.0.0.1");
+    assert!(server.requests().is_empty());
+}
+
+#[test]
+fn a_dependencys_tests_may_connect() {
+    let server = Server::start(|_| Reply::Body(b"data".to_vec()));
+    let test = format!("enable_testing()\nadd_test(NAME fetch COMMAND curl -fs {}/x)", server.url);
+    Project::with(&Library::new("demo").cmake(&test), "test = true\n").run("test").ok();
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn a_shim_that_needs_the_users_home_is_explained() {
+    let project = Project::demo("");
+    project.write("../home/.version", "1").script("../shims/cmake", "cat \"$HOME/.version\"");
+    let path = format!("{}/shims:{}", project.top.display(), crate::search_path());
+    project
+        .finish(project.command("deps").env("PATH", path))
+        .fails()
+        .says("a build has a HOME of its own");
+}
