@@ -139,11 +139,13 @@ static int log_object(struct dl_phdr_info *object, size_t size, void *unused) {
     return 0;
 }
 
-/* The loader does not go through the hooks. What `dlopen` adds is there when the program ends. */
+/* The loader does not go through the hooks. What `dlopen` adds is there until `dlclose` or the end. */
 __attribute__((destructor)) static void log_objects(void) {
     if (is_active() && has_mode(WATCHED))
         dl_iterate_phdr(log_object, NULL);
 }
+
+HOOK(dlclose, -1, (log_objects(), true))
 
 __attribute__((constructor)) static void enter(void) {
     if (!is_active() || !has_mode(WATCHED))

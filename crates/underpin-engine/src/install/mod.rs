@@ -7,6 +7,7 @@ mod installer;
 mod kept;
 mod link_file;
 pub mod lock_file;
+mod observed;
 mod prebuilt;
 pub mod prefix;
 mod private;

@@ -10,6 +10,7 @@ use underpin_base::{
     Digests, Error, Flock, Name, Reporter, Result, Sha256, Target, files, listing,
 };
 
+use super::observed::Observed;
 use super::{foreign, link_file};
 use crate::manifest::Policy;
 use crate::plan::Unit;
@@ -49,6 +50,17 @@ pub struct Installed {
     pub(super) from_scratch: bool,
 }
 
+impl Receipt {
+    /// The text of its file, and what that leaves out.
+    fn to_text(&self) -> Result<(String, Observed)> {
+        let (mut receipt, mut observed) = (self.clone(), Observed::default());
+        for installed in receipt.deps.values_mut() {
+            observed.take_from(installed.key, &mut installed.output);
+        }
+        Ok((serde_json::to_string(&receipt).map_err(Error::new)? + "\n", observed))
+    }
+}
+
 impl Installed {
     fn of(unit: &Unit, artifact: &Artifact) -> Self {
         Self {
@@ -82,9 +94,15 @@ pub fn inputs_file(path: &Path) -> PathBuf {
     beside(path, "inputs")
 }
 
+/// What the builds in the prefix have read of their machine.
+pub fn reads_file(path: &Path) -> PathBuf {
+    beside(path, "reads")
+}
+
 /// The prefix, and the names beside it that belong to it.
-pub fn own_paths(path: &Path) -> [PathBuf; 5] {
+pub fn own_paths(path: &Path) -> [PathBuf; 6] {
     [
+        reads_file(path),
         path.to_owned(),
         inputs_file(path),
         beside(path, "lock"),
@@ -137,7 +155,7 @@ impl Prefix {
         }
         let bytes =
             files::read_limited(&path.join(RECEIPT), files::MAX_RECORD_BYTES).unwrap_or_default();
-        let receipt = serde_json::from_slice(&bytes)
+        let mut receipt = serde_json::from_slice(&bytes)
             .ok()
             .filter(|receipt: &Receipt| receipt.format == FORMAT);
         if receipt.is_none()
@@ -149,6 +167,10 @@ impl Prefix {
                 path.display()
             ))
             .hint("use a newer underpin, or remove that folder"));
+        }
+        let mut observed = Observed::read(&reads_file(path));
+        for installed in receipt.iter_mut().flat_map(|receipt| receipt.deps.values_mut()) {
+            observed.give_to(installed.key, &mut installed.output);
         }
         Ok(Self { path: path.to_owned(), receipt })
     }
@@ -213,7 +235,7 @@ impl Prefix {
             }
             removed.push(name);
         }
-        let text = serde_json::to_string(receipt).map_err(Error::new)? + "\n";
+        let (text, _) = receipt.to_text()?;
         files::replace(&self.path.join(RECEIPT), text.as_bytes())?;
         Ok(removed)
     }
@@ -288,10 +310,8 @@ impl Prefix {
                 files::set_mode(&new.join(path), false)
             };
             fs_err::create_dir_all(new.join(link_file::FOLDER))?;
-            write_text(
-                RECEIPT.as_ref(),
-                &(serde_json::to_string(&receipt).map_err(Error::new)? + "\n"),
-            )?;
+            let (text, observed) = receipt.to_text()?;
+            write_text(RECEIPT.as_ref(), &text)?;
 
             for (index, entry @ (path, text)) in link_files.iter().enumerate() {
                 write_text(path, text)?;
@@ -319,7 +339,9 @@ impl Prefix {
                     place.display()
                 ));
             }
-            Ok(files::swap_in(&new, &self.path)?)
+            files::swap_in(&new, &self.path)?;
+            files::try_write_json(&reads_file(&self.path), &observed);
+            Ok(())
         };
         write().inspect_err(|_| _ = files::remove(&new))?;
         Ok(true)

@@ -42,6 +42,10 @@ impl Reads {
             .map(|(answer, name)| (name, answer))
     }
 
+    pub fn without_host_files(&self) -> Self {
+        Self { host_files: Arc::default(), ..self.clone() }
+    }
+
     pub fn text(&self) -> &str {
         &self.host_files
     }

@@ -50,6 +50,7 @@ pub(crate) fn everything(workspace: &Workspace<'_>) -> Result<()> {
     packages(workspace)?;
     for made in [
         prefix::inputs_file(&workspace.prefix),
+        prefix::reads_file(&workspace.prefix),
         own.join("timings.json"),
         own.join("coverage"),
         workspace.cargo.target_dir.join(crate::cargo::SCRIPTS),

@@ -80,8 +80,9 @@ fn a_git_clone_in_a_build_fails_at_once() {
     );
     project.run("deps").fails().error(
         "
-        error: demo: the script step failed (exit status: 128)
+        error: demo: the script step failed (exit status: 1)
           ...
+          it tried to connect to 127.0.0.1
           log: [CACHE]/v1/logs/demo-[..].log
         hint: builds must not download: add what it wanted as a dependency, with `url` and `sha256`, and list that in `needs`; or turn the feature off in `script.steps`
         hint: `underpin shell demo` opens the build folder with this step's environment",

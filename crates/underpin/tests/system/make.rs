@@ -142,6 +142,9 @@ fn code_that_goes_through_assembly_or_around_the_wrapper_is_noticed() {
     };
     linking("$(CC) -S", "demo.s").fails().says("demo.c was compiled with -fno-stack-protector");
     linking("/usr/bin/gcc -c", "demo.o")
+        .fails()
+        .says("demo.c was compiled with -fno-stack-protector");
+    linking("UNDERPIN_WATCH=c env /usr/bin/gcc -c", "demo.o")
         .ok()
         .says("the audit cannot tell whether the code is hardened");
 }

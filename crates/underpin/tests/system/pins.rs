@@ -31,7 +31,10 @@ fn a_pinned_build_sees_nothing_of_the_host_and_a_warm_cache_needs_no_compiler() 
     let mut deps = project.command("deps --offline");
     project.finish(deps.env("CC", "/bin/false")).ok().says("warning: CC is ignored");
     assert_eq!(project.evaluate("demo", "demo_value()"), "14");
-    project.run("deps --offline --toolchain host --prefix other").fails().says("found 1 ");
+    project
+        .run("deps --offline --toolchain host --prefix other")
+        .ok()
+        .says("hidden on the host: zlib.h");
     project.run("repro --offline").ok();
 
     let built = fingerprint(&project.prefix());

@@ -1,6 +1,6 @@
 //! `--sandbox`. Each escape is first shown to work without it.
 
-use crate::harness::{Project, Reply, Server, fingerprint};
+use crate::harness::{Library, Project, Reply, Server, fingerprint};
 
 /// Runs `command` as a program that the watcher does not guard.
 fn escaping(project: &Project, command: &str) {
@@ -16,14 +16,12 @@ fn escaping(project: &Project, command: &str) {
 fn a_sandboxed_build_cannot_reach_a_server() {
     let server = Server::start(|_| Reply::Body(b"x".to_vec()));
     let project = Project::new();
-    // With a launcher, the kernel is not asked to deny connections.
-    escaping(&project, &format!("curl -s {}/x", server.url));
-    project
-        .run("deps --sandbox --launcher env")
-        .fails()
-        .says("hint: in the sandbox a build has no network");
+    // Outside the sandbox, a dependency's tests may connect.
+    let test = format!("enable_testing()\nadd_test(NAME fetch COMMAND curl -fs {}/x)", server.url);
+    project.manifest(&(Library::new("demo").cmake(&test).pinned(&project) + "test = true\n"));
+    project.run("test --sandbox").fails().says("hint: in the sandbox a build has no network");
     assert!(server.requests().is_empty());
-    project.run("deps --launcher env").ok();
+    project.run("test").ok();
     assert_eq!(server.requests().len(), 1);
 }
 

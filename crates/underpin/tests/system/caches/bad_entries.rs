@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::servers::Nginx;
-use crate::fixtures::caches::{built, children, forget, quick};
+use crate::fixtures::caches::{built, entries, forget, quick};
 use crate::harness::{Project, fingerprint, sha256, tool};
 
 /// A project whose one entry is on the server.
@@ -27,7 +27,7 @@ impl Pushed {
     }
 
     fn pointer(&self) -> (PathBuf, Value) {
-        let path = children(&self.nginx.path("ac")).remove(0);
+        let path = entries(&self.nginx.path("ac")).remove(0);
         let value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
         (path, value)
     }

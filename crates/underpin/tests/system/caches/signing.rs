@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::servers::Nginx;
-use crate::fixtures::caches::{built, children, forget, keygen, quick};
+use crate::fixtures::caches::{built, entries, forget, keygen, quick};
 use crate::harness::Project;
 
 #[test]
@@ -28,7 +28,7 @@ fn a_reader_takes_only_what_a_trusted_key_signed_for_that_key() {
     project.write("third_party.local.toml", format!("trusted-keys = \"{ci}\""));
     assert!(!built(&project, &format!("{remote} --trusted-key {other}")));
 
-    let signed = children(&nginx.path("ac")).remove(0);
+    let signed = entries(&nginx.path("ac")).remove(0);
     project.append("cflags = [\"-DOTHER\"]\n");
     let plan = project.run("explain --json").ok().json();
     let key = plan["deps"][0]["key"].as_str().unwrap();

@@ -1,7 +1,7 @@
 //! Sharing builds and sources through nginx.
 
 use super::servers::Nginx;
-use crate::fixtures::caches::{built, children, forget, quick};
+use crate::fixtures::caches::{built, children, entries, forget, quick};
 use crate::harness::{Library, Project, Reply, Server, fingerprint, sha256};
 
 #[test]
@@ -15,7 +15,7 @@ fn another_machine_restores_the_same_bytes_without_the_source() {
 
     // What is already built is pushed too, once.
     assert_eq!(first.deps(&format!("{remote} --push")).0, "fresh");
-    assert_eq!(nginx.requests().matches("PUT").count(), 6);
+    assert_eq!(nginx.requests().matches("PUT").count(), 8);
     first.deps(&format!("{remote} --push"));
     assert!(!nginx.requests().contains("PUT"));
     for blob in children(&nginx.path("cas")) {
@@ -83,7 +83,7 @@ fn an_incremental_build_is_built_again_before_it_is_pushed() {
     project.run(&push).ok().says("the cached build was incremental").says("configure");
     project.write("fix.patch", Library::patch("1", "4"));
     project.run(&push).ok().never_says("recompile");
-    assert_eq!(children(&nginx.path("ac")).len(), 2);
+    assert_eq!(entries(&nginx.path("ac")).len(), 2);
 }
 
 #[test]

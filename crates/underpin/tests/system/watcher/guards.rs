@@ -1,5 +1,5 @@
 use super::{printed, scripted};
-use crate::harness::{Library, Project, Reply, Server, tool};
+use crate::harness::{Project, Reply, Server, tool};
 
 #[test]
 fn no_step_changes_a_file_of_the_machine() {
@@ -56,14 +56,6 @@ fn no_step_connects_and_an_empty_download_is_not_installed() {
     let project = scripted(&format!("{download} || echo bundled"), "");
     project.run("deps").ok().says("warning: demo: the build tried to connect to 127.0.0.1");
     assert!(server.requests().is_empty());
-}
-
-#[test]
-fn a_dependencys_tests_may_connect() {
-    let server = Server::start(|_| Reply::Body(b"data".to_vec()));
-    let test = format!("enable_testing()\nadd_test(NAME fetch COMMAND curl -fs {}/x)", server.url);
-    Project::with(&Library::new("demo").cmake(&test), "test = true\n").run("test").ok();
-    assert_eq!(server.requests().len(), 1);
 }
 
 #[test]

@@ -42,6 +42,19 @@ fn a_result_lasts_as_long_as_each_answer_that_the_build_got() {
 }
 
 #[test]
+fn the_record_lies_beside_the_prefix_which_is_not_current_without_it() {
+    let project = scripted("cat [TOP]/value", "");
+    project.write("../value", "1").run("deps").ok();
+    assert!(!project.read(project.prefix().join(".underpin/receipt.json")).contains("/value"));
+    let record = format!("target/third_party/.{}.underpin-reads", crate::harness::triple());
+    std::fs::remove_file(project.path(&record)).unwrap();
+    assert_eq!(project.deps("").0, "restored");
+    assert_eq!(project.deps("").0, "fresh");
+    project.write(record, "{").write("../value", "2").run("deps").ok();
+    assert_eq!(printed(&project), "2");
+}
+
+#[test]
 fn a_static_program_is_named_and_known_by_its_hash() {
     let project = scripted("[TOP]/tool", "");
     for value in ["1", "2"] {
@@ -117,7 +130,7 @@ fn strace_sees_no_file_that_the_record_lacks_for_a_real_library_of_each_builder(
         project.finish(strace.arg(&manifest)).ok();
         let entry: serde_json::Value =
             serde_json::from_str(&project.read(project.store()[0].join("entry.json"))).unwrap();
-        let lines = entry["output"]["reads"]["host-files"].as_str().unwrap().lines();
+        let lines = entry[1]["output"]["reads"]["host-files"].as_str().unwrap().lines();
         let hashed =
             lines.filter_map(|line| line.split_once("  ")).filter(|(answer, _)| answer.len() == 64);
         let real = |(_, file): (&str, &str)| {

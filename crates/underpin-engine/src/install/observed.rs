@@ -1,0 +1,49 @@
+//! What the watcher has seen of the builds in a prefix. It lies beside the prefix, which is the same on every machine.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use underpin_base::{Sha256, files};
+
+use crate::store::{Output, Reads};
+
+#[derive(Serialize, Deserialize)]
+struct Seen {
+    reads: Reads,
+    hidden: Vec<String>,
+    unwatched: Vec<String>,
+}
+
+/// For each result, by its key and its files.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Observed(BTreeMap<String, Seen>);
+
+fn result(key: Sha256, output: &Output) -> String {
+    format!("{key} {}", output.digest())
+}
+
+impl Observed {
+    pub(super) fn read(file: &Path) -> Self {
+        files::read_json(file).unwrap_or_default()
+    }
+
+    /// Moves out of `output` all that tells of a machine.
+    pub(super) fn take_from(&mut self, key: Sha256, output: &mut Output) {
+        let Some(reads) = output.reads.take() else { return };
+        output.reads = Some(reads.without_host_files());
+        let (hidden, unwatched) =
+            (std::mem::take(&mut output.hidden), std::mem::take(&mut output.unwatched));
+        self.0.insert(result(key, output), Seen { reads, hidden, unwatched });
+    }
+
+    /// Puts it back. An output that is left without a record is never taken for current.
+    pub(super) fn give_to(&mut self, key: Sha256, output: &mut Output) {
+        match self.0.remove(&result(key, output)) {
+            Some(Seen { reads, hidden, unwatched }) => {
+                (output.reads, output.hidden, output.unwatched) = (Some(reads), hidden, unwatched);
+            }
+            None => output.reads = None,
+        }
+    }
+}
