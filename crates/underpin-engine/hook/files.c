@@ -17,7 +17,7 @@ static bool observe(enum event event, char path[PATH_MAX]) {
     }
     /* The build's own files matter only when they are read: they may be sources, or links that lead out. */
     bool is_own = is_below(path, literal(WORK)) && !is_below(path, literal(NEEDS));
-    if (is_own && (event == TESTED || event == LISTED) && !strstr(path, "/.."))
+    if (is_own && (event == TESTED || event == LISTED || event == LINK_READ) && !strstr(path, "/.."))
         return false;
     if (event == READ && has_mode(FOLLOWING) && is_own)
         event = FOLLOWED;
@@ -68,6 +68,8 @@ static bool is_writable(enum change change, char path[PATH_MAX]) {
     if (is_there ? change == NEW_NAME : change == OLD_NAME)
         return true;
     if (!is_there) {
+        if (change == THROUGH_LINK)
+            follow(path);
         tidy(path);
         char *name = strrchr(path, '/');
         *name = 0;
@@ -100,6 +102,26 @@ static bool may_open(int at, word path, int flags) {
     if (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC))
         return may_change(THROUGH_LINK, at, path);
     return may_see(flags & (O_PATH | O_DIRECTORY) ? TESTED : READ, at, (char *)path);
+}
+
+/* Through a hard link, a build could change the host's file. Programs know this error, and copy instead. */
+static bool may_link(int at, word path, int flags) {
+    char full[PATH_MAX], real[PATH_MAX];
+    if (!is_active() || !has_mode(WATCHED) || !absolute(at, (char *)path, full))
+        return true;
+    if (!real_path(full, flags & AT_SYMLINK_FOLLOW ? 0 : O_NOFOLLOW, real))
+        return true;
+    if (applies(WRITABLE, real) || owns_temporary(real, false))
+        return may_see(READ, at, (char *)path);
+    errno = EXDEV;
+    return false;
+}
+
+/* A test of the build's own link is not logged, so its target is, when the link is made. */
+static bool may_point(word target, int at, word path) {
+    if (target && *(char *)target == '/')
+        may_see(TESTED, AT_FDCWD, (char *)target);
+    return may_change(NEW_NAME, at, path);
 }
 
 static bool may_stream(word path, word mode) {
@@ -135,6 +157,15 @@ HOOK(euidaccess, -1, TESTS(HERE, a))
 HOOK(faccessat, -1, TESTS(a, b))
 HOOK(chdir, -1, TESTS(HERE, a))
 
+/* jemalloc reads a link while it starts, when `dlsym` must not be called yet. */
+EXPORT(readlinkat, int at, char *path, char *text, size_t size) {
+    return may_see(LINK_READ, at, path) ? syscall(SYS_readlinkat, at, path, text, size) : -1;
+}
+
+EXPORT(readlink, char *path, char *text, size_t size) {
+    return may_see(LINK_READ, HERE, path) ? syscall(SYS_readlinkat, HERE, path, text, size) : -1;
+}
+
 HOOK(opendir, 0, LISTS(HERE, a))
 HOOK(fdopendir, 0, LISTS(a, "."))
 BOTH(scandir, -1, LISTS(HERE, a))
@@ -145,10 +176,10 @@ HOOK(mkdir, -1, may_change(NEW_NAME, HERE, a))
 HOOK(mkdirat, -1, may_change(NEW_NAME, a, b))
 HOOK(mkfifo, -1, may_change(NEW_NAME, HERE, a))
 HOOK(mknod, -1, may_change(NEW_NAME, HERE, a))
-HOOK(symlink, -1, may_change(NEW_NAME, HERE, b))
-HOOK(symlinkat, -1, may_change(NEW_NAME, b, c))
-HOOK(link, -1, may_open(HERE, a, O_RDONLY) && may_change(NEW_NAME, HERE, b))
-HOOK(linkat, -1, may_open(a, b, O_RDONLY) && may_change(NEW_NAME, c, d))
+HOOK(symlink, -1, may_point(a, HERE, b))
+HOOK(symlinkat, -1, may_point(a, b, c))
+HOOK(link, -1, may_link(HERE, a, 0) && may_change(NEW_NAME, HERE, b))
+HOOK(linkat, -1, may_link(a, b, e) && may_change(NEW_NAME, c, d))
 HOOK(unlink, -1, may_change(OLD_NAME, HERE, a))
 HOOK(unlinkat, -1, may_change(OLD_NAME, a, b))
 HOOK(remove, -1, may_change(OLD_NAME, HERE, a))
@@ -188,16 +219,10 @@ TEMPORARY(mkostemp, -1)
 TEMPORARY(mkostemp64, -1)
 
 static bool is_listed(DIR *listing, const char *name) {
-    static const char *const endings[] = {".h", ".hpp", ".pc", ".so", ".a", ".la"};
-    enum { FIRST_LIBRARY = 3 };
-    const char *ending = strrchr(name, '.');
-    if (!ending || !is_active())
-        return true;
     char path[PATH_MAX];
     int saved = errno;
-    bool hides = false;
-    for (size_t i = 0; i < (asks_after_listing ? FIRST_LIBRARY : sizeof endings / sizeof *endings); i++)
-        hides |= !strcmp(ending, endings[i]) && absolute(dirfd(listing), name, path) && is_hidden(path);
+    bool hides = is_active() && *name != '.' && absolute(dirfd(listing), name, path) &&
+                 (!asks_after_listing || applies(HIDDEN_HEADER, path)) && is_hidden(path);
     errno = saved;
     return !hides;
 }

@@ -49,6 +49,7 @@ enum event {
     FOLLOWED = 'f',
     TESTED = 't',
     LISTED = 'l',
+    LINK_READ = 'k',
     MISSED = 'm',
     LOADED = 'd',
     STARTED = 'x',
@@ -74,6 +75,7 @@ bool is_below(const char *path, const char *top);
 bool exists(const char *path, int flags);
 bool absolute(int at, const char *path, char full[PATH_MAX]);
 bool real_path(const char *path, int flags, char real[PATH_MAX]);
+void follow(char path[PATH_MAX]);
 void tidy(char path[PATH_MAX]);
 
 /* files.c */

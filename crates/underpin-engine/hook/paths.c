@@ -50,6 +50,20 @@ bool real_path(const char *path, int flags, char real[PATH_MAX]) {
     return is_known;
 }
 
+/* Replaces a link with the path that it leads to, which need not exist. */
+void follow(char path[PATH_MAX]) {
+    enum { MOST_LINKS = 40 };
+    char target[PATH_MAX];
+    for (int i = 0; i < MOST_LINKS; i++) {
+        long length = syscall(SYS_readlinkat, AT_FDCWD, path, target, PATH_MAX - 1);
+        if (length <= 0)
+            return;
+        target[length] = 0;
+        *(*target == '/' ? path : strrchr(path, '/') + 1) = 0;
+        append(path, target);
+    }
+}
+
 /* Removes `.`, `..` and needless slashes. Only the kernel knows where `..` leads after a link. */
 void tidy(char path[PATH_MAX]) {
     char real[PATH_MAX], *rest = NULL, *out = path;

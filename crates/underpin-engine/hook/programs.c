@@ -89,6 +89,7 @@ static word by_name(struct start start, const char *name, char *const *words, ch
     if (strchr(name, '/'))
         return by_path(start, name, words, variables);
     const char *place = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin", *end;
+    int error = ENOENT;
     do {
         char path[PATH_MAX];
         end = strchrnul(place, ':');
@@ -97,11 +98,12 @@ static word by_name(struct start start, const char *name, char *const *words, ch
         path[length] = 0;
         if (append(path, length ? "/" : "./") && append(path, name) && is_program(path))
             return by_path(start, path, words, variables);
-        may_see(TESTED, AT_FDCWD, path);
+        if (may_see(TESTED, AT_FDCWD, path) && exists(path, 0))
+            error = EACCES;
         place = end + 1;
     } while (*end);
-    errno = ENOENT;
-    return start.how == SPAWN ? ENOENT : -1;
+    errno = error;
+    return start.how == SPAWN ? error : -1;
 }
 
 static const struct start plain = {.how = EXEC}, or_shell = {.how = EXEC_OR_SHELL};

@@ -43,7 +43,18 @@ struct Advice {
 }
 
 /// The most specific comes first.
-const ADVICE: [Advice; 9] = [
+const ADVICE: [Advice; 10] = [
+    Advice {
+        signs: &[
+            "No version is set",
+            ".tool-versions",
+            "not a valid shim",
+            "no default is configured",
+        ],
+        hint: "a build has a HOME of its own, where a version manager finds no settings: put the real \
+            program on PATH, before its shim",
+        followed: None,
+    },
     Advice {
         signs: &["error while loading shared libraries"],
         hint: "for a program that the build runs, set `env.LD_LIBRARY_PATH = \"{deps.NAME.root}/lib\"`",

@@ -105,6 +105,14 @@ impl Runner<'_> {
                 .variables
                 .insert("LD_LIBRARY_PATH".into(), pins.sanitizer_runtimes().display().to_string());
         }
+        // rustup's programs would look for their toolchains in the build's own HOME.
+        let rustup = self
+            .host
+            .path("RUSTUP_HOME")
+            .or(self.host.path("HOME").map(|home| home.join(".rustup")));
+        if let Some(folder) = rustup.filter(|folder| folder.is_dir()) {
+            tools.variables.insert("RUSTUP_HOME".into(), folder.display().to_string());
+        }
         let emulator = match goal {
             Goal::Test(Some(_)) => unit.toolchain.emulator(self.host)?,
             _ => Vec::new(),

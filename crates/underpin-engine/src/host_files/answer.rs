@@ -10,6 +10,8 @@ pub enum Answer {
     Absent,
     /// The build has seen no more than that.
     Present,
+    /// The hash of a link's text.
+    Link(Sha256),
     /// The hash of a folder's names.
     Names(Sha256),
     Content(Sha256),
@@ -20,6 +22,7 @@ impl fmt::Display for Answer {
         match self {
             Self::Absent => f.write_str("absent"),
             Self::Present => f.write_str("present"),
+            Self::Link(hash) => write!(f, "link:{hash}"),
             Self::Names(hash) => write!(f, "names:{hash}"),
             Self::Content(hash) => hash.fmt(f),
         }
@@ -28,11 +31,20 @@ impl fmt::Display for Answer {
 
 impl Answer {
     pub fn parse(text: &str) -> Option<Self> {
-        match (text, text.strip_prefix("names:")) {
-            ("absent", _) => Some(Self::Absent),
-            ("present", _) => Some(Self::Present),
-            (_, Some(hash)) => hash.parse().ok().map(Self::Names),
-            (hash, None) => hash.parse().ok().map(Self::Content),
+        match text.split_once(':') {
+            None if text == "absent" => Some(Self::Absent),
+            None if text == "present" => Some(Self::Present),
+            None => text.parse().ok().map(Self::Content),
+            Some(("link", hash)) => hash.parse().ok().map(Self::Link),
+            Some(("names", hash)) => hash.parse().ok().map(Self::Names),
+            Some(_) => None,
+        }
+    }
+
+    pub(super) fn link(path: &Path) -> Self {
+        match std::fs::read_link(path) {
+            Ok(text) => Self::Link(Sha256::of(text.as_os_str().as_encoded_bytes())),
+            Err(_) => Self::presence(path),
         }
     }
 
@@ -60,6 +72,7 @@ impl Answer {
     pub(super) fn again(self, path: &Path, digests: &Digests) -> Self {
         match self {
             Self::Absent | Self::Present => Self::presence(path),
+            Self::Link(_) => Self::link(path),
             Self::Names(_) => Self::names(path),
             Self::Content(_) => Self::content(path, digests),
         }

@@ -110,6 +110,9 @@ impl HostFiles<'_> {
                     _ => format!("{shown} changed"),
                 });
             }
+            if let Answer::Link(_) = then {
+                witnesses.extend(path.as_deref().and_then(Path::parent).map(Path::to_owned));
+            }
             witnesses.extend(path.as_deref().map(|path| witness(path).to_owned()));
         }
         Ok(witnesses)

@@ -106,12 +106,18 @@ impl<'a> HostFiles<'a> {
         Some(name).filter(|name| !name.contains(char::is_control))
     }
 
+    /// The program of that name, or else any such file in a folder of `PATH`.
+    pub(super) fn on_path(&self, name: &str) -> Option<PathBuf> {
+        let mut files = self.host.search_path().map(|folder| folder.join(name));
+        self.host.find(name).or_else(|| files.find(|file| file.exists()))
+    }
+
     pub(super) fn locate(&self, name: &str, roots: &[(String, PathBuf)]) -> Option<PathBuf> {
         if name.starts_with('/') {
             return Some(name.into());
         }
         if let Some(program) = name.strip_prefix(PROGRAM) {
-            return self.host.find(program);
+            return self.on_path(program);
         }
         let (root, rest) = name.split_once('/')?;
         roots.iter().find(|(known, _)| known == root).map(|(_, folder)| folder.join(rest))

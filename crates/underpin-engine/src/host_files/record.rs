@@ -95,7 +95,7 @@ impl HostFiles<'_> {
                 // A search for a program has this answer as a whole, whichever folders it has tried.
                 Event::Missed if is_on_path => {
                     let name = files::name_of(&path);
-                    let answer = self.host.find(&name).map_or(Answer::Absent, |_| Answer::Present);
+                    let answer = self.on_path(&name).map_or(Answer::Absent, |_| Answer::Present);
                     recorded.add(format!("{PROGRAM}{name}"), answer);
                     continue;
                 }
@@ -115,6 +115,7 @@ impl HostFiles<'_> {
                 Event::Listed => Answer::names(&path),
                 _ if ways.contains(path.as_path()) => continue,
                 Event::Tested => Answer::Present,
+                Event::LinkRead => Answer::link(&path),
                 Event::Read | Event::Followed | Event::Loaded | Event::Started => {
                     Answer::content(&path, self.digests)
                 }

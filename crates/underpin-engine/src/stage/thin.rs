@@ -26,7 +26,7 @@ pub(super) fn make_whole(tree: &Path, work: &Work, toolchain: &Toolchain) -> Res
         })?;
         fs_err::write(&file, elf::ARCHIVE_MAGIC)?;
         let ar = |operation: &str| {
-            let mut command = toolchain.programs.command(&toolchain.archiver());
+            let mut command = toolchain.programs.command(toolchain.archiver());
             command.arg(operation).arg(&file);
             command
         };

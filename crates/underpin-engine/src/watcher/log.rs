@@ -16,6 +16,8 @@ pub enum Event {
     /// Only found to be there.
     Tested,
     Listed,
+    /// Read as a link, which it need not be.
+    LinkRead,
     Missed,
     /// A program or a shared library in memory.
     Loaded,
@@ -37,6 +39,7 @@ impl Event {
             b'f' => Self::Followed,
             b't' => Self::Tested,
             b'l' => Self::Listed,
+            b'k' => Self::LinkRead,
             b'm' => Self::Missed,
             b'd' => Self::Loaded,
             b'x' => Self::Started,

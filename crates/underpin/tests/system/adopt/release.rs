@@ -6,7 +6,7 @@ use std::process::Command;
 
 use super::install::{clone, write_test};
 use super::{kept, online};
-use crate::fixtures::pins::{in_debian, pin, with_old_rust};
+use crate::fixtures::pins::{in_debian, pin};
 use crate::harness::{
     Library, Project, Reply, Server, UNDERPIN, readelf, repository, sha256, tool, triple,
 };

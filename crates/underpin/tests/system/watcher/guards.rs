@@ -12,6 +12,8 @@ fn no_step_changes_a_file_of_the_machine() {
         "sed -i s/mine/theirs/ [TOP]/etc/mine",
         "chmod +x [TOP]/etc/mine",
         "ln -s [TOP]/etc out-there; echo theirs >out-there/mine",
+        "ln -s [TOP]/etc/new dangling; echo theirs >dangling",
+        "ln [TOP]/etc/mine hard && echo theirs >>hard; touch [TOP]/etc/new",
         "cd [TOP]/etc; python3 -c 'open(\"mine\", \"w\")'",
     ] {
         let project = scripted(command, "");

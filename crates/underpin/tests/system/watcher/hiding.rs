@@ -8,6 +8,7 @@ for library in z ibverbs m gomp; do
     if echo 'int main(){}' | $CC -xc - -l$library -o probe 2>/dev/null; then echo $library; fi
 done
 if pkg-config --exists zlib; then echo zlib.pc; fi
+find /usr/include >/dev/null
 ls /usr/include | grep -x zconf.h || :";
 
 #[test]

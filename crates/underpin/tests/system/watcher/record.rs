@@ -42,6 +42,23 @@ fn a_result_lasts_as_long_as_each_answer_that_the_build_got() {
 }
 
 #[test]
+fn links_count_in_both_directions_and_so_does_any_file_on_path() {
+    let script = "readlink [TOP]/current; ln -s [TOP]/later link; cat link 2>/dev/null || :; test -f [TOP]/bin/conf && echo conf; :";
+    let project = scripted(script, "");
+    let path = format!("{}/bin:{}", project.top.display(), crate::search_path());
+    for (change, output) in [
+        ("mkdir bin v1 v2; ln -s v1 current", "v1"),
+        ("ln -sfn v2 current", "v2"),
+        ("echo later >later", "v2 later"),
+        ("touch bin/conf", "v2 later conf"),
+    ] {
+        tool(project.program("sh").args(["-c", change]).current_dir(&project.top));
+        project.finish(project.command("deps").env("PATH", &path)).ok();
+        assert_eq!(printed(&project).replace('\n', " "), output);
+    }
+}
+
+#[test]
 fn the_record_lies_beside_the_prefix_which_is_not_current_without_it() {
     let project = scripted("cat [TOP]/value", "");
     project.write("../value", "1").run("deps").ok();
