@@ -87,7 +87,9 @@ impl HostFiles<'_> {
             BTreeSet::from_iter(self.host.search_path().map(|folder| witness(&folder).to_owned()));
         for (name, text) in reads.host_files() {
             let Some(then) = Answer::parse(text) else {
-                return Err("the cached build has a damaged record of what it read".to_owned());
+                return Err(
+                    "the record of what the last build read is missing or damaged".to_owned()
+                );
             };
             if name == COMPILER {
                 if toolchain.behind_wrapper().map(Answer::Content) == Some(then) {

@@ -37,13 +37,10 @@ impl Observed {
         self.0.insert(result(key, output), Seen { reads, hidden, unwatched });
     }
 
-    /// Puts it back. An output that is left without a record is never taken for current.
+    /// Puts it back, if it is here.
     pub(super) fn give_to(&mut self, key: Sha256, output: &mut Output) {
-        match self.0.remove(&result(key, output)) {
-            Some(Seen { reads, hidden, unwatched }) => {
-                (output.reads, output.hidden, output.unwatched) = (Some(reads), hidden, unwatched);
-            }
-            None => output.reads = None,
+        if let Some(Seen { reads, hidden, unwatched }) = self.0.remove(&result(key, output)) {
+            (output.reads, output.hidden, output.unwatched) = (Some(reads), hidden, unwatched);
         }
     }
 }

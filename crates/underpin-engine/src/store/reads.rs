@@ -42,8 +42,9 @@ impl Reads {
             .map(|(answer, name)| (name, answer))
     }
 
+    /// In their place is an answer that no machine gives, so that the result is not taken for current.
     pub fn without_host_files(&self) -> Self {
-        Self { host_files: Arc::default(), ..self.clone() }
+        Self { host_files: "unknown  <host files>\n".into(), ..self.clone() }
     }
 
     pub fn text(&self) -> &str {

@@ -15,7 +15,11 @@ fn every_key() -> Project {
 
 /// Each line of the file `expected/NAME` must be a version or an input of a dependency.
 pub fn assert_explained_as(project: &Project, flags: &str, name: &str) {
-    let output = project.run(&format!("explain --json {flags}")).ok().json();
+    // Nothing is built, and the quick suite has no make.
+    project.script("../bin/make", "echo GNU Make 4.3");
+    let path = format!("{}:{}/bin", crate::search_path(), project.top.display());
+    let mut explain = project.command(&format!("explain --json {flags}"));
+    let output = project.finish(explain.env("PATH", path)).ok().json();
     let mut lines = Vec::new();
     for dep in output["deps"].as_array().unwrap() {
         let name = dep["name"].as_str().unwrap();

@@ -18,7 +18,7 @@ fn the_keys_of_schema_2_and_a_toolchain_lock_mean_what_they_meant() {
 #[test]
 fn a_prefix_is_built_again_for_its_recipe_alone() {
     let project = released::project(&["checkout", "prefix-with-reads"]);
-    project.run("deps words").ok().says("recipe changed: 1 -> ").never_says("removed");
+    project.run("deps words").ok().says("recipe changed: 1 -> ").never_says("from the prefix");
     assert_eq!(Release::new().with("prefix-with-reads").project.deps("words").0, "fresh");
 }
 

@@ -19,7 +19,10 @@ fn a_prefix_is_audited_and_built_again() {
     assert_eq!(checks["bind-now"]["detail"], "its plugins resolve symbols lazily");
     assert_eq!(checks["fortify"]["verdict"], "pass");
 
-    assert_eq!(statuses(&project.run("deps --json").ok().never_says("removed").json()), BUILT);
+    assert_eq!(
+        statuses(&project.run("deps --json").ok().never_says("from the prefix").json()),
+        BUILT
+    );
     assert_eq!(project.evaluate("demo", "demo_value()"), "3");
 }
 
