@@ -60,7 +60,8 @@ fn a_kill_at_any_file_operation_leaves_a_whole_prefix_and_the_next_run_succeeds(
         assert_eq!(project.evaluate("demo", "demo_value()"), value.to_string(), "{inject}");
     }
     assert!(killed >= 12, "only {killed} runs were killed");
-    assert_eq!(fs::read_dir(project.path("target/third_party")).unwrap().count(), 1);
+    // The prefix, and the record of what its builds have read.
+    assert_eq!(fs::read_dir(project.path("target/third_party")).unwrap().count(), 2);
 }
 
 #[test]
