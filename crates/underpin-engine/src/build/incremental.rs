@@ -107,21 +107,21 @@ impl Reusable {
         files::try_write_json(&work.state_file(), self);
     }
 
-    /// Brings the old source up to the tree `next`. `None` means that the build must start clean.
+    /// Brings the old source up to the tree `next`. Returns whether the build tree can be reused.
     pub(super) fn update(
-        self,
+        &self,
         work: &Work,
         next: &Path,
         settings: Sha256,
         reuse_unchanged: bool,
-    ) -> Result<Option<Self>> {
+    ) -> Result<bool> {
         let source = work.source();
         if self.settings != settings || !source.is_dir() || !work.build().is_dir() {
-            return Ok(None);
+            return Ok(false);
         }
         let listing = files::list(&source, |_| false)?;
         if listing != files::list(next, |_| false)? || stamps(&source, &listing) != self.stamps {
-            return Ok(None);
+            return Ok(false);
         }
         let mut changed = Vec::new();
         for path in &listing {
@@ -134,7 +134,7 @@ impl Reusable {
                 ) if old == executable && is_code(path) && !self.unfollowed.contains(path) => {
                     changed.push((path, executable));
                 }
-                _ => return Ok(None),
+                _ => return Ok(false),
             }
         }
         // That macro is the time of a file, which here is that of the edit.
@@ -146,7 +146,7 @@ impl Reusable {
         let is_safe =
             if changed.is_empty() { reuse_unchanged } else { !listing.iter().any(tells_time) };
         if !is_safe {
-            return Ok(None);
+            return Ok(false);
         }
         for (path, executable) in changed {
             let file = source.join(path);
@@ -154,10 +154,10 @@ impl Reusable {
             files::copy(&next.join(path), &file, executable)?;
             // With whole-second times, an edit could look no newer than its object file.
             if fs_err::metadata(&file)?.mtime_nsec() == 0 {
-                return Ok(None);
+                return Ok(false);
             }
         }
 
-        Ok(Some(self))
+        Ok(true)
     }
 }

@@ -123,7 +123,7 @@ impl Runner<'_> {
             tools.identity
         ));
         let may_reuse = recipe.incremental && !matches!(goal, Goal::CleanInstall);
-        let clean = self.lay_out(&job, &next, may_reuse.then_some(settings))?.is_none();
+        let clean = !self.lay_out(&job, &next, may_reuse.then_some(settings))?;
         let wanted = job.wanted(&builder);
         let allowed = given.host_libraries(&dep.policy);
         let (search, flags) =
@@ -266,26 +266,21 @@ impl Runner<'_> {
         fetched.prepare(&next, &edit_hint(self.host, &job.unit.dep.name), task).map(|()| next)
     }
 
-    /// Brings the work folder's source up to `next`. Returns the state of a build tree that can be reused,
+    /// Brings the work folder's source up to `next`. Returns whether the build tree can be reused,
     /// which takes `settings` equal to its own.
-    fn lay_out(
-        &self,
-        job: &Job<'_>,
-        next: &Path,
-        settings: Option<Sha256>,
-    ) -> Result<Option<Reusable>> {
+    fn lay_out(&self, job: &Job<'_>, next: &Path, settings: Option<Sha256>) -> Result<bool> {
         let (Job { unit, recipe, work, .. }, incoming) = (job, files::folder_of(next));
         // With nothing changed, a build for the store is here because an entry was lost or damaged.
         let reuse_unchanged = job.testing || !unit.dep.is_cacheable();
-        let state = match Reusable::take(work)?.zip(settings) {
+        let is_reused = match Reusable::take(work)?.zip(settings) {
             Some((state, settings))
                 if self.host_files.difference(&state.reads, &unit.toolchain).is_none() =>
             {
                 state.update(work, next, settings, reuse_unchanged)?
             }
-            _ => None,
+            _ => false,
         };
-        if state.is_none() {
+        if !is_reused {
             work.clear(incoming)?;
             fs_err::rename(next, work.source())?;
             for folder in ["home", "tmp"] {
@@ -297,6 +292,6 @@ impl Runner<'_> {
             }
         }
         files::remove(&work.destdir())?;
-        Ok(files::remove(incoming).map(|()| state)?)
+        Ok(files::remove(incoming).map(|()| is_reused)?)
     }
 }

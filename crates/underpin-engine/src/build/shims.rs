@@ -32,14 +32,13 @@ pub(super) fn compiler_names(toolchain: &Toolchain) -> [Option<String>; 2] {
     [choose(&c_name, "cc"), choose(&cxx_name, "c++")]
 }
 
-/// The C and the C++ compiler's program, unless that also has other uses, as `env` has.
+/// The C and the C++ compiler's program, where the watcher can catch it by its path.
 pub(super) fn known_by_path(toolchain: &Toolchain) -> [Option<&Path>; 2] {
     let (Programs { cc, cxx, .. }, [c_name, cxx_name]) =
         (&toolchain.programs, compiler_names(toolchain));
     [Some(cc).zip(c_name), cxx.as_ref().zip(cxx_name)].map(|named| {
         let (compiler, name) = named?;
-        (compiler.program.ends_with(name) || compiler.arguments.is_empty())
-            .then_some(compiler.program.as_path())
+        compiler.is_known_by_path(&name).then_some(compiler.program.as_path())
     })
 }
 

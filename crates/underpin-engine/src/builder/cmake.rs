@@ -235,8 +235,7 @@ fn defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
         // The default here is -O3, which would come after our flags and the manifest's.
         defines.push((format!("CMAKE_{language}_FLAGS_RELEASE"), "-DNDEBUG".to_owned()));
         let Some((compiler, name)) = compiler.zip(name.as_ref()) else { continue };
-        // The watcher cannot tell a compile from another use of a program such as `env`.
-        let is_caught = compiler.program.ends_with(name) || compiler.arguments.is_empty();
+        let is_caught = compiler.is_known_by_path(name);
         let command = if is_caught { compiler_list(compiler, toolchain) } else { link(name) };
         defines.push((format!("CMAKE_{language}_COMPILER"), command));
     }

@@ -27,13 +27,7 @@ fn stamps_of(paths: &str) -> Vec<Option<Stamp>> {
 }
 
 fn digest(stamps: &[Option<Stamp>]) -> Sha256 {
-    Sha256::of(
-        stamps
-            .iter()
-            .map(|stamp| stamp.map_or(vec![0], Stamp::to_bytes))
-            .collect::<Vec<_>>()
-            .concat(),
-    )
+    Sha256::of_parts(stamps.iter().map(|stamp| stamp.map_or(vec![0], Stamp::to_bytes)))
 }
 
 /// The nearest thing that is there. A link that leads nowhere answers for itself.

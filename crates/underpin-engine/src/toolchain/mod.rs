@@ -298,6 +298,11 @@ fn split_launcher(value: &str) -> (Option<String>, Vec<String>) {
 }
 
 impl Compiler {
+    /// Whether each start of its program is a compile, as is not so for `env`. Builds call it `name`.
+    pub fn is_known_by_path(&self, name: &str) -> bool {
+        self.program.ends_with(name) || self.arguments.is_empty()
+    }
+
     fn plain(program: PathBuf) -> Self {
         Self { program, arguments: Vec::new() }
     }
