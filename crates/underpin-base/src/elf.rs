@@ -113,6 +113,29 @@ fn members(bytes: &[u8]) -> object::Result<Vec<&[u8]>> {
     Ok(members.into_iter().filter(|data| data.starts_with(&elf::ELFMAG)).collect())
 }
 
+/// The names of an archive's members, each with its first bytes. Any other file is its own only member.
+fn member_heads(path: &Path) -> Result<Vec<(String, Vec<u8>)>> {
+    let bytes = fs_err::read(path)?;
+    let head = |data: &[u8]| data[..data.len().min(4)].to_vec();
+    let Ok(archive) = ArchiveFile::parse(&*bytes) else {
+        return Ok(vec![(files::name_of(path), head(&bytes))]);
+    };
+    let members = archive.members().flatten();
+    Ok(members
+        .map(|member| (text(member.name()), head(member.data(&*bytes).unwrap_or_default())))
+        .collect())
+}
+
+pub fn member_names(path: &Path) -> Result<Vec<String>> {
+    Ok(member_heads(path)?.into_iter().map(|(name, _)| name).collect())
+}
+
+/// The members that are LLVM's intermediate code.
+pub fn bitcode_in(path: &Path) -> Result<Vec<String>> {
+    let bitcode = member_heads(path)?.into_iter().filter(|(_, head)| head == b"BC\xc0\xde");
+    Ok(bitcode.map(|(name, _)| name).collect())
+}
+
 fn is_binary(bytes: &[u8]) -> bool {
     bytes.starts_with(&elf::ELFMAG) || bytes.starts_with(ARCHIVE_MAGIC)
 }

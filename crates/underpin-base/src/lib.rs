@@ -10,6 +10,7 @@ compile_error!("underpin builds ELF libraries, and runs on Linux only");
 pub mod changes;
 pub mod clock;
 pub mod digests;
+pub mod dynamic;
 pub mod elf;
 pub mod error;
 pub mod files;

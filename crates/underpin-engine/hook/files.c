@@ -16,11 +16,15 @@ static bool observe(enum event event, char path[PATH_MAX]) {
         return is_hidden(path);
     }
     /* The build's own files matter only when they are read: they may be sources, or links that lead out. */
-    bool is_own = is_below(path, literal(WORK)) && !is_below(path, literal(NEEDS));
+    bool is_own = is_below(path, literal(WORK)) && !strstr(path, strrchr(literal(NEEDS), '/'));
     if (is_own && (event == TESTED || event == LISTED || event == LINK_READ) && !strstr(path, "/.."))
         return false;
+    if (event == READ && is_linker)
+        event = LINKED;
     if (event == READ && has_mode(FOLLOWING) && is_own)
         event = FOLLOWED;
+    if (is_own && (event == FOLLOWED || event == LINKED))
+        log_for_command(event, path);
     uint64_t key, *slot = remembered(event, path, &key);
     uint64_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
     if ((held & ~1ull) == key)
@@ -124,7 +128,43 @@ static bool may_point(word target, int at, word path) {
     return may_change(NEW_NAME, at, path);
 }
 
+/* CMake opens each needed library to learn its SONAME, and a project can have it read or copy one too.
+ * Only the first goes straight to the section headers, so the event waits until that shows. */
+enum { ELF_MAGIC = 0x464c457f };
+static uint64_t section_headers;
+static char open_library[PATH_MAX];
+
+void settle_library(enum event event) {
+    if (section_headers) {
+        section_headers = 0;
+        may_see(event, AT_FDCWD, open_library);
+    }
+}
+
+static bool defers_library(const char *path) {
+    struct { uint32_t magic, unused[9]; uint64_t section_headers; } header = {0};
+    if (!is_active() || !asks_after_listing || !has_mode(WATCHED) || !is_below(path, literal(NEEDS)))
+        return false;
+    settle_library(READ);
+    int saved = errno, file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    syscall(SYS_read, file, &header, sizeof header);
+    syscall(SYS_close, file);
+    errno = saved;
+    *open_library = 0;
+    if (header.magic == ELF_MAGIC && append(open_library, path))
+        section_headers = header.section_headers;
+    return section_headers;
+}
+
+static bool notes_seek(word offset) {
+    if ((uint64_t)offset == section_headers)
+        settle_library(LINKED);
+    return true;
+}
+
 static bool may_stream(word path, word mode) {
+    if (path && !strpbrk((char *)mode, "wa+") && defers_library((char *)path))
+        return true;
     return may_open(AT_FDCWD, path, strpbrk((char *)mode, "wa+") ? O_WRONLY : O_RDONLY);
 }
 
@@ -142,6 +182,8 @@ HOOK(__openat_2, -1, may_open(a, b, c))
 HOOK(__openat64_2, -1, may_open(a, b, c))
 BOTH(fopen, 0, may_stream(a, b))
 BOTH(freopen, 0, may_stream(a, b))
+HOOK(fclose, -1, (settle_library(READ), true))
+BOTH(lseek, -1, notes_seek(b))
 HOOK(posix_spawn_file_actions_addopen, EROFS, may_open(HERE, c, d))
 
 BOTH(stat, -1, TESTS(HERE, a))

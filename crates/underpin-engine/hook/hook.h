@@ -40,13 +40,14 @@ enum rule {
     OF_LIBC = '=',
     STRAY = '-',
     ASKS_AFTER_LISTING = 'A',
-    C_COMPILER = 'C',
-    CXX_COMPILER = 'X',
+    COMPILER = 'C',
+    LINKER = 'K',
 };
 
 enum event {
     READ = 'r',
     FOLLOWED = 'f',
+    LINKED = 'i',
     TESTED = 't',
     LISTED = 'l',
     LINK_READ = 'k',
@@ -61,12 +62,13 @@ enum event {
 
 /* state.c */
 extern char library[PATH_MAX], folder[PATH_MAX], modes[64];
-extern bool asks_after_listing;
+extern bool asks_after_listing, is_linker;
 bool is_active(void);
 bool has_mode(enum mode mode);
 const char *literal(enum rule kind);
 bool applies(enum rule kind, const char *path);
 void log_event(enum event event, const char *subject);
+void log_for_command(enum event event, const char *path);
 uint64_t *remembered(enum event event, const char *path, uint64_t *key);
 
 /* paths.c */
@@ -80,6 +82,8 @@ void tidy(char path[PATH_MAX]);
 
 /* files.c */
 bool may_see(enum event event, int at, const char *path);
+
+void settle_library(enum event event);
 
 /* network.c */
 void seal(void);

@@ -65,18 +65,13 @@ static word by_path(struct start start, const char *path, char *const *words, ch
         return finish(start, path, words, variables);
     /* A program of the build's own is no compiler by itself, whatever its name. */
     bool may_compile = !has_mode(IN_COMPILER) && !is_below(full, literal(WORK));
-    const char *language = !may_compile                  ? NULL
-                           : applies(C_COMPILER, full)   ? "C"
-                           : applies(CXX_COMPILER, full) ? "CXX"
-                                                         : NULL;
-    if (!language || !is_program(full)) {
+    if (!may_compile || !applies(COMPILER, full) || !is_program(full)) {
         may_see(STARTED, AT_FDCWD, full);
         return with_hook(start, path, words, variables);
     }
     size_t length = count(words);
     const char *wrapped[length + 4], **end = wrapped;
     *end++ = literal(WRAPPER);
-    *end++ = language;
     *end++ = full;
     for (size_t i = 1; i < length; i++)
         *end++ = words[i];

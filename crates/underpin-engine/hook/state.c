@@ -12,8 +12,10 @@ enum { SLOTS = 1 << 17, PROBES = 8 };
 /* The wildcards of a rule. No path that a rule quotes has these bytes. */
 enum { ANY_NAME = 1, ANY_PATH = 2, ANY_VERSION = 3 };
 
+#define DIGITS "0123456789"
+
 char library[PATH_MAX], folder[PATH_MAX], modes[64];
-bool asks_after_listing;
+bool asks_after_listing, is_linker;
 static uint64_t *table;
 static const char *first_rule[128];
 static enum { NEW, IDLE, ACTIVE } stage;
@@ -48,7 +50,7 @@ bool is_active(void) {
         stage = IDLE;
         const char *value = getenv(VARIABLE), *program = (char *)getauxval(AT_EXECFN);
         strcpy(modes, VARIABLE "=");
-        strncat(modes, value ? value : "", 16);
+        strncat(modes, value ? value : "", 40);
         if (program && map_state() && !applies(PASSIVE, program)) {
             asks_after_listing = applies(ASKS_AFTER_LISTING, program);
             stage = ACTIVE;
@@ -69,7 +71,7 @@ const char *literal(enum rule kind) {
 static bool matches(const char *pattern, const char *path) {
     for (; *pattern; pattern++, path++) {
         if (*pattern == ANY_VERSION) {
-            size_t length = strspn(path, "0123456789.");
+            size_t length = strspn(path, DIGITS ".");
             return length && matches(pattern + 1, path + length);
         }
         if (*pattern == ANY_NAME || *pattern == ANY_PATH) {
@@ -91,19 +93,31 @@ bool applies(enum rule kind, const char *path) {
     return false;
 }
 
-/* The log is opened for each entry, since programs close descriptors that they do not know. */
-void log_event(enum event event, const char *subject) {
-    char path[PATH_MAX], letter = event;
+/* A log is opened for each entry, since programs close descriptors that they do not know. */
+static void write_entry(const char *log, char letter, const char *number, const char *subject) {
+    char path[PATH_MAX];
     *path = 0;
     append(path, folder);
-    append(path, "/log");
-    struct iovec entry[] = {{&letter, 1}, {(void *)subject, strlen(subject) + 1}};
+    append(path, log);
+    struct iovec entry[] = {
+        {&letter, 1}, {(void *)number, strspn(number, DIGITS)}, {(void *)subject, strlen(subject) + 1}};
     int file = syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    bool is_whole = syscall(SYS_writev, file, entry, 2) == (long)(1 + entry[1].iov_len);
+    bool is_whole = syscall(SYS_writev, file, entry, 3) == (long)(1 + entry[1].iov_len + entry[2].iov_len);
     syscall(SYS_close, file);
     /* A log with a gap must not pass for the record, and a full disk still lets it be removed. */
     if (!is_whole)
         syscall(SYS_unlinkat, AT_FDCWD, path, 0);
+}
+
+void log_event(enum event event, const char *subject) {
+    write_entry("/log", event, "", subject);
+}
+
+/* The wrapper puts a number for each compile and link among the modes. */
+void log_for_command(enum event event, const char *path) {
+    const char *number = strpbrk(modes, DIGITS);
+    if (number && exists(path, 0))
+        write_entry("/commands", event, number, path);
 }
 
 /* The slot that holds `key` if the event is logged, and else the one for it. The key's lowest bit
@@ -141,18 +155,23 @@ static int log_object(struct dl_phdr_info *object, size_t size, void *unused) {
 
 /* The loader does not go through the hooks. What `dlopen` adds is there until `dlclose` or the end. */
 __attribute__((destructor)) static void log_objects(void) {
+    settle_library(READ);
     if (is_active() && has_mode(WATCHED))
         dl_iterate_phdr(log_object, NULL);
 }
 
 HOOK(dlclose, -1, (log_objects(), true))
 
-__attribute__((constructor)) static void enter(void) {
+__attribute__((constructor)) static void enter(int count, char **words) {
     if (!is_active() || !has_mode(WATCHED))
         return;
     int saved = errno;
     char program[PATH_MAX];
     may_see(ENTERED, AT_FDCWD, (char *)getauxval(AT_EXECFN));
+    /* With the format `binary`, a linker takes a file's every byte. */
+    is_linker = applies(LINKER, (char *)getauxval(AT_EXECFN));
+    for (int i = 1; is_linker && i < count; i++)
+        is_linker = strcmp(words[i], "binary") && strcmp(words[i], "-bbinary") && !strstr(words[i], "=binary");
     /* For a script, this is its interpreter. */
     long length = syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, PATH_MAX - 1);
     if (length > 0) {

@@ -5,16 +5,17 @@
 #![allow(missing_docs, reason = "items are public only for the other crates of underpin")]
 
 pub mod audit;
-pub mod build;
 pub mod builder;
 pub mod cache;
 pub mod fetch;
 pub mod host_files;
 pub mod install;
 pub mod manifest;
+pub mod need_files;
 pub mod pins;
 pub mod plan;
 pub mod remote;
+pub mod runner;
 pub mod sdk;
 pub mod stage;
 pub mod store;

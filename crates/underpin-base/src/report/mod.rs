@@ -58,6 +58,7 @@ pub struct Reporter {
     screen: Box<dyn Screen>,
     pub verbosity: Verbosity,
     colour: bool,
+    terminal: bool,
     started: Instant,
     spans: Mutex<Vec<Span>>,
 }
@@ -69,6 +70,7 @@ impl Reporter {
             screen: if bars { Box::new(Terminal::default()) } else { Box::new(Plain) },
             verbosity,
             colour,
+            terminal,
             started: Instant::now(),
             spans: Mutex::default(),
         }
@@ -96,12 +98,16 @@ impl Reporter {
     }
 
     fn labelled(&self, label: &str, colour: u8, text: &dyn Display) {
-        let label = if self.colour {
-            format!("\x1b[1;{colour}m{label}:\x1b[0m")
-        } else {
-            format!("{label}:")
-        };
-        self.screen.line(&crate::secret::mask(&format!("{label} {text}")));
+        let mut text = crate::secret::mask(&format!("{label}: {text}"));
+        // In a log, a message stays one line that can be searched for.
+        if self.terminal {
+            text = wrapped(&text);
+        }
+        if self.colour {
+            text =
+                text.replacen(&format!("{label}:"), &format!("\x1b[1;{colour}m{label}:\x1b[0m"), 1);
+        }
+        self.screen.line(&text);
     }
 
     /// Prints a result on stdout. A reader that has gone, like `head`, is not an error.
@@ -206,6 +212,15 @@ impl Drop for Task<'_> {
     fn drop(&mut self) {
         self.end_step();
     }
+}
+
+/// Breaks each line between words, so that it fits 80 columns.
+fn wrapped(text: &str) -> String {
+    let options = textwrap::Options::new(80)
+        .subsequent_indent("    ")
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(text, options)
 }
 
 pub fn count(number: usize, one: &str, many: &str) -> String {

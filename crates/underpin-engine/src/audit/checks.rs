@@ -192,10 +192,15 @@ pub(super) fn evidence(rule: Rule, verdict: &Verdict, compiled: Option<&Compiled
 
 /// A command that lacks the protection outweighs an import, which one hardened object is enough for.
 fn from_commands(rule: Rule, compiled: Option<&Compiled>, imported: bool) -> (Rule, Verdict) {
-    let verdict = match compiled.map(|compiled| (compiled.weak.get(&rule), compiled.units)) {
-        Some((Some(cause), _)) => Verdict::Fail(format!("{cause}: the project turns the protection off")),
-        Some((None, 1..)) => Verdict::Pass,
-        _ if imported => Verdict::Pass,
+    let verdict = match compiled {
+        Some(Compiled { weak, .. }) if weak.contains_key(&rule) => {
+            Verdict::Fail(format!("{}: the project turns the protection off", weak[&rule]))
+        }
+        Some(Compiled { unseen: Some(code), .. }) => {
+            Verdict::Unknown(format!("it holds {code}, which no command that underpin has seen compiled"))
+        }
+        Some(Compiled { units: 1.., .. }) => Verdict::Pass,
+        None if imported => Verdict::Pass,
         _ => Verdict::Unknown("the file shows no sign of it, which can be right, and no compile commands are recorded".to_owned()),
     };
     (rule, verdict)

@@ -5,10 +5,10 @@
 //! for a binary when its object file's functions are found in it, so a test
 //! program or a build tool that is compiled differently fails no binary.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use underpin_base::elf::Symbols;
+use underpin_base::elf::{self, Symbols};
 use underpin_base::{Result, files};
 
 use crate::manifest::Rule;
@@ -17,53 +17,61 @@ use crate::wrapper::Record;
 
 struct Object {
     source: PathBuf,
-    /// The name of the target that it was compiled for, where its folder tells.
-    target: Option<String>,
+    output: PathBuf,
     symbols: Symbols,
     weak: BTreeMap<Rule, String>,
     stranger: Option<PathBuf>,
 }
 
+/// A binary before it is stripped, and what it was made of.
+pub struct Makeup<'a> {
+    pub symbols: &'a Symbols,
+    /// The build's own object files and archives that went into it.
+    pub inputs: BTreeSet<PathBuf>,
+    /// The ends of the paths of all its object files.
+    pub names: BTreeSet<PathBuf>,
+}
+
 /// The object files that a build compiled.
 #[derive(Default)]
-pub struct Objects(Vec<Object>);
+pub struct Objects {
+    code: Vec<Object>,
+    /// These two also have what was assembled.
+    outputs: HashSet<PathBuf>,
+    functions: HashSet<String>,
+}
 
 impl Objects {
     /// Sources are named relative to the first of `roots` that holds them.
     pub fn read(records: Vec<Record>, roots: &[&Path]) -> Result<Self> {
-        let mut objects = Vec::new();
+        let mut this = Self::default();
         for Record { source, output, kept, weak, stranger } in records {
             let inner = roots.iter().find_map(|root| source.strip_prefix(root).ok());
-            objects.push(Object {
-                source: inner.map_or_else(|| files::name_of(&source).into(), Path::to_owned),
-                target: target_of(&output),
-                symbols: Symbols::open(&kept)?,
-                weak,
-                stranger,
-            });
+            let source = inner.map_or_else(|| files::name_of(&source).into(), Path::to_owned);
+            let symbols = Symbols::open(&kept)?;
+            this.outputs.insert(output.clone());
+            this.functions.extend(symbols.functions.keys().cloned());
+            this.code.extend(weak.map(|weak| Object { source, output, symbols, weak, stranger }));
         }
-        objects.sort_by(|a, b| (&a.source, &a.weak).cmp(&(&b.source, &b.weak)));
-        Ok(Self(objects))
+        this.code.sort_by(|a, b| (&a.source, &a.weak).cmp(&(&b.source, &b.weak)));
+        Ok(this)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// `linked` are the symbols of `binary` before it is stripped.
-    fn inside(&self, binary: &Path, linked: &Symbols) -> Vec<&Object> {
-        let name = stem(&files::name_of(binary)).to_owned();
+    fn inside(&self, binary: &Makeup<'_>) -> Vec<&Object> {
         let is_inside = |object: &&Object| {
             // With link-time optimisation an object has no functions yet, and with `-s` a program has none left.
-            let no_names = object.symbols.functions.is_empty() || linked.functions.is_empty();
-            if no_names { object.target.as_ref() == Some(&name) } else { object.is_in(linked) }
+            if object.symbols.functions.is_empty() || binary.symbols.functions.is_empty() {
+                let name = PathBuf::from(files::name_of(&object.output));
+                return binary.names.contains(&object.output) || binary.names.contains(&name);
+            }
+            object.is_in(binary.symbols)
         };
-        self.0.iter().filter(is_inside).collect()
+        self.code.iter().filter(is_inside).collect()
     }
 
     /// A source in the binary that only a compiler from outside the toolchain has compiled, and that compiler.
-    pub fn by_stranger(&self, binary: &Path, linked: &Symbols) -> Option<(&Path, &Path)> {
-        let inside = self.inside(binary, linked);
+    pub fn by_stranger(&self, binary: &Makeup<'_>) -> Option<(&Path, &Path)> {
+        let inside = self.inside(binary);
         inside.iter().find_map(|object| {
             let compiler = object.stranger.as_deref()?;
             let mut twins = inside.iter().filter(|other| other.source == object.source);
@@ -71,9 +79,30 @@ impl Objects {
         })
     }
 
-    pub fn within(&self, binary: &Path, linked: &Symbols) -> Compiled {
-        let inside = self.inside(binary, linked);
-        let mut compiled = Compiled { units: inside.len(), ..Compiled::default() };
+    /// The first input with code in the binary that no recorded command has made.
+    fn unseen(&self, binary: &Makeup<'_>) -> Result<Option<String>> {
+        let linked = &binary.symbols.functions;
+        for input in
+            binary.inputs.iter().filter(|file| !self.outputs.contains(*file) && file.is_file())
+        {
+            let symbols = Symbols::open(input)?;
+            let functions = symbols.functions.keys().filter(|name| !self.functions.contains(*name));
+            let foreign =
+                functions.filter(|name| linked.is_empty() || linked.contains_key(*name)).min();
+            if let Some(name) = foreign {
+                return Ok(Some(format!("the function {name} of {}", files::name_of(input))));
+            }
+            let is_made = |name: &String| self.outputs.iter().any(|output| output.ends_with(name));
+            if let Some(name) = elf::bitcode_in(input)?.iter().find(|name| !is_made(name)) {
+                return Ok(Some(format!("the LLVM bitcode {name}")));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn within(&self, binary: &Makeup<'_>) -> Result<Compiled> {
+        let (inside, unseen) = (self.inside(binary), self.unseen(binary)?);
+        let mut compiled = Compiled { units: inside.len(), unseen, ..Compiled::default() };
         for object in &inside {
             for (rule, cause) in &object.weak {
                 // The same source, compiled with the protection, fits the binary just as well.
@@ -88,14 +117,14 @@ impl Objects {
             }
         }
         // Whichever commands made it, they all lack this.
-        if let (true, Some(first)) = (inside.is_empty(), self.0.first()) {
+        if let (true, Some(first)) = (inside.is_empty(), self.code.first()) {
             for (rule, cause) in &first.weak {
-                if self.0.iter().all(|object| object.weak.contains_key(rule)) {
+                if self.code.iter().all(|object| object.weak.contains_key(rule)) {
                     compiled.weak.insert(*rule, format!("every file was compiled {cause}"));
                 }
             }
         }
-        compiled
+        Ok(compiled)
     }
 }
 
@@ -116,18 +145,4 @@ impl Object {
         // Inline functions and static ones can share a name with another object's.
         same.len() > different.len()
     }
-}
-
-/// `demo` of `libdemo.so.1`.
-fn stem(name: &str) -> &str {
-    let name = name.strip_prefix("lib").unwrap_or(name);
-    name.split(".so").next().unwrap_or(name).trim_end_matches(".a")
-}
-
-/// CMake keeps a target's objects in `TARGET.dir`, and Meson in `FILE.p`.
-fn target_of(object: &Path) -> Option<String> {
-    let mut folders = object.iter().rev().filter_map(|folder| folder.to_str());
-    folders
-        .find_map(|folder| folder.strip_suffix(".dir").or(folder.strip_suffix(".p")))
-        .map(|name| stem(name).to_owned())
 }

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use underpin_base::{Elf, Result, Target, files};
 
 pub use self::ceiling::glibc_release;
-pub use self::compiled::Objects;
+pub use self::compiled::{Makeup, Objects};
 pub use self::report::{Evidence, FileReport, Verdict, enforce};
 use crate::manifest::{Policy, Rule};
 use crate::store::{Artifact, Compiled, Output};

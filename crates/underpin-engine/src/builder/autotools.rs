@@ -102,15 +102,12 @@ impl BuildSystem for Autotools {
 
     /// A release tarball brings its own configure script.
     fn tools(&self) -> ToolsWanted {
+        const GENERATORS: &[(&str, &str)] = &[("autoreconf", "autoconf"), ("automake", "automake")];
         ToolsWanted {
-            programs: if self.autoreconf { self.all_programs() } else { &[] },
+            programs: if self.autoreconf { GENERATORS } else { &[] },
             ninja: false,
             make: true,
         }
-    }
-
-    fn all_programs(&self) -> &'static [(&'static str, &'static str)] {
-        &[("autoreconf", "autoconf"), ("automake", "automake")]
     }
 
     fn inputs(&self) -> Vec<Input> {

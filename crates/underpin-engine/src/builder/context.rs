@@ -9,10 +9,13 @@ use super::flags::{self, BuildFlags, Search};
 use super::provided::Provided;
 use super::switches::Wanted;
 use super::work::{INSTALL_PREFIX, Work};
-use crate::toolchain::{Toolchain, Tools};
+use crate::toolchain::{Generator, Language, Toolchain, Tools};
 
 /// In a cross build, the name on `PATH` of this machine's own C compiler.
 pub const BUILD_CC: &str = "cc-for-build";
+
+/// A build that goes on after a failure must not take half a file for a finished one.
+pub(super) const NO_LEFTOVERS: &str = "--eval=.DELETE_ON_ERROR:";
 
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
@@ -30,8 +33,8 @@ pub struct Context<'a> {
     pub jobs: usize,
     pub wanted: Wanted,
     pub provided: Provided,
-    /// The names under which `PATH` has the compiler wrapper for C and for C++.
-    pub compilers: [Option<String>; 2],
+    /// The name under which `PATH` has the compiler wrapper for each language.
+    pub compilers: BTreeMap<Language, String>,
     /// Whether the system's development files are hidden from the project.
     pub hides_system: bool,
     /// Whether the files are picked from the build tree, with no install step.
@@ -97,10 +100,7 @@ impl Context<'_> {
     }
 
     pub(super) fn compiler_variables(&self) -> impl Iterator<Item = (&'static str, &String)> {
-        ["CC", "CXX"]
-            .into_iter()
-            .zip(&self.compilers)
-            .filter_map(|(name, value)| Some((name, value.as_ref()?)))
+        self.compilers.iter().map(|(language, name)| (language.row().variable, name))
     }
 
     pub(super) fn program(&self) -> &Path {
@@ -110,6 +110,7 @@ impl Context<'_> {
     /// Ninja or make itself: `cmake --build` would be one more process between a signal and the compilers.
     pub(super) fn generate(&self, targets: &[impl AsRef<OsStr>]) -> Command {
         let mut command = self.command(self.tools.generator.program());
+        command.args(matches!(self.tools.generator, Generator::Make(_)).then_some(NO_LEFTOVERS));
         command.arg(format!("-j{}", self.jobs)).args(targets);
         command
     }

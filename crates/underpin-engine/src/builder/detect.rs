@@ -8,7 +8,7 @@ use underpin_base::{Error, Result, bail, error, files};
 
 use super::switches;
 use crate::manifest::builders::BuilderName;
-use crate::wrapper::is_c_family;
+use crate::toolchain::Language;
 
 /// How the names of foreign code start: other people's, old code, and that for other systems. Folders of tests and examples are left out too.
 const FOREIGN: [&str; 14] = [
@@ -177,8 +177,9 @@ pub fn has_code(project: &Path) -> Result<bool> {
     let listing = files::list(project, |folder| is_aside(project, folder))?;
     let headers =
         Vec::from_iter(listing.iter().filter(|path| is_header(path)).map(|path| path.file_stem()));
-    let is_library =
-        |path: &&PathBuf| is_c_family(path) && !text_of(&project.join(path)).contains("main(");
+    let is_library = |path: &&PathBuf| {
+        Language::of_source(path).is_some() && !text_of(&project.join(path)).contains("main(")
+    };
     let sources = Vec::from_iter(listing.iter().filter(is_library));
     Ok(4 * sources.len() > headers.len()
         || sources.iter().any(|path| headers.contains(&path.file_stem())))

@@ -2,18 +2,14 @@
 
 mod autotools;
 mod cmake;
-mod cmake_source;
 mod context;
 pub mod detect;
 mod flags;
 pub mod gather;
 mod headers;
 mod make;
-mod makefile;
 mod makefile_text;
 mod meson;
-mod meson_source;
-mod meson_subprojects;
 mod provided;
 pub mod relocate;
 mod script;
@@ -29,7 +25,7 @@ use underpin_base::Result;
 
 pub use self::context::{BUILD_CC, Context};
 pub use self::flags::{BuildFlags, Search};
-pub use self::meson_subprojects::absent_wraps;
+pub use self::meson::absent_wraps;
 pub use self::provided::{Provided, plain_name};
 pub use self::switches::{Feature, Wanted, is_about};
 pub use self::system::{BuildSystem, Phase, Retry, Step, TestFilter, Variant};

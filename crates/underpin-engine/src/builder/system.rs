@@ -53,11 +53,6 @@ pub trait BuildSystem {
         ToolsWanted::NONE
     }
 
-    /// The programs that it may ask for, whatever the source turns out to be.
-    fn all_programs(&self) -> &'static [(&'static str, &'static str)] {
-        self.tools().programs
-    }
-
     /// Its settings, for the key. The targets are added to them.
     fn inputs(&self) -> Vec<Input>;
 
@@ -90,8 +85,8 @@ pub trait BuildSystem {
         Vec::new()
     }
 
-    /// Whether the build files know each object's headers. Only then can a build tree be used again.
-    fn follows_headers(&self) -> bool {
+    /// Whether a program writes the rules, so that they name all that each command reads.
+    fn has_whole_rules(&self) -> bool {
         false
     }
 

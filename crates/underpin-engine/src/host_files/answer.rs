@@ -14,6 +14,8 @@ pub enum Answer {
     Link(Sha256),
     /// The hash of a folder's names.
     Names(Sha256),
+    /// The hash of what a link takes from a needed library.
+    Interface(Sha256),
     Content(Sha256),
 }
 
@@ -24,6 +26,7 @@ impl fmt::Display for Answer {
             Self::Present => f.write_str("present"),
             Self::Link(hash) => write!(f, "link:{hash}"),
             Self::Names(hash) => write!(f, "names:{hash}"),
+            Self::Interface(hash) => write!(f, "interface:{hash}"),
             Self::Content(hash) => hash.fmt(f),
         }
     }
@@ -37,7 +40,18 @@ impl Answer {
             None => text.parse().ok().map(Self::Content),
             Some(("link", hash)) => hash.parse().ok().map(Self::Link),
             Some(("names", hash)) => hash.parse().ok().map(Self::Names),
+            Some(("interface", hash)) => hash.parse().ok().map(Self::Interface),
             Some(_) => None,
+        }
+    }
+
+    /// Says how the answer for `file` has changed.
+    pub fn change_to(self, now: Self, file: &str) -> String {
+        match (self, now) {
+            (_, Self::Absent) => format!("{file} is gone"),
+            (Self::Absent, _) => format!("{file} has appeared"),
+            (Self::Interface(_), _) => format!("the interface of {file} changed"),
+            _ => format!("{file} changed"),
         }
     }
 
@@ -74,7 +88,7 @@ impl Answer {
             Self::Absent | Self::Present => Self::presence(path),
             Self::Link(_) => Self::link(path),
             Self::Names(_) => Self::names(path),
-            Self::Content(_) => Self::content(path, digests),
+            Self::Interface(_) | Self::Content(_) => Self::content(path, digests),
         }
     }
 }

@@ -10,7 +10,7 @@ use underpin_base::digests::Stamp;
 use underpin_base::{Sha256, files};
 
 use super::answer::Answer;
-use super::names::{COMPILER, HostFiles, PROGRAM};
+use super::names::{HostFiles, PROGRAM};
 use crate::store::Reads;
 use crate::toolchain::Toolchain;
 
@@ -44,18 +44,17 @@ impl HostFiles<'_> {
                 if reads.sysroot { "a" } else { "no" }
             ));
         }
-        let (roots, compiler) = (self.roots(toolchain), toolchain.behind_wrapper());
-        let setting = format!("{roots:?} {compiler:?} {:?}", self.host.variable("PATH"));
-        let list = Sha256::of_parts([reads.text(), &setting]);
+        let (roots, text) = (self.roots(toolchain), reads.host_files.text());
+        let list = Sha256::of_parts([text, &format!("{roots:?} {:?}", self.host.variable("PATH"))]);
         let matched = || self.matched.lock().unwrap_or_else(PoisonError::into_inner);
-        if reads.text().is_empty() || matched().contains(&list) {
+        if text.is_empty() || matched().contains(&list) {
             return None;
         }
         let memo = self.cache.memo("answers", list);
         let holds = |known: Witnesses| digest(&stamps_of(&known.paths)) == known.stamps;
         if !files::read_json(&memo).is_some_and(holds) {
             let started = SystemTime::now();
-            let paths = match self.ask_again(reads, &roots, toolchain) {
+            let paths = match self.ask_again(reads, &roots) {
                 Ok(paths) => {
                     Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join("\n")
                 }
@@ -75,36 +74,22 @@ impl HostFiles<'_> {
         &self,
         reads: &Reads,
         roots: &[(String, PathBuf)],
-        toolchain: &Toolchain,
     ) -> Result<BTreeSet<PathBuf>, String> {
         let mut witnesses =
             BTreeSet::from_iter(self.host.search_path().map(|folder| witness(&folder).to_owned()));
-        for (name, text) in reads.host_files() {
+        for (name, text) in reads.host_files.iter() {
             let Some(then) = Answer::parse(text) else {
                 return Err(
                     "the record of what the last build read is missing or damaged".to_owned()
                 );
             };
-            if name == COMPILER {
-                if toolchain.behind_wrapper().map(Answer::Content) == Some(then) {
-                    continue;
-                }
-                return Err(format!(
-                    "the compiler behind {} changed",
-                    toolchain.programs.cc.program.display()
-                ));
-            }
             let path = self.locate(name, roots);
             let now = path.as_ref().map_or(Answer::Absent, |path| then.again(path, self.digests));
             if now != then {
                 let shown = path.map_or(name.trim_start_matches(PROGRAM).to_owned(), |path| {
                     path.display().to_string()
                 });
-                return Err(match (then, now) {
-                    (_, Answer::Absent) => format!("{shown} is gone"),
-                    (Answer::Absent, _) => format!("{shown} has appeared"),
-                    _ => format!("{shown} changed"),
-                });
+                return Err(then.change_to(now, &shown));
             }
             if let Answer::Link(_) = then {
                 witnesses.extend(path.as_deref().and_then(Path::parent).map(Path::to_owned));

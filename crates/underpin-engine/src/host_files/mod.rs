@@ -6,4 +6,4 @@ mod names;
 mod record;
 
 pub use self::answer::Answer;
-pub use self::names::{COMPILER, HostFiles};
+pub use self::names::HostFiles;

@@ -5,7 +5,6 @@
 //! | `/usr/include/zlib.h` | that path |
 //! | `<sysroot>/…`, `<toolchain-file>/…`, `<sdk NAME>/…` | a path below that folder, wherever it lies now |
 //! | `<PATH>/bison` | the program that `PATH` has under that name |
-//! | `<compiler>` | the commands that a wrapper in the place of the compiler runs |
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -16,7 +15,6 @@ use underpin_base::{Digests, Host, Name, Sha256, files};
 use crate::cache::Cache;
 use crate::toolchain::Toolchain;
 
-pub const COMPILER: &str = "<compiler>";
 pub(super) const PROGRAM: &str = "<PATH>/";
 
 pub struct HostFiles<'a> {

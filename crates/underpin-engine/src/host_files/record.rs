@@ -8,7 +8,7 @@ use underpin_base::digests::Stamp;
 use underpin_base::{Sha256, files};
 
 use super::answer::Answer;
-use super::names::{COMPILER, HostFiles, PROGRAM};
+use super::names::{HostFiles, PROGRAM};
 use crate::toolchain::Toolchain;
 use crate::watcher::{Event, Log};
 
@@ -36,7 +36,7 @@ fn counts_with_pins(event: Event, path: &Path, is_on_path: bool) -> bool {
     let describes_system =
         ["/etc", "/usr/lib/os-release", "/usr/lib/locale", "/usr/share/locale", "/usr/share/misc"];
     let is_base = BASE_PROGRAMS.split_whitespace().any(|name| path.ends_with(name));
-    matches!(event, Event::Read | Event::Followed | Event::Started)
+    matches!(event, Event::Read | Event::Followed | Event::Linked | Event::Started)
         && !is_base
         && !describes_system.iter().any(|top| path.starts_with(top))
 }
@@ -116,7 +116,7 @@ impl HostFiles<'_> {
                 _ if ways.contains(path.as_path()) => continue,
                 Event::Tested => Answer::Present,
                 Event::LinkRead => Answer::link(&path),
-                Event::Read | Event::Followed | Event::Loaded | Event::Started => {
+                Event::Read | Event::Followed | Event::Linked | Event::Loaded | Event::Started => {
                     Answer::content(&path, self.digests)
                 }
             };
@@ -132,9 +132,6 @@ impl HostFiles<'_> {
                 recorded.answers.insert(name, Answer::Content(Sha256::of(answer.to_string())));
                 recorded.unsettled.get_or_insert(path);
             }
-        }
-        if let Some(hash) = toolchain.behind_wrapper() {
-            recorded.add(COMPILER.to_owned(), Answer::Content(hash));
         }
         recorded
     }

@@ -7,20 +7,18 @@ use underpin_base::{Result, Task, files};
 
 use super::freshness::Needs;
 use super::installer::Installer;
-use crate::build::{Built, Given, Goal, Runner};
 use crate::fetch::Fetched;
 use crate::plan::{Compile, Unit};
+use crate::runner::{Built, Given, Goal, Reuse, Runner};
 use crate::stage;
-use crate::store::{Artifact, Cleanness, EntryFolder};
+use crate::store::{Artifact, EntryFolder};
 
 pub(super) struct Compilation<'a> {
     pub(super) installer: &'a Installer<'a>,
     pub(super) unit: &'a Unit,
     pub(super) recipe: &'a Compile,
     pub(super) given: Given<'a>,
-    pub(super) digests: &'a Needs,
-    /// Whether all its needs are clean.
-    pub(super) on_clean: bool,
+    pub(super) needs: &'a Needs<'a>,
 }
 
 impl Compilation<'_> {
@@ -30,7 +28,7 @@ impl Compilation<'_> {
         runner: &Runner<'_>,
         fetched: &Fetched,
         task: &Task<'_>,
-    ) -> Result<(Artifact, Cleanness)> {
+    ) -> Result<Artifact> {
         let Self { installer, unit, recipe, given, .. } = self;
         installer.provide(&unit.toolchain)?;
         let started = Instant::now();
@@ -44,43 +42,33 @@ impl Compilation<'_> {
         let made = EntryFolder(scratch.path().join("entry"));
         let staged = stage::stage(unit, recipe, &built, &given.needs, &made, task)?;
         installer.audit(unit, &staged, &given.needs, task)?;
-        let cleanness = match (built.clean, self.on_clean) {
-            (false, _) => Cleanness::Incremental,
-            (true, false) => Cleanness::OwnTree,
-            (true, true) => Cleanness::Clean,
-        };
-        let artifact = installer.keep(
-            unit,
-            &made,
-            made.record(unit.key, &unit.dep.version, staged.output, cleanness)?,
-            self.digests,
-        )?;
-        installer.note_build(unit, built.clean.then(|| started.elapsed()));
-        if !built.hidden.is_empty() {
-            task.note(hidden_line(&built.hidden));
+        let entry = made.record(unit.key, &unit.dep.version, staged.output, built.clean)?;
+        let artifact = installer.keep(unit, &made, entry, Some(self.needs))?;
+        installer.note_build(unit, built.from_scratch.then(|| started.elapsed()));
+        if !built.seen.hidden.is_empty() {
+            task.note(hidden_line(&built.seen.hidden));
         }
         task.note(format!("built in {:.1} s", started.elapsed().as_secs_f64()));
-        Ok((artifact, cleanness))
+        Ok(artifact)
     }
 
     /// Builds once more if a host file changes meanwhile, since some commands may have seen the old one.
     fn build(&self, runner: &Runner<'_>, fetched: &Fetched, task: &Task<'_>) -> Result<Built> {
         let Self { installer, unit, given, .. } = self;
-        let least = installer.least_cleanness(unit);
-        let may_reuse = least == Cleanness::Incremental && !installer.is_rebuilt(unit);
-        let built = runner.build(
-            unit,
-            if may_reuse { Goal::Install } else { Goal::CleanInstall },
-            fetched,
-            given,
-            task,
-        )?;
-        let Some(file) = built.unsettled.clone() else { return Ok(built) };
+        let reuse = if installer.is_rebuilt(unit) {
+            Reuse::Nothing
+        } else if installer.wants_clean(unit) {
+            Reuse::Finished
+        } else {
+            Reuse::Tree
+        };
+        let built = runner.build(unit, Goal::Install(reuse), fetched, given, task)?;
+        let Some(file) = built.seen.unsettled.clone() else { return Ok(built) };
         drop(built);
         task.note(format!("building again ({} changed during the build)", file.display()));
-        let built = runner.build(unit, Goal::CleanInstall, fetched, given, task)?;
-        match &built.unsettled {
-            Some(file) if least == Cleanness::Clean => {
+        let built = runner.build(unit, Goal::Install(Reuse::Nothing), fetched, given, task)?;
+        match &built.seen.unsettled {
+            Some(file) if installer.is_shared_on(unit) => {
                 return Err(changed_during_run(file.display()));
             }
             Some(file) => task.warn(format!(

@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use underpin_base::{Result, Sha256, files};
+use underpin_base::{Name, Result, Sha256, files};
 
 use super::installer::Installer;
 use super::prefix::{Installed, Prefix};
-use crate::fetch::Fetcher;
+use crate::need_files::NeedFiles;
 use crate::plan::{Machine, Unit};
 use crate::store::input::{self, Change};
-use crate::store::{Artifact, Cleanness, Entry, EntryFolder, Input, Lookup, Output};
-use crate::toolchain::identify;
+use crate::store::{Answers, Artifact, Entry, EntryFolder, Input, Lookup, Output, Reads};
 
 pub enum Freshness {
     /// Whole in the prefix. It needs a new audit only if the policy has changed.
@@ -27,13 +26,11 @@ pub struct Assessment {
     pub freshness: Freshness,
     pub changes: Vec<Change>,
     pub reason: String,
-    /// Whether a result is at hand that will do if the needs that are still to be built come out as before.
-    pub(super) waits_for_needs: bool,
 }
 
 impl Assessment {
     fn new(freshness: Freshness, reason: impl Into<String>) -> Self {
-        Self { freshness, changes: Vec::new(), reason: reason.into(), waits_for_needs: false }
+        Self { freshness, changes: Vec::new(), reason: reason.into() }
     }
 
     /// The output, unless it has yet to be made.
@@ -46,8 +43,29 @@ impl Assessment {
     }
 }
 
-/// The digest of each direct need of a unit, where it is known already.
-pub(super) type Needs = [Option<Sha256>];
+type Difference<'a> = Box<dyn Fn(&Answers) -> Option<String> + 'a>;
+
+/// What a unit is built against.
+pub(super) struct Needs<'a> {
+    /// The digest of each direct need, by name.
+    digests: Vec<(Name, Sha256)>,
+    /// It is asked only when a digest has changed.
+    difference: Difference<'a>,
+}
+
+impl Needs<'_> {
+    /// Notes in a result that it fits these needs, as a new build of it would. Says which of them it was not built against.
+    pub(super) fn adopt(&self, output: &mut Output) -> Option<String> {
+        let reads = output.reads.as_mut()?;
+        let old = std::mem::replace(&mut reads.needs, self.digests.clone());
+        let (name, _) = self.digests.iter().find(|need| !old.contains(need))?;
+        Some(kept_because(name))
+    }
+}
+
+fn kept_because(need: &Name) -> String {
+    format!("kept: {need} has changed, but not in an interface or a file that this build has used")
+}
 
 /// What is remembered of a dependency's last build in this checkout.
 #[derive(serde::Serialize, serde::Deserialize)]
@@ -93,58 +111,69 @@ impl Installer<'_> {
                     .any(|tool| is_named(&self.plan.tool_units[*tool])))
     }
 
-    /// The least that this run takes. A tool is always clean, since its users' records do not show how it was built.
-    pub(super) fn least_cleanness(&self, unit: &Unit) -> Cleanness {
-        match unit.dep.compile() {
-            None => Cleanness::Incremental,
-            _ if self.options.only_clean
-                || self.fetcher.remote.pushes()
-                || unit.machine == Machine::Build =>
-            {
-                Cleanness::Clean
-            }
-            Some(recipe) if !recipe.incremental => Cleanness::OwnTree,
-            _ => Cleanness::Incremental,
-        }
+    /// Whether others will rely on the result. A tool's users do, and their records do not show how it was built.
+    pub(super) fn is_shared_on(&self, unit: &Unit) -> bool {
+        self.options.only_clean || self.fetcher.remote.pushes() || unit.machine == Machine::Build
     }
 
-    /// Why an entry cannot serve this run, if it cannot.
-    pub(super) fn why_unusable(&self, unit: &Unit, entry: &Entry, needs: &Needs) -> Option<String> {
-        self.why_outdated(unit, &entry.output, needs).or_else(|| match entry.cleanness() {
-            _ if !self.fetcher.remote.trusts(entry) => {
-                Some("no trusted key signed the cached build".to_owned())
-            }
-            cleanness if cleanness >= self.least_cleanness(unit) => None,
-            Cleanness::Incremental => Some("the cached build was incremental".to_owned()),
-            _ => Some("the cached build was made on an incremental one".to_owned()),
-        })
+    /// Whether this run takes no result of a reused build tree.
+    pub(super) fn wants_clean(&self, unit: &Unit) -> bool {
+        unit.dep.compile().is_some_and(|recipe| !recipe.incremental || self.is_shared_on(unit))
+    }
+
+    /// `result` gives the output and the digest of a unit of the same machine. `None` if a need has none yet.
+    pub(super) fn needs<'a>(
+        &'a self,
+        unit: &'a Unit,
+        result: impl Fn(usize) -> Option<(&'a Output, Sha256)> + 'a,
+    ) -> Option<Needs<'a>> {
+        let name = |index: usize| &self.plan.units_for(unit.machine)[index].dep.name;
+        let digests = unit.needs.iter().map(|&need| Some((name(need).clone(), result(need)?.1)));
+        let mut digests: Vec<(Name, Sha256)> = digests.collect::<Option<_>>()?;
+        digests.sort();
+        digests.dedup();
+        let difference = move |answers: &Answers| {
+            let all = self.plan.closure(unit).into_iter();
+            NeedFiles(all.filter_map(|need| Some((name(need), result(need)?.0))).collect())
+                .difference(answers)
+        };
+        Some(Needs { digests, difference: Box::new(difference) })
     }
 
     /// Why a build here and now could give something else under the same key, if it could.
     pub(super) fn why_outdated(
         &self,
         unit: &Unit,
-        output: &Output,
-        needs: &Needs,
+        reads: Option<&Reads>,
+        needs: Option<&Needs<'_>>,
     ) -> Option<String> {
-        self.changed_program(unit, output).or_else(|| self.changed_read(unit, output, needs))
-    }
-
-    fn changed_read(&self, unit: &Unit, output: &Output, needs: &Needs) -> Option<String> {
         unit.dep.compile()?;
-        let Some(reads) = &output.reads else {
+        let Some(reads) = reads else {
             return Some("the cached build has no record of what it read".to_owned());
         };
-        let mut known = unit
-            .dep
-            .needs
-            .iter()
-            .zip(needs)
-            .filter_map(|(name, digest)| Some((name.clone(), (*digest)?)));
         self.host_files.difference(reads, &unit.toolchain).or_else(|| {
-            known
-                .find(|need| !reads.needs.contains(need))
-                .map(|(name, _)| format!("the files of {name} changed"))
+            let needs = needs?;
+            let (changed, _) = needs.digests.iter().find(|need| !reads.needs.contains(need))?;
+            match &reads.need_files {
+                Some(answers) => (needs.difference)(answers),
+                None => Some(format!("the files of {changed} changed")),
+            }
+        })
+    }
+
+    /// Why an entry cannot serve this run, if it cannot.
+    pub(super) fn why_unusable(
+        &self,
+        unit: &Unit,
+        entry: &Entry,
+        needs: Option<&Needs<'_>>,
+    ) -> Option<String> {
+        self.why_outdated(unit, entry.output.reads.as_ref(), needs).or_else(|| {
+            if !self.fetcher.remote.trusts(entry) {
+                return Some("no trusted key signed the cached build".to_owned());
+            }
+            (!entry.clean && self.wants_clean(unit))
+                .then(|| "the cached build was incremental".to_owned())
         })
     }
 
@@ -154,104 +183,90 @@ impl Installer<'_> {
         unit: &Unit,
         made: &EntryFolder,
         entry: Entry,
-        needs: &Needs,
+        needs: Option<&Needs<'_>>,
     ) -> Result<Artifact> {
-        self.store()
-            .insert(made, entry, |old| self.why_outdated(unit, &old.output, needs).is_none())
+        let fits =
+            |old: &Entry| self.why_outdated(unit, old.output.reads.as_ref(), needs).is_none();
+        self.store().insert(made, entry, fits)
     }
 
-    /// Compares the programs that the source called for, which are not in the key. One that is not installed differs in nothing.
-    fn changed_program(&self, unit: &Unit, output: &Output) -> Option<String> {
-        let Fetcher { host, cache, .. } = self.fetcher;
-        // An entry may come from another machine, so it does not choose what is run here.
-        let known = unit.dep.compile()?.builders.iter().flat_map(|builder| builder.all_programs());
-        known.into_iter().find_map(|(name, _)| {
-            let old = output.programs.iter().find(|input| input.kind == *name)?;
-            let new = identify(name, &host.find(name)?, &unit.toolchain, host, cache).ok()?.input;
-            input::changes(std::slice::from_ref(old), &[new]).first().map(Change::to_string)
-        })
-    }
-
-    /// Assesses the target's units, in the plan's order.
+    /// What a run would find for the target's units, as far as that can be told without one.
     pub fn assess_all(&self, prefix: Option<&Prefix>) -> Vec<Assessment> {
-        let (mut all, mut digests): (Vec<Assessment>, Vec<Option<Sha256>>) = Default::default();
+        let mut all = Vec::new();
+        let mut results: Vec<Option<(Output, Sha256)>> = Vec::new();
         for unit in &self.plan.units {
-            let assessment = self.assess(
-                unit,
-                prefix,
-                &Vec::from_iter(unit.needs.iter().map(|need| digests[*need])),
-            );
-            digests.push(if unit.dep.in_place() {
-                Some(Output::default().digest())
-            } else {
-                assessment.output().map(Output::digest)
+            let needs = self.needs(unit, |need| {
+                results[need].as_ref().map(|(output, digest)| (output, *digest))
             });
+            let mut assessment = self.assess(unit, prefix, needs.as_ref());
+            drop(needs);
+            let unknown = unit.needs.iter().find(|need| results[**need].is_none());
+            if let (Some(&need), Some(_)) = (unknown, unit.dep.compile().and(assessment.output())) {
+                let need = &self.plan.units[need].dep.name;
+                let reason =
+                    format!("{need} is built again, and what this build read of it may change");
+                assessment = Assessment::new(Freshness::Missing, reason);
+            }
+            let in_place = self.output_in_place(unit).ok().flatten();
+            let output = in_place.or_else(|| assessment.output().cloned());
+            let digest = output.as_ref().map(Output::digest);
+            results.push(output.zip(digest));
             all.push(assessment);
         }
         all
     }
 
-    pub(super) fn assess(&self, unit: &Unit, prefix: Option<&Prefix>, needs: &Needs) -> Assessment {
+    /// Says why a result in the prefix has been kept, if it was built against other needs than it has now.
+    pub fn why_kept(&self, unit: &Unit, output: &Output) -> Option<String> {
+        let (then, now) =
+            (self.store().record_of(unit.key, output)?.output.reads?, output.reads.as_ref()?);
+        let (name, _) = now.needs.iter().find(|need| !then.needs.contains(need))?;
+        Some(kept_because(name))
+    }
+
+    /// Whether the prefix's copy is as clean and as trusted as this run wants it, which only the store says.
+    /// A push also takes its entry from there.
+    fn may_stay(&self, unit: &Unit, installed: &Installed) -> bool {
+        let (store, remote) = (self.store(), self.fetcher.remote);
+        if self.wants_clean(unit) && (self.is_shared_on(unit) || !installed.from_scratch) {
+            let entry = store.holding(unit.key, &installed.output);
+            return entry.is_some_and(|entry| entry.clean && remote.trusts(&entry));
+        }
+        !remote.checks_signatures()
+            || unit.dep.compile().is_none()
+            || store
+                .record_of(unit.key, &installed.output)
+                .is_some_and(|entry| remote.trusts(&entry))
+    }
+
+    /// Without `needs`, it is taken for granted that they fit.
+    pub(super) fn assess(
+        &self,
+        unit: &Unit,
+        prefix: Option<&Prefix>,
+        needs: Option<&Needs<'_>>,
+    ) -> Assessment {
         if !unit.dep.is_cacheable() {
             return Assessment::new(Freshness::Missing, "coverage needs its build folder");
         }
         if self.is_rebuilt(unit) {
             return Assessment::new(Freshness::Missing, "--rebuild was given");
         }
-        let assessment = self.look_for(unit, prefix, needs);
-        let unknown = unit.dep.needs.iter().zip(needs).find(|(_, digest)| digest.is_none());
-        let is_compiled = unit.dep.compile().is_some();
-        match unknown {
-            Some((need, _)) if is_compiled && assessment.output().is_some() => Assessment {
-                waits_for_needs: true,
-                ..Assessment::new(
-                    Freshness::Missing,
-                    format!("{need} is built again, and its files may change"),
-                )
-            },
-            _ => assessment,
-        }
-    }
-
-    /// Whether the prefix's copy is as clean as this run wants it. A push also takes its entry from the store.
-    fn is_clean_enough(&self, unit: &Unit, installed: &Installed) -> bool {
-        let (least, remote) = (self.least_cleanness(unit), self.fetcher.remote);
-        let known =
-            if installed.from_scratch { Cleanness::OwnTree } else { Cleanness::Incremental };
-        known >= least && !remote.pushes()
-            || self
-                .store()
-                .holding(unit.key, &installed.output)
-                .is_some_and(|entry| entry.cleanness() >= least && remote.trusts(&entry))
-    }
-
-    /// Only the store says where the prefix's copy came from.
-    fn is_trusted(&self, unit: &Unit, installed: &Installed) -> bool {
-        let remote = self.fetcher.remote;
-        !remote.checks_signatures()
-            || unit.dep.compile().is_none()
-            || self
-                .store()
-                .record_of(unit.key, &installed.output)
-                .is_some_and(|entry| remote.trusts(&entry))
-    }
-
-    fn look_for(&self, unit: &Unit, prefix: Option<&Prefix>, needs: &Needs) -> Assessment {
         let installed = prefix.and_then(|prefix| Some((prefix, prefix.installed(&unit.dep.name)?)));
         let mut causes: Vec<String> = Vec::new();
         if let Some((prefix, installed)) =
             installed.filter(|(_, installed)| installed.key == unit.key)
         {
-            match self.why_outdated(unit, &installed.output, needs) {
+            match self.why_outdated(unit, installed.output.reads.as_ref(), needs) {
                 Some(why) => causes.push(why),
-                None if !self.is_clean_enough(unit, installed)
-                    || !self.is_trusted(unit, installed) => {}
+                None if !self.may_stay(unit, installed) => {}
                 None => match prefix.verify(installed, self.fetcher.digests) {
-                    Ok(artifact) => {
-                        let audited = installed.policy == unit.dep.policy;
+                    Ok(mut artifact) => {
+                        let kept = needs.and_then(|needs| needs.adopt(&mut artifact.output));
+                        let audited = installed.policy == unit.dep.policy && kept.is_none();
                         return Assessment::new(
                             Freshness::Installed { artifact, audited },
-                            "up to date",
+                            kept.as_deref().unwrap_or("up to date"),
                         );
                     }
                     Err(file) => causes
@@ -268,10 +283,13 @@ impl Installer<'_> {
         causes.extend(changes.iter().map(Change::to_string));
         let (freshness, cause) =
             match self.store().look_up(unit.key, |entry| self.why_unusable(unit, entry, needs)) {
-                Lookup::Found(entry) => (
-                    Freshness::Stored(entry),
-                    causes.is_empty().then(|| "not in the prefix".to_owned()),
-                ),
+                Lookup::Found(mut entry) => {
+                    needs.inspect(|needs| _ = needs.adopt(&mut entry.output));
+                    (
+                        Freshness::Stored(entry),
+                        causes.is_empty().then(|| "not in the prefix".to_owned()),
+                    )
+                }
                 Lookup::Unusable(why) => {
                     (Freshness::Missing, Some(why).filter(|why| !causes.contains(why)))
                 }

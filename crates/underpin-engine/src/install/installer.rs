@@ -7,11 +7,11 @@ use underpin_base::digests::changed_during_run;
 use underpin_base::{Error, Name, Result, Sha256, Task};
 
 use crate::audit::{self, Audit, Verdict};
-use crate::build::{Runner, Sandbox};
 use crate::fetch::{Fetched, Fetcher};
 use crate::host_files::HostFiles;
 use crate::plan::{Machine, Plan, Unit};
-use crate::store::{Artifact, Cleanness, Entry, Store};
+use crate::runner::{Runner, Sandbox};
+use crate::store::{Artifact, Entry, Store};
 use crate::toolchain::Toolchain;
 use crate::wrapper::{Launcher, Slots};
 
@@ -46,8 +46,13 @@ pub struct Outcome {
     pub artifact: Artifact,
     pub status: Status,
     pub reason: String,
-    /// `None` for what is in the prefix, which does not say how it was built.
-    pub(super) cleanness: Option<Cleanness>,
+    pub(super) digest: Sha256,
+}
+
+impl Outcome {
+    pub(super) fn new(artifact: Artifact, status: Status, reason: String) -> Self {
+        Self { digest: artifact.output.digest(), artifact, status, reason }
+    }
 }
 
 pub struct Installer<'a> {

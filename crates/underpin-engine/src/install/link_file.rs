@@ -9,7 +9,7 @@ use underpin_base::{Clock, Result, files};
 
 use super::usage::{ANY, Package, Usage, installs};
 use crate::plan::{Plan, Unit};
-use crate::store::{Artifact, Linkage, Output, Reads};
+use crate::store::{Artifact, Linkage, Output};
 
 pub(super) const FOLDER: &str = ".underpin/link";
 const FORMAT: u32 = 1;
@@ -158,7 +158,7 @@ fn requirements(
                     .output
                     .reads
                     .iter()
-                    .flat_map(Reads::host_files)
+                    .flat_map(|reads| reads.host_files.iter())
                     .filter(|(file, answer)| *answer != "absent" && !file.contains(".so."))
                     .filter_map(|(file, _)| library_name(file.rsplit('/').next()?));
                 let is_listed = |name: &&str| {

@@ -158,6 +158,11 @@ impl LockFile {
     /// files that the same inputs gave differently before.
     pub fn record(&mut self, plan: &Plan, unit: &Unit, output: &Output) -> Vec<String> {
         let (toolchain, label) = (unit.toolchain_id.clone(), label(plan));
+        // One key gives other files with other needs.
+        let is_same = |record: &Record| {
+            record.key == unit.key
+                && (unit.needs.is_empty() || record.differences(output).is_empty())
+        };
         for record in self
             .build
             .iter_mut()
@@ -165,11 +170,7 @@ impl LockFile {
         {
             record.selections.remove(&label);
         }
-        let old = self
-            .build
-            .iter()
-            .position(|record| record.key == unit.key)
-            .map(|index| self.build.remove(index));
+        let old = self.build.iter().position(is_same).map(|index| self.build.remove(index));
         let differences = old.as_ref().map(|old| old.differences(output)).unwrap_or_default();
         let mut selections = old.map(|old| old.selections).unwrap_or_default();
         selections.insert(label);
@@ -224,11 +225,10 @@ impl LockFile {
 
     pub fn check_output(&self, unit: &Unit, output: &Output, command: &str) -> Result<()> {
         let records = self.build.iter().filter(|record| record.key == unit.key);
-        let differences: Vec<String> =
-            records.flat_map(|record| record.differences(output)).collect();
-        if differences.is_empty() {
+        let nearest = records.map(|record| record.differences(output)).min_by_key(Vec::len);
+        let Some(differences) = nearest.filter(|differences| !differences.is_empty()) else {
             return Ok(());
-        }
+        };
         Err(Error::new(format!(
             "{}: the same inputs gave other files than {FILE_NAME} records",
             unit.dep.title()

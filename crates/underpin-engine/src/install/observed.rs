@@ -31,7 +31,7 @@ impl Observed {
     /// Moves out of `output` all that tells of a machine.
     pub(super) fn take_from(&mut self, key: Sha256, output: &mut Output) {
         let Some(reads) = output.reads.take() else { return };
-        output.reads = Some(reads.without_host_files());
+        output.reads = Some(reads.without_files());
         let (hidden, unwatched) =
             (std::mem::take(&mut output.hidden), std::mem::take(&mut output.unwatched));
         self.0.insert(result(key, output), Seen { reads, hidden, unwatched });

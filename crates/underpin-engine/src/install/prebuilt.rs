@@ -11,7 +11,7 @@ use crate::manifest::prebuilt::Prebuilt;
 use crate::plan::{Dep, Recipe, Unit};
 use crate::sdk::{Presence, Sdk, SearchSettings};
 use crate::stage;
-use crate::store::{Artifact, Cleanness, EntryFolder};
+use crate::store::{Artifact, EntryFolder, Output};
 
 /// What discovery has said of an SDK that stays where it is.
 pub fn sdk_status(dep: &Dep) -> Option<(Status, String)> {
@@ -25,13 +25,22 @@ pub fn sdk_status(dep: &Dep) -> Option<(Status, String)> {
 }
 
 impl Installer<'_> {
+    /// The links to an SDK that stays where it is.
+    pub(super) fn output_in_place(&self, unit: &Unit) -> Result<Option<Output>> {
+        let dep = &unit.dep;
+        if !dep.in_place() {
+            return Ok(None);
+        }
+        Ok(Some(dep.sdk().map(|sdk| sdk.in_place(&dep.name)).transpose()?.unwrap_or_default()))
+    }
+
     /// `None` for a dependency that has files of its own to install.
     pub(super) fn in_place(&self, unit: &Unit, prefix: Option<&Prefix>) -> Result<Option<Outcome>> {
         let (dep, Fetcher { reporter, digests, .. }) = (&unit.dep, &self.fetcher);
-        let Some((status, reason)) = sdk_status(dep) else {
+        let Some(((status, reason), output)) = sdk_status(dep).zip(self.output_in_place(unit)?)
+        else {
             return Ok(None);
         };
-        let output = dep.sdk().map(|sdk| sdk.in_place(&dep.name)).transpose()?.unwrap_or_default();
         let installed = prefix.and_then(|prefix| {
             let same = prefix
                 .installed(&dep.name)
@@ -48,7 +57,7 @@ impl Installer<'_> {
         }
         // A link is made from its listing, so there is no folder to copy from.
         let artifact = installed.unwrap_or(Artifact { root: PathBuf::new(), output });
-        Ok(Some(Outcome { artifact, status, reason, cleanness: Some(Cleanness::Clean) }))
+        Ok(Some(Outcome::new(artifact, status, reason)))
     }
 
     /// Puts a copy of the SDK in a binary archive into the store.
@@ -79,11 +88,6 @@ impl Installer<'_> {
         let output = sdk.copy_to(&made.tree())?;
         stage::screen(&made.tree(), None)?;
         self.check_sdk(unit)?;
-        self.keep(
-            unit,
-            &made,
-            made.record(unit.key, &unit.dep.version, output, Cleanness::Clean)?,
-            &[],
-        )
+        self.keep(unit, &made, made.record(unit.key, &unit.dep.version, output, true)?, None)
     }
 }

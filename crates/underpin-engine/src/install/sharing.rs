@@ -12,7 +12,7 @@ use super::private::refuse_private_files;
 use crate::fetch::Fetcher;
 use crate::plan::Unit;
 use crate::remote::Download;
-use crate::store::{Artifact, Entry};
+use crate::store::{Artifact, Reads};
 
 /// An SDK has no build that an entry would save.
 fn is_shared(unit: &Unit) -> bool {
@@ -21,13 +21,13 @@ fn is_shared(unit: &Unit) -> bool {
 
 impl Installer<'_> {
     /// The remote cache's copy of a unit.
-    pub(super) fn download(&self, unit: &Unit, needs: &Needs) -> Option<Download> {
+    pub(super) fn download(&self, unit: &Unit, needs: &Needs<'_>) -> Option<Download> {
         if self.options.only_own || self.is_rebuilt(unit) || !is_shared(unit) {
             return None;
         }
         let (task, passed_over) = (self.task(unit), Cell::new(None));
-        let fits = |entry: &Entry| {
-            self.why_outdated(unit, &entry.output, needs)
+        let fits = |reads: Option<&Reads>| {
+            self.why_outdated(unit, reads, Some(needs))
                 .map(|why| passed_over.set(Some(why)))
                 .is_none()
         };
@@ -45,7 +45,7 @@ impl Installer<'_> {
         unit: &Unit,
         download: &Download,
         needs: &[(&Name, &Artifact)],
-        digests: &Needs,
+        against: &Needs<'_>,
         task: &Task<'_>,
     ) -> Result<Option<Artifact>> {
         let Download { folder, entry, .. } = download;
@@ -63,7 +63,7 @@ impl Installer<'_> {
         if let Err(error) = self.audit(unit, &folder.artifact(entry.output.clone()), needs, task) {
             return Ok(self.reject(unit, error, task));
         }
-        let artifact = self.keep(unit, folder, entry.clone(), digests)?;
+        let artifact = self.keep(unit, folder, entry.clone(), Some(against))?;
         self.note_build(unit, None);
         Ok(Some(artifact))
     }

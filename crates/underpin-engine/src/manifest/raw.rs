@@ -180,6 +180,7 @@ pub struct Dep {
     #[cfg_attr(feature = "schema", schemars(with = "Option<super::prebuilt::Prebuilt>"))]
     pub prebuilt: Option<Spanned<super::prebuilt::Prebuilt>>,
     pub optional: bool,
+    pub ship: Option<bool>,
     pub install: Install,
     pub runpath: Option<bool>,
     pub incremental: Option<bool>,

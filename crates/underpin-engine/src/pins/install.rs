@@ -103,6 +103,15 @@ impl Pins {
         self.root.join(adapt::triple(self.target)).join("sysroot")
     }
 
+    /// What makes a Clang use the pinned C library and C++ library.
+    pub fn clang_flags(&self) -> [String; 3] {
+        [
+            format!("--target={}", adapt::triple(self.target)),
+            format!("--sysroot={}", self.sysroot().display()),
+            format!("--gcc-toolchain={}", self.root.display()),
+        ]
+    }
+
     pub fn sanitizer_runtimes(&self) -> PathBuf {
         self.root.join(adapt::SANITIZERS)
     }

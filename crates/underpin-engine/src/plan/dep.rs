@@ -16,6 +16,7 @@ use crate::manifest::local::LocalOverride;
 use crate::manifest::prebuilt::Prebuilt;
 use crate::manifest::raw::InstallFrom;
 use crate::sdk::{Presence, Sdk};
+use crate::toolchain::OwnCompilers;
 
 /// The version of a folder or an SDK that nobody has given one.
 pub(super) const NO_VERSION: &str = "0";
@@ -34,6 +35,8 @@ pub struct Dep {
     /// What is built for this machine, for the build to run.
     pub tools: Vec<Name>,
     pub runpath: bool,
+    /// False when it is left to the target system, and stays out of packages.
+    pub ship: bool,
     pub policy: Policy,
     pub recipe: Recipe,
 }
@@ -62,8 +65,7 @@ pub struct Compile {
     pub cflags: Vec<String>,
     pub cxxflags: Vec<String>,
     pub ldflags: Vec<String>,
-    /// The C and the C++ compiler, where the manifest names them.
-    pub compilers: [Option<String>; 2],
+    pub compilers: OwnCompilers,
     pub env: BTreeMap<String, String>,
     /// Its path below `include/`, and its text.
     pub options_header: Option<(PathBuf, String)>,

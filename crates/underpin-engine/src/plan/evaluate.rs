@@ -19,6 +19,7 @@ use crate::manifest::local::LocalOverride;
 use crate::manifest::raw::{self, InstallFrom};
 use crate::manifest::{Manifest, Value, expand};
 use crate::sdk::{self, Presence, SearchSettings};
+use crate::toolchain::Language;
 
 /// The keys whose values reach a build, and so can refer to what it needs.
 const SEEN_BY_BUILD: [&str; 12] = [
@@ -150,6 +151,7 @@ impl Evaluator<'_> {
             needs: entry.needs,
             tools: entry.tools,
             runpath: raw.runpath.or(manifest.raw.project.runpath).unwrap_or(true),
+            ship: raw.ship.unwrap_or(true),
             policy,
             recipe,
         })
@@ -212,7 +214,10 @@ impl Evaluator<'_> {
             cflags: [raw.cflags.clone(), instrument.compile_flags()].concat(),
             cxxflags: raw.cxxflags.clone(),
             ldflags: [raw.ldflags.clone(), instrument.link_flags()].concat(),
-            compilers: [&raw.cc, &raw.cxx].map(|written| written.as_ref().map(program)),
+            compilers: [(Language::C, &raw.cc), (Language::Cxx, &raw.cxx)]
+                .into_iter()
+                .filter_map(|(language, written)| Some((language, program(written.as_ref()?))))
+                .collect(),
             env: self.environment(raw)?,
             options_header: raw
                 .options_header

@@ -10,7 +10,8 @@
 //! | `builder`, `autotools.args`, `env X`, `options-header` | as evaluated |
 //! | `prebuilt.*` | what is looked for; `source` is then the hash of what was found |
 //! | `install`, `runpath`, `strip` | what is staged, and how |
-//! | `needs X`, `tool X` | that dependency's key |
+//! | `needs X` | an SDK's key; of a built one, only what it needs in turn, since the record has what is read of it |
+//! | `tool X` | its key, and those of its needs |
 //! | `make.*`, `script step N`, `linkage` | as evaluated |
 //! | `system-libs` | the host's libraries that the build may find |
 //! | `SOURCE_DATE_EPOCH` | the time that builds are told |
@@ -29,11 +30,11 @@ use crate::manifest::Rule;
 use crate::manifest::builders::LibraryKind;
 use crate::manifest::raw::InstallFrom;
 use crate::store::Input;
-use crate::store::input::words;
+use crate::store::input::{self, words};
 use crate::toolchain::Flags;
 
 /// Raise this with any change to underpin that changes the bytes of a build. The system test `recipe` watches a few.
-const RECIPE: u32 = 2;
+const RECIPE: u32 = 3;
 
 /// The hashes of what a dependency takes from this machine. Each file is hashed once in a run.
 #[derive(Debug, Default, Clone)]
@@ -91,6 +92,26 @@ pub(super) fn inputs(dep: &Dep, flags: &Flags, hashes: &Hashes) -> Vec<Input> {
         }
     }
     inputs
+}
+
+/// `key` and `inputs` are those of the need.
+pub(super) fn of_need(need: &Dep, key: Sha256, inputs: &[Input]) -> Input {
+    let kind = format!("needs {}", need.name);
+    if need.compile().is_none() {
+        return Input::new(kind, key).noted(&need.version);
+    }
+    let further = Vec::from_iter(inputs.iter().filter(|input| input.kind.starts_with("needs ")));
+    if further.is_empty() {
+        return Input::new(kind, "built");
+    }
+    Input::new(kind, input::key(further)).noted("built, with needs of its own")
+}
+
+/// Whether an input only says what is made of a finished build.
+pub fn is_for_staging(input: &Input) -> bool {
+    let kind = input.kind.as_str();
+    ["license-files", "strip"].contains(&kind)
+        || kind.starts_with("install.") && kind != "install.from"
 }
 
 fn compile(dep: &Dep, recipe: &Compile, flags: &Flags) -> Vec<Input> {

@@ -18,7 +18,7 @@ mod unit;
 pub use self::declared::{Declared, declare, declare_with_tools};
 pub use self::dep::{Compile, Dep, Install, Recipe};
 pub use self::instrument::{Instrument, Sanitizer};
-pub use self::key::Hashes;
+pub use self::key::{Hashes, is_for_staging};
 pub use self::planner::Planner;
 pub use self::selection::{Machine, Request, Selection};
 pub use self::unit::{Plan, Unit};

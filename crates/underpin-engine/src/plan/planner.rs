@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use underpin_base::{Digests, Host, Name, Result, Target, error};
+use underpin_base::{Digests, Host, Name, Result, Sha256, Target, error};
 
 use super::declared::{Declared, declare};
 use super::dep::{Compile, Dep};
@@ -19,7 +19,7 @@ use crate::manifest::local::Local;
 use crate::pins::{Channel, Pins};
 use crate::sdk::SearchSettings;
 use crate::store::{Input, input};
-use crate::toolchain::{TargetSetup, Toolchain, Tools, ToolsWanted};
+use crate::toolchain::{OwnCompilers, TargetSetup, Toolchain, Tools, ToolsWanted};
 
 pub struct Planner<'a> {
     pub manifest: &'a Manifest,
@@ -95,7 +95,7 @@ impl Planner<'_> {
         setup: &TargetSetup,
     ) -> Result<Arc<Toolchain>> {
         if !selection.pinned {
-            return Toolchain::detect(self.host, target, setup, [None, None], self.cache)
+            return Toolchain::detect(self.host, target, setup, &OwnCompilers::new(), self.cache)
                 .map(Arc::new);
         }
         if setup.sysroot.is_some() || setup.toolchain_file.is_some() {
@@ -114,7 +114,7 @@ impl Planner<'_> {
 }
 
 /// A dependency's own compilers, its builder's programs, and whether those must be installed.
-type Choice = ([Option<String>; 2], ToolsWanted, bool);
+type Choice = (OwnCompilers, ToolsWanted, bool);
 
 /// Makes the units of one machine.
 struct Units<'a> {
@@ -150,10 +150,10 @@ impl<'a> Units<'a> {
         if let Some(known) = self.found.get(&choice) {
             return Ok(known.clone());
         }
-        let Toolchain { target, setup, .. } = &*self.toolchain;
-        let toolchain = match recipe.compilers.each_ref().map(Option::as_deref) {
-            [None, None] => Arc::clone(&self.toolchain),
-            own => Arc::new(Toolchain::detect(host, *target, setup, own, cache)?),
+        let toolchain = if recipe.compilers.is_empty() {
+            Arc::clone(&self.toolchain)
+        } else {
+            Arc::new(self.toolchain.with(&recipe.compilers, host, cache)?)
         };
         let tools = match Tools::find(choice.1, &toolchain, host, cache) {
             // The source may turn out to need no CMake. If it does, the build says that it is missing.
@@ -181,12 +181,11 @@ impl<'a> Units<'a> {
         let build_tools: Vec<usize> = dep.tools.iter().filter_map(position).collect();
 
         let mut inputs = key::inputs(&dep, &flags, &hashes);
-        for (kind, positions, units) in
-            [("needs", &needs, earlier), ("tool", &build_tools, tool_units)]
-        {
-            for Unit { dep, key, .. } in positions.iter().map(|&index| &units[index]) {
-                inputs.push(Input::new(format!("{kind} {}", dep.name), key).noted(&dep.version));
-            }
+        for need in needs.iter().map(|&index| &earlier[index]) {
+            inputs.push(key::of_need(&need.dep, need.key, &need.inputs));
+        }
+        for Unit { dep, lineage, .. } in build_tools.iter().map(|&index| &tool_units[index]) {
+            inputs.push(Input::new(format!("tool {}", dep.name), lineage).noted(&dep.version));
         }
         let mut identity = vec![Input::new("target", toolchain.target)];
         if let Some(tools) = &tools {
@@ -200,6 +199,8 @@ impl<'a> Units<'a> {
         inputs.extend(identity);
         inputs.shrink_to_fit();
         let (key, machine) = (input::key(&inputs), self.machine);
+        let lineage = needs.iter().map(|&index| earlier[index].lineage).chain([key]);
+        let lineage = Sha256::of_parts(lineage.map(|hash| hash.to_string()));
         Ok(Unit {
             dep,
             machine,
@@ -212,6 +213,7 @@ impl<'a> Units<'a> {
             hashes,
             inputs,
             key,
+            lineage,
         })
     }
 }

@@ -44,6 +44,8 @@ pub struct Unit {
     pub hashes: Hashes,
     pub inputs: Vec<Input>,
     pub key: Sha256,
+    /// A hash of its key and of those of all that it needs.
+    pub(super) lineage: Sha256,
 }
 
 impl Plan {

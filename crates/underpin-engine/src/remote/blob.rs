@@ -11,10 +11,10 @@ use underpin_base::{Error, Result, Sha256, bail, files};
 use underpin_source::archive;
 
 use crate::cache::RECORD;
-use crate::store::{Entry, EntryFolder, METADATA, Origin};
+use crate::store::{Entry, EntryFolder, METADATA, Origin, Reads};
 
 /// The record is read into memory.
-const MAX_RECORD_BYTES: u64 = 64 << 20;
+pub(super) const MAX_RECORD_BYTES: u64 = 64 << 20;
 
 fn header(kind: EntryType, mode: u32, size: u64) -> Header {
     let mut header = Header::new_gnu();
@@ -82,6 +82,12 @@ pub(super) fn unpack(blob: &Path, key: Sha256, folder: &EntryFolder) -> Result<E
     Ok(entry)
 }
 
+pub(super) fn has_plain_names(reads: &Reads) -> bool {
+    let mut lines =
+        reads.need_files.iter().chain([&reads.host_files]).flat_map(|list| list.text().lines());
+    lines.all(|line| !line.contains(char::is_control))
+}
+
 /// These names end up on terminals, in the lines that build scripts read, and in the debug folder.
 fn has_harmless_names(entry: &Entry) -> bool {
     let is_plain = |name: &str| !name.contains(char::is_control);
@@ -93,11 +99,11 @@ fn has_harmless_names(entry: &Entry) -> bool {
             .chain(&output.hidden)
             .chain(&output.unwatched)
             .all(|text| is_plain(text))
-        && output.reads.iter().all(|reads| reads.text().lines().all(is_plain))
+        && output.reads.iter().all(has_plain_names)
         && output
             .compiled
             .values()
-            .flat_map(|compiled| compiled.archives.keys())
+            .flat_map(|compiled| compiled.archives.keys().chain(&compiled.unseen))
             .all(|name| is_plain(name))
         && output
             .files

@@ -27,7 +27,7 @@ impl Remote<'_> {
     pub fn download(
         &self,
         key: Sha256,
-        fits: impl Fn(&Entry) -> bool,
+        fits: impl Fn(Option<&Reads>) -> bool,
         cache: &Cache,
         task: &Task<'_>,
     ) -> Result<Option<Download>> {
@@ -38,13 +38,29 @@ impl Remote<'_> {
         for slot in 0..MAX_VARIANTS {
             let Some(pointer) = self.pointer(server, key, slot, task).transpose() else { break };
             // A push fills no slot after one that it cannot use.
-            match Self::entry(server, key, pointer?, cache, task) {
-                Ok(Some(download)) if fits(&download.entry) => return Ok(Some(download)),
+            let pointer = pointer?;
+            if Self::reads(server, &pointer, task).is_some_and(|reads| !fits(Some(&reads))) {
+                continue;
+            }
+            match Self::entry(server, key, pointer, cache, task) {
+                Ok(Some(download)) if fits(download.entry.output.reads.as_ref()) => {
+                    return Ok(Some(download));
+                }
                 Ok(_) => {}
                 Err(error) => _ = fault.get_or_insert(error),
             }
         }
         fault.map_or(Ok(None), Err)
+    }
+
+    /// Without them, the entry itself has to tell.
+    fn reads(server: &Server<'_>, pointer: &Pointer, task: &Task<'_>) -> Option<Reads> {
+        let ((hash, size), mut json) = (pointer.reads?, Vec::new());
+        server
+            .get(Object::Content(hash), size.min(blob::MAX_RECORD_BYTES), &mut json, task)
+            .ok()??;
+        let reads = serde_json::from_slice(&json).ok().filter(|_| Sha256::of(&json) == hash);
+        reads.filter(blob::has_plain_names)
     }
 
     fn entry(
@@ -121,14 +137,17 @@ impl Remote<'_> {
         blob::pack(&Store(cache).folder(entry), entry, &file)?;
         let (hash, size) = (Sha256::of_file(&file)?, fs_err::metadata(&file)?.len());
         let variant = entry.output.reads.as_ref().map(Reads::variant);
+        let reads = serde_json::to_vec(&entry.output.reads).map_err(Error::new)?;
         let pointer = pointer::encode(
             pointer::ENTRY,
             entry.key,
             (hash, size),
             variant,
+            Some((Sha256::of(&reads), reads.len() as u64)),
             self.signer.as_ref(),
         )?;
         if server.put(Object::Content(hash), Payload::File(&file))?.is_some()
+            && server.put(Object::Content(Sha256::of(&reads)), Payload::Bytes(&reads))?.is_some()
             && server.put(slot_of(entry.key, slot), Payload::Bytes(&pointer))?.is_some()
         {
             task.note(format!("pushed to {}", server.address));

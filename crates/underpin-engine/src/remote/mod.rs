@@ -124,6 +124,10 @@ impl<'a> Remote<'a> {
         })
     }
 
+    pub fn is_read(&self) -> bool {
+        self.reader().is_some()
+    }
+
     pub fn pushes(&self) -> bool {
         self.push
     }

@@ -17,12 +17,14 @@ pub(super) const ENTRY: &str = "underpin-entry-v1.tar.gz";
 pub(super) const GIT_PACK: &str = "underpin-git-v1.pack";
 /// Its variant is the hash of the version under which a source archive was pushed.
 pub(super) const SOURCE: &str = "underpin-source-v1";
+const READS: &str = "underpin-reads-v1.json";
 const WORKER: &str = "underpin";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct ActionResult {
-    output_files: [OutputFile; 1],
+    /// The blob, and for an entry also the record of what its build has read.
+    output_files: Vec<OutputFile>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     stdout_raw: Option<Sha256>,
     execution_metadata: Metadata,
@@ -52,6 +54,8 @@ pub(super) struct Pointer {
     pub(super) size: u64,
     /// It only keeps a push from displacing another variant. The entry itself says whether it fits.
     pub(super) variant: Option<Sha256>,
+    /// The hash and size of a copy of the entry's reads, which saves the download of an entry that does not fit.
+    pub(super) reads: Option<(Sha256, u64)>,
     /// The key whose signature has been checked.
     pub(super) signer: Option<PublicKey>,
 }
@@ -66,17 +70,20 @@ pub(super) fn encode(
     key: Sha256,
     (blob, size): (Sha256, u64),
     variant: Option<Sha256>,
+    reads: Option<(Sha256, u64)>,
     signer: Option<&SigningKey>,
 ) -> Result<Vec<u8>> {
     let worker = signer.map_or(WORKER.to_owned(), |signer| {
         let signature = signer.sign(&statement(key, blob));
         format!("{WORKER} {} {signature}", signer.public())
     });
+    let files = [(format, (blob, size))].into_iter().chain(reads.map(|reads| (READS, reads)));
+    let file = |(path, (hash, size)): (&str, (Sha256, u64))| OutputFile {
+        path: path.to_owned(),
+        digest: Digest { hash, size_bytes: size.to_string() },
+    };
     let result = ActionResult {
-        output_files: [OutputFile {
-            path: format.to_owned(),
-            digest: Digest { hash: blob, size_bytes: size.to_string() },
-        }],
+        output_files: files.map(file).collect(),
         stdout_raw: variant,
         execution_metadata: Metadata { worker },
     };
@@ -87,7 +94,11 @@ pub(super) fn encode(
 pub(super) fn decode(format: &str, key: Sha256, bytes: &[u8]) -> Result<Pointer> {
     let foreign = || Error::new("the server's answer is not an entry of underpin");
     let result: ActionResult = serde_json::from_slice(bytes).map_err(|_| foreign())?;
-    let [OutputFile { path, digest }] = result.output_files;
+    let mut files = result.output_files.into_iter();
+    let OutputFile { path, digest } = files.next().ok_or_else(foreign)?;
+    let reads = files.find(|file| file.path == READS);
+    let reads =
+        reads.and_then(|file| Some((file.digest.hash, file.digest.size_bytes.parse().ok()?)));
     if path != format {
         bail!("it has a format that this underpin does not read");
     }
@@ -108,5 +119,5 @@ pub(super) fn decode(format: &str, key: Sha256, bytes: &[u8]) -> Result<Pointer>
         }
         _ => return Err(foreign()),
     };
-    Ok(Pointer { blob: digest.hash, size, variant: result.stdout_raw, signer })
+    Ok(Pointer { blob: digest.hash, size, variant: result.stdout_raw, reads, signer })
 }

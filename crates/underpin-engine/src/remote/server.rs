@@ -131,8 +131,10 @@ impl<'a> Server<'a> {
     /// A server or a policy can treat `ac/` otherwise than `cas/`.
     fn prove_pointer(&self, write: bool) -> Result<()> {
         let (hash, size) = (Sha256::of(PROBE), PROBE.len() as u64);
-        let (object, written) =
-            (Object::Pointer(hash), pointer::encode(PROBE_FORMAT, hash, (hash, size), None, None)?);
+        let (object, written) = (
+            Object::Pointer(hash),
+            pointer::encode(PROBE_FORMAT, hash, (hash, size), None, None, None)?,
+        );
         let failed = |method: Method, what: &str, failure| {
             self.explain(&method, failure).about(format!("cannot {what} in ac/"))
         };

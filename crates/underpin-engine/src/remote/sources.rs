@@ -99,7 +99,7 @@ impl Remote<'_> {
             {
                 if let Some(version) = &pinned.version {
                     let (key, variant) = (source_key(pinned), Some(Sha256::of(version)));
-                    let pointer = pointer::encode(SOURCE, key, (hash, size), variant, None)?;
+                    let pointer = pointer::encode(SOURCE, key, (hash, size), variant, None, None)?;
                     server.put(Object::Pointer(key), Payload::Bytes(&pointer))?;
                 }
                 task.note(format!("pushed {name} to {}", server.address));
@@ -140,7 +140,7 @@ impl Remote<'_> {
                 return Ok(());
             }
             let (hash, size) = (Sha256::of_file(file)?, fs_err::metadata(file)?.len());
-            let pointer = pointer::encode(GIT_PACK, key, (hash, size), None, None)?;
+            let pointer = pointer::encode(GIT_PACK, key, (hash, size), None, None, None)?;
             if server.put(Object::Content(hash), Payload::File(file))?.is_some()
                 && server.put(Object::Pointer(key), Payload::Bytes(&pointer))?.is_some()
             {

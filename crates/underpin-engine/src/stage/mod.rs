@@ -9,21 +9,22 @@ mod screen;
 mod strip;
 mod thin;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use underpin_base::{Elf, Error, Name, Result, Task, files, listing, runpath};
+use underpin_base::elf::{self, Symbols, is_shared_library};
+use underpin_base::{Elf, Error, Name, Result, Sha256, Task, dynamic, files, listing, runpath};
 
 use self::binaries::Binary;
 pub use self::pick::licences;
 pub use self::screen::screen;
 pub use self::strip::{debug_path, strip};
-use crate::audit::Objects;
-use crate::build::Built;
+use crate::audit::{Makeup, Objects};
 use crate::builder::relocate;
 use crate::manifest::Rule;
 use crate::manifest::builders::LibraryKind;
 use crate::plan::{Compile, Unit};
+use crate::runner::Built;
 use crate::store::{Artifact, Compiled, EntryFolder, METADATA, Output};
 use crate::wrapper::Record;
 
@@ -53,9 +54,6 @@ pub fn stage(
     links::alias(tree, &recipe.install.aliases)?;
 
     let objects = Objects::read(Record::read_all(&work.root)?, &[&work.source(), &work.root])?;
-    if objects.is_empty() && !binaries.is_empty() {
-        task.warn("no C or C++ file was compiled through the compiler wrapper, so the audit cannot tell whether the code is hardened");
-    }
     let listing = files::list(tree, |_| false)?;
     // The libraries that this dependency and its needs offer, wherever they lie.
     let mut offered = listing.clone();
@@ -69,7 +67,7 @@ pub fn stage(
             offered.extend(places.filter(|place| work.needs().join(place).exists()));
         }
     }
-    let mut compiled = BTreeMap::new();
+    let (mut compiled, mut interfaces) = (BTreeMap::new(), BTreeMap::new());
     for path in &listing {
         let file = tree.join(path);
         if path.to_str().is_none() || path.starts_with(METADATA) {
@@ -87,8 +85,9 @@ pub fn stage(
             relocate::file(tree, path, work)?;
             continue;
         };
+        let (makeup, archives) = makeup(&file, elf, symbols, built)?;
         if let Some((source, compiler)) =
-            objects.by_stranger(&file, symbols).filter(|_| toolchain.pins.is_some())
+            objects.by_stranger(&makeup).filter(|_| toolchain.pins.is_some())
         {
             return Err(Error::new(format!(
                 "{} has code from the host's {}, and the toolchain is pinned",
@@ -98,8 +97,11 @@ pub fn stage(
             .detail(format!("that compiler was run on {}", source.display()))
             .hint("make the project use `$CC` and `$CXX`, with one of its options or a patch"));
         }
-        let archives = built.archives.of(path, elf);
-        compiled.insert(path.clone(), Compiled { archives, ..objects.within(&file, symbols) });
+        let seen = Compiled { archives, ..objects.within(&makeup)? };
+        if let Some(code) = &seen.unseen {
+            task.warn(format!("{} holds {code}, which was not compiled through the compiler wrapper, so the audit cannot tell whether it is hardened", path.display()));
+        }
+        compiled.insert(path.clone(), seen);
         if elf.is_linked() {
             let wanted = dep.runpath.then(|| runpath_for(path, elf, &offered));
             runpath::set(&file, elf, wanted.as_deref())?;
@@ -111,6 +113,9 @@ pub fn stage(
             strip(toolchain, &file, elf, &entry.debug())?;
         }
         files::set_mode(&file, elf.is_linked())?;
+        if elf.is_linked() && is_shared_library(path) {
+            interfaces.insert(path.clone(), dynamic::interface(&file, &fs_err::read(&file)?, elf)?);
+        }
     }
     let files = listing::scan(tree)?;
     let (libraries, runtime) = libraries::of(tree, recipe, &files, &binaries)?;
@@ -127,11 +132,40 @@ pub fn stage(
         compiled,
         builder: Some(built.builder.clone()),
         options: built.options.clone(),
-        hidden: built.hidden.clone(),
-        unwatched: built.unwatched.clone(),
-        programs: built.programs.clone(),
-        reads: Some(built.reads.clone()),
+        hidden: built.seen.hidden.clone(),
+        unwatched: built.seen.unwatched.clone(),
+        interfaces,
+        reads: Some(built.seen.reads.clone()),
     }))
+}
+
+/// What went into a staged binary, and the host's code among that.
+fn makeup<'a>(
+    file: &Path,
+    elf: &Elf,
+    symbols: &'a Symbols,
+    built: &Built,
+) -> Result<(Makeup<'a>, BTreeMap<String, Sha256>)> {
+    let mut makeup = Makeup { symbols, inputs: BTreeSet::new(), names: BTreeSet::new() };
+    let (work, mut host_code) = (&built.work, BTreeMap::new());
+    for link in built.seen.links.iter().filter(|link| elf.is_linked() && link.has_made(file, elf)) {
+        host_code.extend(
+            link.inputs.iter().filter_map(|input| built.seen.host_code.get(input).cloned()),
+        );
+        let inputs = link.inputs.iter().map(|input| files::normalise(input));
+        makeup.inputs.extend(
+            inputs
+                .filter(|input| input.starts_with(&work.root) && !input.starts_with(work.needs())),
+        );
+        makeup.names.extend(link.members.iter().map(|member| files::name_of(member).into()));
+        makeup.names.insert(link.output.clone());
+    }
+    if makeup.names.is_empty() {
+        makeup.names.extend(elf::member_names(file)?.into_iter().map(PathBuf::from));
+        makeup.inputs.insert(file.to_owned());
+    }
+    makeup.names.extend(makeup.inputs.clone());
+    Ok((makeup, host_code))
 }
 
 /// `lib/`, a library's own folder, and the folder of anything needed that lies elsewhere.

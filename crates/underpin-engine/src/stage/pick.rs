@@ -10,11 +10,11 @@ use underpin_base::report::count;
 use underpin_base::{Error, Result, Sha256, Task, elf, name};
 use underpin_source::licence;
 
-use crate::build::Built;
 use crate::builder::{INSTALL_PREFIX, Work};
 use crate::manifest::builders::LibraryKind;
 use crate::manifest::raw::InstallFrom;
 use crate::plan::{Dep, Install};
+use crate::runner::Built;
 
 /// Fills `tree`, and returns the real files of the plugins in it.
 pub(super) fn into(

@@ -1,9 +1,9 @@
-//! Keeps two kinds of file out of a staged tree: Git LFS pointers, and secret signing keys.
+//! Keeps three kinds of file out of a staged tree: archives of bitcode, Git LFS pointers, and secret signing keys.
 
 use std::path::Path;
 
 use memchr::memmem;
-use underpin_base::{Result, files};
+use underpin_base::{Result, elf, error, files};
 use underpin_source::lfs;
 
 use crate::store::signing;
@@ -19,6 +19,16 @@ pub fn screen(tree: &Path, source: Option<&Path>) -> Result<()> {
     for path in files::list(tree, |_| false)? {
         let file = tree.join(&path);
         signing::refuse_key(&file, &path)?;
+        if path.extension() == Some("a".as_ref())
+            && file.is_file()
+            && !elf::bitcode_in(&file)?.is_empty()
+        {
+            return Err(error!(
+                "{} holds LLVM's intermediate code, which Rust's linker cannot use",
+                files::name_of(&path)
+            )
+            .hint("turn the project's link-time optimisation off, or build a shared library"));
+        }
         if lfs::is_pointer(&file) {
             return Err(lfs::refusal(&path)
                 .hint("if you do not need it, name the other files in `install`"));

@@ -14,7 +14,7 @@ use underpin_base::{Error, Result, Sha256, files};
 
 pub use self::input::Input;
 pub use self::output::{Artifact, Compiled, Library, Linkage, METADATA, Output, SdkUse};
-pub use self::reads::{MAX_VARIANTS, Reads};
+pub use self::reads::{Answers, MAX_VARIANTS, Reads};
 use self::signing::PublicKey;
 use crate::cache::{Cache, RECORD};
 
@@ -28,11 +28,8 @@ pub struct Entry {
     /// The version that the manifest gave the source. It is no part of the key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// False when it was built in a reused build tree, or against something that was.
+    /// False when it was built in a reused build tree.
     pub clean: bool,
-    /// Whether it is only for the second reason that it is not clean.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub on_incremental: bool,
     /// Which of its key's folders holds it.
     #[serde(skip)]
     slot: usize,
@@ -51,22 +48,11 @@ pub enum Origin {
     },
 }
 
-/// How far a result is what a build from scratch gives.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Cleanness {
-    Incremental,
-    /// It was built from scratch, against a need that is not clean.
-    OwnTree,
-    Clean,
-}
-
 impl Entry {
-    pub fn cleanness(&self) -> Cleanness {
-        match (self.clean, self.on_incremental) {
-            (true, _) => Cleanness::Clean,
-            (_, true) => Cleanness::OwnTree,
-            _ => Cleanness::Incremental,
-        }
+    /// Whether it is the same build as the one that gave `output`.
+    fn has(&self, output: &Output) -> bool {
+        let variant = |output: &Output| output.reads.as_ref().map(Reads::variant);
+        self.output.own_digest() == output.own_digest() && variant(&self.output) == variant(output)
     }
 
     pub fn with_origin(&self, origin: Origin) -> Self {
@@ -94,23 +80,14 @@ impl EntryFolder {
     }
 
     /// `output` lists the tree, which is not hashed again.
-    pub fn record(
-        &self,
-        key: Sha256,
-        version: &str,
-        output: Output,
-        cleanness: Cleanness,
-    ) -> Result<Entry> {
+    pub fn record(&self, key: Sha256, version: &str, output: Output, clean: bool) -> Result<Entry> {
         fs_err::create_dir_all(self.debug())?;
         let debug = listing::scan(&self.debug())?;
-        let (clean, on_incremental) =
-            (cleanness == Cleanness::Clean, cleanness == Cleanness::OwnTree);
         let entry = Entry {
             format: FORMAT,
             key,
             version: Some(version.to_owned()),
             clean,
-            on_incremental,
             slot: 0,
             origin: Origin::Built,
             output,
@@ -180,6 +157,11 @@ impl Store<'_> {
         })
     }
 
+    /// Whether it has any variant of the key.
+    pub fn knows(&self, key: Sha256) -> bool {
+        (0..MAX_VARIANTS).any(|slot| self.slot(key, slot).0.exists())
+    }
+
     /// The first undamaged variant against which `objection` has nothing.
     pub fn look_up(&self, key: Sha256, objection: impl Fn(&Entry) -> Option<String>) -> Lookup {
         self.0.lease(&key.to_string());
@@ -203,18 +185,12 @@ impl Store<'_> {
     /// The record of the variant that has these files, whether or not they are still whole there.
     pub fn record_of(&self, key: Sha256, output: &Output) -> Option<Entry> {
         let mut entries = self.records(key).filter_map(|(_, entry)| entry);
-        entries.find(|entry| {
-            entry.output.digest() == output.digest() && entry.output.reads == output.reads
-        })
+        entries.find(|entry| entry.has(output))
     }
 
     /// The variant that has exactly these files.
     pub fn holding(&self, key: Sha256, output: &Output) -> Option<Entry> {
-        let digest = output.digest();
-        match self.look_up(key, |entry| {
-            (entry.output.digest() != digest || entry.output.reads != output.reads)
-                .then(String::new)
-        }) {
+        match self.look_up(key, |entry| (!entry.has(output)).then(String::new)) {
             Lookup::Found(entry) => Some(entry),
             _ => None,
         }

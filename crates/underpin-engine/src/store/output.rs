@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use underpin_base::listing::Listing;
 use underpin_base::{Name, Result, Sha256, error};
 
-use super::input::Input;
 use super::reads::Reads;
 use crate::manifest::Rule;
 
@@ -21,6 +20,9 @@ pub struct Compiled {
     pub units: usize,
     /// For each protection that was off, the first source file and the cause.
     pub weak: BTreeMap<Rule, String>,
+    /// Some code in it that no recorded command has made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unseen: Option<String>,
     /// The host's static libraries whose code the linker has put in, by their path.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub archives: BTreeMap<String, Sha256>,
@@ -72,22 +74,26 @@ pub struct Output {
     /// The programs that the watcher could not enter, which count by their hash alone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unwatched: Vec<String>,
-    /// The programs that it ran and the key lacks, because only the source could tell.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub programs: Vec<Input>,
+    /// For each shared library, a hash of what a link takes from it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub interfaces: BTreeMap<PathBuf, Sha256>,
     /// `None` for what is prebuilt. A build without it is never handed out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reads: Option<Reads>,
 }
 
 impl Output {
-    /// A hash of all that a build sees of this dependency and its needs, beyond their keys.
+    /// A hash of all that a build can see of this dependency and its needs.
     pub fn digest(&self) -> Sha256 {
+        let needs = self.reads.iter().flat_map(|reads| &reads.needs).map(|(_, digest)| *digest);
+        Sha256::of_parts(needs.chain([self.own_digest()]).map(|digest| digest.to_string()))
+    }
+
+    /// A hash of its own files.
+    pub fn own_digest(&self) -> Sha256 {
         let files =
             self.files.iter().filter(|(path, _)| !is_index(path) && !path.starts_with(METADATA));
-        let files = files.map(|(path, content)| format!("{} {content}", path.display()));
-        let needs = self.reads.iter().flat_map(|reads| &reads.needs);
-        Sha256::of_parts(files.chain(needs.map(|(_, digest)| digest.to_string())))
+        Sha256::of_parts(files.map(|(path, content)| format!("{} {content}", path.display())))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a build has read beyond the inputs of its key. Results of one key that differ in this are variants.
 
-use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,51 +9,56 @@ use underpin_base::{Name, Sha256};
 /// How many variants of one key a cache keeps.
 pub const MAX_VARIANTS: usize = 8;
 
+/// A line for each question: the answer, two spaces and the file's name. As text, thousands of lists take little memory.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-pub struct Reads {
-    /// A line for each host file: what the build has learnt of it, two spaces and its name.
-    /// As text, thousands of lists take little memory.
-    host_files: Arc<str>,
-    /// Whether the build had a sysroot, which decides where it looked for those files.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub sysroot: bool,
-    /// The [digest](super::Output::digest) of each direct need.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub needs: Vec<(Name, Sha256)>,
+pub struct Answers(Arc<str>);
+
+impl<N: Display, A: Display> FromIterator<(N, A)> for Answers {
+    fn from_iter<I: IntoIterator<Item = (N, A)>>(answers: I) -> Self {
+        let lines = answers.into_iter().map(|(name, answer)| format!("{answer}  {name}\n"));
+        Self(String::from_iter(lines).into())
+    }
 }
 
-impl Reads {
-    pub fn new(
-        host_files: &BTreeMap<String, impl std::fmt::Display>,
-        sysroot: bool,
-        needs: Vec<(Name, Sha256)>,
-    ) -> Self {
-        let lines: String =
-            host_files.iter().map(|(name, answer)| format!("{answer}  {name}\n")).collect();
-        Self { host_files: lines.into(), sysroot, needs }
-    }
-
+impl Answers {
     /// Each file's name, and the answer for it.
-    pub fn host_files(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.host_files
-            .lines()
-            .filter_map(|line| line.split_once("  "))
-            .map(|(answer, name)| (name, answer))
-    }
-
-    /// In their place is an answer that no machine gives, so that the result is not taken for current.
-    pub fn without_host_files(&self) -> Self {
-        Self { host_files: "unknown  <host files>\n".into(), ..self.clone() }
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.lines().filter_map(|line| line.split_once("  ")).map(|(answer, name)| (name, answer))
     }
 
     pub fn text(&self) -> &str {
-        &self.host_files
+        &self.0
+    }
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Reads {
+    pub host_files: Answers,
+    /// Whether the build had a sysroot, which decides where it looked for those files.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sysroot: bool,
+    /// The [digest](super::Output::digest) of each direct need, when the result was last found to fit.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<(Name, Sha256)>,
+    /// What it has read of all its needs. `None` if the watcher may have missed some of that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub need_files: Option<Answers>,
+}
+
+impl Reads {
+    /// In their place is an answer that no machine gives, so that the result is not taken for current.
+    pub fn without_files(&self) -> Self {
+        let host_files = Answers::from_iter([("<host files>", "unknown")]);
+        Self { host_files, need_files: None, ..self.clone() }
     }
 
     /// Tells the variants of a key apart.
     pub fn variant(&self) -> Sha256 {
-        let needs: String = self.needs.iter().map(|(_, digest)| digest.to_string()).collect();
-        Sha256::of_parts([self.text(), &self.sysroot.to_string(), &needs])
+        let needs = match &self.need_files {
+            Some(answers) => answers.text().to_owned(),
+            None => self.needs.iter().map(|(_, digest)| digest.to_string()).collect(),
+        };
+        Sha256::of_parts([self.host_files.text(), &self.sysroot.to_string(), &needs])
     }
 }

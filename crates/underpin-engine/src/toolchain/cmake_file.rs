@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use underpin_base::digests::{Stamp, changed_during_run};
 use underpin_base::{Digests, Host, Result, Secret, Sha256, files, process};
 
+use super::language::Language;
 use super::variables::Variables;
 use crate::cache::Cache;
 use crate::store::{Input, input};
@@ -16,11 +17,10 @@ use crate::store::{Input, input};
 #[derive(Debug, Default, Clone)]
 pub struct CMakeFile {
     pub path: PathBuf,
-    /// The C and the C++ compiler, each as a command.
-    pub(super) compilers: [Option<String>; 2],
+    /// Each as a command.
+    pub(super) compilers: BTreeMap<Language, String>,
     pub(super) sysroot: Option<PathBuf>,
-    pub cflags: Vec<String>,
-    pub cxxflags: Vec<String>,
+    pub compile_flags: BTreeMap<Language, Vec<String>>,
     pub ldflags: Vec<String>,
     pub(super) emulator: Vec<String>,
     /// The environment variables that it reads or sets. Any of them may be a vendor's licence token.
@@ -85,13 +85,15 @@ impl CMakeFile {
         variables.retain(|name, _| code.contains(&format!("ENV{{{name}}}")) && !is_ours(name));
 
         let cflags = settings.compile_flags("C");
+        let compiler =
+            |language: Language| Some((language, settings.compiler(language.row().cmake)?));
+        let flags = |language: Language| (language, settings.compile_flags(language.row().cmake));
         let in_flags = cflags.iter().find_map(|flag| flag.strip_prefix("--sysroot="));
         Ok(Self {
             path: path.to_owned(),
-            compilers: ["C", "CXX"].map(|language| settings.compiler(language)),
+            compilers: Language::SELECTED.into_iter().filter_map(compiler).collect(),
             sysroot: settings.list("CMAKE_SYSROOT").next().or(in_flags).map(PathBuf::from),
-            cxxflags: settings.compile_flags("CXX"),
-            cflags,
+            compile_flags: Language::SELECTED.map(flags).into(),
             ldflags: settings.link_flags(),
             emulator: settings.list("CMAKE_CROSSCOMPILING_EMULATOR").map(str::to_owned).collect(),
             variables: variables
@@ -122,7 +124,8 @@ impl CMakeFile {
                 Input::new(format!("toolchain-file env {name}"), value.digest())
             }),
         );
-        let flags = input::words(&[&self.cflags[..], &self.cxxflags, &self.ldflags].concat());
+        let flags = self.compile_flags.values().flatten().chain(&self.ldflags);
+        let flags = input::words(&Vec::from_iter(flags));
         let mut flags = flags.replace(&*files::folder_of(&self.path).to_string_lossy(), ".");
         if self.variables.values().any(|value| flags.contains(value.expose()) && !flags.is_empty())
         {

@@ -1,14 +1,15 @@
 //! The programs that build: which they are, what they support, and their part of every key.
 
 mod cmake_file;
-mod driver;
 mod flags;
+mod language;
 mod pinned;
 mod probe;
 mod setup;
 mod tools;
 mod variables;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -18,9 +19,10 @@ use underpin_base::digests::changed_during_run;
 use underpin_base::{Error, Host, Result, Sha256, Target, files, process};
 
 pub use self::flags::Flags;
+pub use self::language::Language;
 use self::probe::Probe;
 pub use self::setup::TargetSetup;
-pub use self::tools::{Generator, Tools, ToolsWanted, identify};
+pub use self::tools::{Generator, Tools, ToolsWanted};
 pub use self::variables::Variables;
 use crate::cache::Cache;
 use crate::pins::Pins;
@@ -36,19 +38,20 @@ pub struct Compiler {
     pub arguments: Vec<String>,
 }
 
+/// The compilers that a dependency names for itself, each as a command.
+pub type OwnCompilers = BTreeMap<Language, String>;
+
 /// What can be found without starting a process.
 #[derive(Debug, Clone)]
 pub struct Programs {
-    pub cc: Compiler,
-    /// A host without one can still build C.
-    pub cxx: Option<Compiler>,
-
+    /// It always has one for C. A host without one for C++ can still build that.
+    pub compilers: BTreeMap<Language, Compiler>,
     search_path: Vec<PathBuf>,
     sysroot: Option<PathBuf>,
     /// The user's variables without which the compiler does not start. Usually there are none.
     pub variables: Variables,
     /// A toolchain file's variables.
-    pub secrets: std::collections::BTreeMap<String, underpin_base::Secret>,
+    pub secrets: BTreeMap<String, underpin_base::Secret>,
 }
 
 #[derive(Debug, Clone)]
@@ -66,13 +69,12 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// For an ordinary compiler this starts no process while the files that were probed last time are unchanged.
-    /// `own` are the C and C++ compilers that a dependency names for itself.
+    /// This starts no process while the files that were probed last time are unchanged.
     pub fn detect(
         host: &Host,
         target: Target,
         setup: &TargetSetup,
-        own: [Option<&str>; 2],
+        own: &OwnCompilers,
         cache: &Cache,
     ) -> Result<Self> {
         let mut programs = Programs::find(host, target, setup, own)?;
@@ -81,13 +83,7 @@ impl Toolchain {
         let name =
             Sha256::of(format!("{} {target} {programs:?} {secrets}", env!("CARGO_PKG_VERSION")));
         let memo = cache.memo("compilers", name);
-        let is_current = |probe: &Probe| {
-            let mut programs = programs.clone();
-            programs
-                .variables
-                .extend(variables::of(host).into_iter().filter(|_| probe.needs_variables));
-            probe.changed(&programs, host, cache).is_none()
-        };
+        let is_current = |probe: &Probe| probe.changed(host).is_none();
         let probe = match files::read_json(&memo).filter(is_current) {
             Some(probe) => probe,
             None => {
@@ -126,21 +122,14 @@ impl Toolchain {
     }
 
     /// Fails if a program or the toolchain file is no longer what the plan has hashed.
-    pub fn check_unchanged(&self, host: &Host, cache: &Cache) -> Result<()> {
+    pub fn check_unchanged(&self, host: &Host) -> Result<()> {
         self.setup.toolchain_file.iter().try_for_each(|file| file.check_unchanged())?;
-        self.probe
-            .changed(&self.programs, host, cache)
-            .map_or(Ok(()), |name| Err(changed_during_run(name)))
-    }
-
-    /// For compilers that are wrappers, a hash of what they would run.
-    pub fn behind_wrapper(&self) -> Option<Sha256> {
-        self.probe.behind_wrapper
+        self.probe.changed(host).map_or(Ok(()), |name| Err(changed_during_run(name)))
     }
 
     fn launcher_of(host: &Host, target: Target) -> Option<String> {
-        ["CC", "CXX"].into_iter().find_map(|variable| {
-            let (launcher, _) = split_launcher(setting(host, variable, target)?.1);
+        Language::SELECTED.into_iter().find_map(|language| {
+            let (launcher, _) = split_launcher(setting(host, language, target)?.1);
             launcher.map(|program| process::quote(&program))
         })
     }
@@ -195,7 +184,7 @@ impl Toolchain {
 
     /// The path of one of the compiler's own libraries.
     pub fn library(&self, name: &str) -> Result<String> {
-        let Compiler { program, arguments } = &self.programs.cc;
+        let Compiler { program, arguments } = self.programs.cc();
         process::text(
             self.programs.command(program).args(arguments).arg(format!("-print-file-name={name}")),
         )
@@ -206,7 +195,7 @@ impl Toolchain {
         if let Some(pins) = &self.pins {
             return Ok(pins.program("gcov"));
         }
-        let name = files::name_of(&self.programs.cc.program);
+        let name = files::name_of(&self.programs.cc().program);
         let twin = name.contains("gcc").then(|| name.replacen("gcc", "gcov", 1));
         host.require(twin.as_deref().unwrap_or("gcov"), "gcc")
     }
@@ -226,22 +215,21 @@ impl Toolchain {
 }
 
 impl Programs {
-    fn find(
-        host: &Host,
-        target: Target,
-        setup: &TargetSetup,
-        [own_cc, own_cxx]: [Option<&str>; 2],
-    ) -> Result<Self> {
-        let named =
-            |own: Option<&str>, by_file: &Option<String>, variable: &str| match (own, by_file) {
-                (Some(own), _) => Compiler::parse(host, "the manifest's compiler", own).map(Some),
-                (None, Some(by_file)) => {
-                    Compiler::parse(host, "the toolchain file's compiler", by_file).map(Some)
-                }
-                (None, None) => Compiler::chosen(host, variable, target),
-            };
+    pub fn cc(&self) -> &Compiler {
+        &self.compilers[&Language::C]
+    }
+
+    fn find(host: &Host, target: Target, setup: &TargetSetup, own: &OwnCompilers) -> Result<Self> {
         let (gnu, file) = (target.gnu_triple(), setup.toolchain_file.clone().unwrap_or_default());
-        let mut cc = match named(own_cc, &file.compilers[0], "CC")? {
+        let named = |language: Language| {
+            let written = match (own.get(&language), file.compilers.get(&language)) {
+                (Some(own), _) => Some(("the manifest's compiler".to_owned(), own.as_str())),
+                (None, Some(set)) => Some(("the toolchain file's compiler".to_owned(), &**set)),
+                (None, None) => setting(host, language, target),
+            };
+            written.map(|(name, value)| Compiler::parse(host, &name, value)).transpose()
+        };
+        let cc = match named(Language::C)? {
             Some(compiler) => compiler,
             None if target.is_cross() => {
                 let package = format!("gcc-{}", gnu.replace('_', "-"));
@@ -252,14 +240,14 @@ impl Programs {
                 None => host.require("gcc", "gcc")?,
             }),
         };
-        let mut cxx =
-            named(own_cxx, &file.compilers[1], "CXX")?.or_else(|| cc.cxx_twin(host, target));
-        for compiler in std::iter::once(&mut cc).chain(&mut cxx) {
+        let cxx = named(Language::Cxx)?.or_else(|| cc.cxx_twin(host, target));
+        let mut compilers = BTreeMap::from([(Language::C, cc)]);
+        compilers.extend(cxx.map(|cxx| (Language::Cxx, cxx)));
+        for compiler in compilers.values_mut() {
             compiler.arguments.extend(setup.sysroot_flags(target));
         }
         Ok(Self {
-            cc,
-            cxx,
+            compilers,
             search_path: host.search_path().collect(),
             sysroot: setup.sysroot.clone(),
             variables: Variables::new(),
@@ -283,7 +271,8 @@ impl Programs {
 }
 
 /// Reads `CC_<triple>` or `CC`, as the `cc` crate does. Plain `CC` is the host's compiler.
-fn setting<'a>(host: &'a Host, variable: &str, target: Target) -> Option<(String, &'a str)> {
+fn setting(host: &Host, language: Language, target: Target) -> Option<(String, &str)> {
+    let variable = language.row().variable;
     let mut names = vec![format!("{variable}_{}", target.to_string().replace('-', "_"))];
     names.push(if target.is_cross() { format!("TARGET_{variable}") } else { variable.to_owned() });
     names.into_iter().find_map(|name| host.text(&name).map(|value| (name, value)))
@@ -305,11 +294,6 @@ impl Compiler {
 
     fn plain(program: PathBuf) -> Self {
         Self { program, arguments: Vec::new() }
-    }
-
-    fn chosen(host: &Host, variable: &str, target: Target) -> Result<Option<Self>> {
-        let set = setting(host, variable, target);
-        set.map(|(name, value)| Self::parse(host, &name, value)).transpose()
     }
 
     /// `value` is a path, or a program with arguments. `name` is what set it.

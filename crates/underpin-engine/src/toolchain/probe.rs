@@ -9,14 +9,13 @@ use underpin_base::digests::Stamp;
 use underpin_base::target::Arch;
 use underpin_base::{Elf, Error, Host, Result, Sha256, Target, files, process};
 
-use super::driver::Wrapped;
 use super::flags::{PROBED, compile_flags};
-use super::{Compiler, Programs};
+use super::{Compiler, Language, Programs};
 use crate::cache::Cache;
 use crate::manifest::Rule;
 use crate::store::Input;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(super) struct Probe {
     pub(super) identity: Vec<Input>,
     pub(super) unsupported: Vec<Rule>,
@@ -25,9 +24,6 @@ pub(super) struct Probe {
     pub(super) strip: PathBuf,
     pub(super) archiver: PathBuf,
     pub(super) needs_variables: bool,
-    pub(super) wrapped: Option<Wrapped>,
-    /// For wrappers, a hash of their commands and of the drivers that they run.
-    pub(super) behind_wrapper: Option<Sha256>,
     /// Files of the C library that the compiler takes from elsewhere, although it has a sysroot.
     pub(super) outside_sysroot: Vec<PathBuf>,
     /// Each file behind `identity`, by the name that the compiler gave for it:
@@ -44,20 +40,15 @@ fn locate(host: &Host, name: &str) -> Option<PathBuf> {
 
 impl Probe {
     /// The first program or library that is no longer as it was probed.
-    pub(super) fn changed(
-        &self,
-        programs: &Programs,
-        host: &Host,
-        cache: &Cache,
-    ) -> Option<String> {
+    pub(super) fn changed(&self, host: &Host) -> Option<&String> {
         let stamp_of = |name: &str| Stamp::of(&locate(host, name)?).ok();
-        if let Some((name, _)) =
-            self.stamps.iter().find(|(name, stamp)| stamp_of(name) != Some(**stamp))
-        {
-            return Some(name.clone());
-        }
-        let wrapped = self.wrapped.filter(|wrapped| !wrapped.holds(programs, cache));
-        wrapped.map(|_| format!("the compiler behind {}", programs.cc.program.display()))
+        let mut stamps = self.stamps.iter();
+        stamps.find(|(name, stamp)| stamp_of(name) != Some(**stamp)).map(|(name, _)| name)
+    }
+
+    /// The name of a compiler among a key's inputs.
+    pub(super) fn kind_of(language: Language) -> String {
+        format!("{} compiler", language.row().title)
     }
 
     pub(super) fn run(
@@ -67,8 +58,6 @@ impl Probe {
         cache: &Cache,
     ) -> Result<Self> {
         let scratch = cache.scratch()?;
-        // First, so that a change during the probe shows as one.
-        let (wrapped, drivers) = Wrapped::probe(programs, cache)?.unzip();
         let prober = Prober { programs, target, host, folder: scratch.path() };
         let (support, identity) = std::thread::scope(|scope| {
             let support = scope.spawn(|| prober.support());
@@ -77,25 +66,8 @@ impl Probe {
         });
         let (unsupported, fortify_level) =
             support.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        let Identity { inputs, mut stamps, objcopy, strip, archiver } = identity?;
-        let mut behind = Vec::from_iter(wrapped.map(|wrapped| wrapped.answer.to_string()));
-        for driver in drivers.into_iter().flatten() {
-            stamps.insert(driver.display().to_string(), Stamp::of(&driver)?);
-            behind.push(Sha256::of_file(&driver)?.to_string());
-        }
-        Ok(Self {
-            identity: inputs,
-            unsupported,
-            fortify_level,
-            objcopy,
-            strip,
-            archiver,
-            needs_variables: false,
-            wrapped,
-            behind_wrapper: wrapped.map(|_| Sha256::of_parts(behind)),
-            outside_sysroot: prober.outside_sysroot()?,
-            stamps,
-        })
+        let outside_sysroot = prober.outside_sysroot()?;
+        Ok(Self { unsupported, fortify_level, outside_sysroot, ..identity? })
     }
 }
 
@@ -104,14 +76,6 @@ struct Prober<'a> {
     target: Target,
     host: &'a Host,
     folder: &'a Path,
-}
-
-struct Identity {
-    inputs: Vec<Input>,
-    stamps: BTreeMap<String, Stamp>,
-    objcopy: PathBuf,
-    strip: PathBuf,
-    archiver: PathBuf,
 }
 
 impl Prober<'_> {
@@ -133,7 +97,7 @@ impl Prober<'_> {
             int main(void) { return 0; }\n";
         const LEVEL_3: [&str; 2] = ["-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=3"];
         fs_err::write(self.folder.join("probe.c"), PROGRAM)?;
-        let cc = &self.programs.cc;
+        let cc = self.programs.cc();
         let links = |flags: &[&str]| {
             self.ask(cc, &[&["-O2", "-Werror", "probe.c", "-o", "probe"], flags].concat())
         };
@@ -164,7 +128,7 @@ impl Prober<'_> {
     }
 
     fn outside_sysroot(&self) -> Result<Vec<PathBuf>> {
-        let Programs { cc, sysroot: Some(sysroot), .. } = self.programs else {
+        let (cc, Some(sysroot)) = (self.programs.cc(), &self.programs.sysroot) else {
             return Ok(Vec::new());
         };
         let text = self.ask(cc, &["-E", "probe.c"])?;
@@ -178,8 +142,9 @@ impl Prober<'_> {
         Ok(used.filter(|file| !is_inside(file)).collect())
     }
 
-    fn identity(&self) -> Result<Identity> {
-        let Programs { cc, cxx, sysroot, .. } = self.programs;
+    /// The part of the probe that says which programs these are.
+    fn identity(&self) -> Result<Probe> {
+        let (cc, sysroot) = (self.programs.cc(), &self.programs.sysroot);
         let names_sysroot = |argument: &str| {
             argument.starts_with("--sysroot=")
                 || argument
@@ -202,14 +167,11 @@ impl Prober<'_> {
         let file = |name: &str| self.ask(cc, &[&format!("-print-file-name={name}")]);
         let mut inputs = Vec::new();
 
-        let compilers = [
-            ("C compiler", Some(cc), "c", "cc1"),
-            ("C++ compiler", cxx.as_ref(), "c++", "cc1plus"),
-        ];
-        for (kind, compiler, language, backend) in compilers {
-            let Some(compiler) = compiler else { continue };
+        for (language, compiler) in &self.programs.compilers {
+            let (name, backend, runtime) =
+                (language.row().names[0], language.row().backend, language.row().runtime);
             // The predefined macros show the version and defaults even behind a wrapper script.
-            let macros = self.ask(compiler, &["-x", language, "-dM", "-E", "/dev/null"])?;
+            let macros = self.ask(compiler, &["-x", name, "-dM", "-E", "/dev/null"])?;
             let mut macros: Vec<&str> = macros.lines().collect();
             macros.sort_unstable();
             let version = macros.iter().find_map(|line| line.strip_prefix("#define __VERSION__ "));
@@ -222,13 +184,14 @@ impl Prober<'_> {
                     .map(String::as_str)
                     .filter(|argument| !names_sysroot(argument)),
             );
-            let runtime = if language == "c" { "libgcc.a" } else { "libstdc++.so" };
             let names = vec![
                 compiler.program.display().to_string(),
                 self.ask(compiler, &[&format!("-print-prog-name={backend}")])?,
                 self.ask(compiler, &[&format!("-print-file-name={runtime}")])?,
             ];
-            inputs.push(Input::new(kind, content(names, &macros)?).noted(version));
+            inputs.push(
+                Input::new(Probe::kind_of(*language), content(names, &macros)?).noted(version),
+            );
         }
 
         let version_of = |program: &Path| -> Result<String> {
@@ -253,6 +216,7 @@ impl Prober<'_> {
         let names =
             vec![file("libc.so.6")?, file("libc_nonshared.a")?, file("Scrt1.o")?, file("crti.o")?];
         inputs.push(Input::new("libc", content(names, &[])?));
-        Ok(Identity { inputs, stamps, objcopy: objcopy.1, strip: strip.1, archiver: archiver.1 })
+        let (objcopy, strip, archiver) = (objcopy.1, strip.1, archiver.1);
+        Ok(Probe { identity: inputs, stamps, objcopy, strip, archiver, ..Probe::default() })
     }
 }

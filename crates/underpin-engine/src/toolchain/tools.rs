@@ -63,9 +63,9 @@ pub struct Tools {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Identified {
+struct Identified {
     stamp: Stamp,
-    pub input: Input,
+    input: Input,
     needs_variables: bool,
 }
 
@@ -122,7 +122,7 @@ impl Tools {
     }
 }
 
-pub fn identify(
+fn identify(
     name: &str,
     path: &Path,
     toolchain: &Toolchain,

@@ -1,9 +1,10 @@
 //! Reads what the hook has logged.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{OsStr, OsString};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use underpin_base::{Error, Result};
@@ -13,6 +14,8 @@ pub enum Event {
     Read,
     /// Read in the mode [`Following`](super::Mode::Following).
     Followed,
+    /// Read by a linker, or as far as a linker would.
+    Linked,
     /// Only found to be there.
     Tested,
     Listed,
@@ -37,6 +40,7 @@ impl Event {
         Some(match letter {
             b'r' => Self::Read,
             b'f' => Self::Followed,
+            b'i' => Self::Linked,
             b't' => Self::Tested,
             b'l' => Self::Listed,
             b'k' => Self::LinkRead,
@@ -52,19 +56,56 @@ impl Event {
     }
 }
 
+/// One of the build's own files, as one compile or link has read it.
+pub struct CommandRead<'a> {
+    /// The same for each run of the command.
+    pub command: u64,
+    pub by_linker: bool,
+    pub file: &'a Path,
+}
+
+/// Hands out the entries of the log of commands in their order. There can be millions.
+pub(super) fn command_reads(
+    file: &Path,
+    range: Range<u64>,
+    mut take: impl FnMut(CommandRead<'_>),
+) -> Result<()> {
+    let mut file = open(file, range.start)?.take(range.end - range.start);
+    let mut entry = Vec::new();
+    while file.read_until(0, &mut entry)? > 0 {
+        let start = entry.iter().position(|byte| *byte == b'/').unwrap_or_default();
+        let number =
+            entry.get(1..start).and_then(|digits| str::from_utf8(digits).ok()?.parse().ok());
+        if let Some(command) = number {
+            let file = Path::new(OsStr::from_bytes(&entry[start..entry.len() - 1]));
+            take(CommandRead {
+                command,
+                by_linker: Event::of(entry[0]) == Some(Event::Linked),
+                file,
+            });
+        }
+        entry.clear();
+    }
+    Ok(())
+}
+
+fn open(file: &Path, position: u64) -> Result<BufReader<fs_err::File>> {
+    let mut file = fs_err::File::open(file).map_err(|_| {
+        Error::new("the record of what the build has read could not be written")
+            .hint("check that the cache's disk has room")
+    })?;
+    file.seek(SeekFrom::Start(position))?;
+    Ok(BufReader::new(file))
+}
+
 #[derive(Debug, Default)]
 pub struct Log(pub BTreeSet<(Event, PathBuf)>);
 
 impl Log {
     /// Leaves out what is below the paths in `own`.
     pub(super) fn read(file: &Path, position: u64, own: &[PathBuf]) -> Result<Self> {
-        let mut file = fs_err::File::open(file).map_err(|_| {
-            Error::new("the record of what the build has read could not be written")
-                .hint("check that the cache's disk has room")
-        })?;
-        file.seek(SeekFrom::Start(position))?;
         let mut log = Self::default();
-        for entry in BufReader::new(file).split(0) {
+        for entry in open(file, position)?.split(0) {
             let entry = entry?;
             let Some((letter, subject)) = entry.split_first() else { continue };
             let subject = PathBuf::from(OsString::from_vec(subject.to_vec()));
@@ -75,6 +116,10 @@ impl Log {
         Ok(log)
     }
 
+    pub fn has(&self, event: Event, path: &Path) -> bool {
+        self.0.contains(&(event, path.to_owned()))
+    }
+
     pub fn all(&self, wanted: Event) -> impl Iterator<Item = &Path> {
         let from = self.0.range((wanted, PathBuf::new())..);
         from.take_while(move |(event, _)| *event == wanted).map(|(_, path)| path.as_path())
@@ -82,7 +127,6 @@ impl Log {
 
     /// The programs that ran without the hook, as a static one does.
     pub fn unwatched(&self) -> impl Iterator<Item = &Path> {
-        self.all(Event::Started)
-            .filter(|program| !self.0.contains(&(Event::Entered, program.to_path_buf())))
+        self.all(Event::Started).filter(|program| !self.has(Event::Entered, program))
     }
 }

@@ -23,8 +23,8 @@ pub enum Kind {
     Stray = b'-',
     /// A program that finds hidden libraries in a listing, so that its next question shows which it wants.
     AsksAfterListing = b'A',
-    CCompiler = b'C',
-    CxxCompiler = b'X',
+    Compiler = b'C',
+    Linker = b'K',
 }
 
 #[derive(Debug, Default)]

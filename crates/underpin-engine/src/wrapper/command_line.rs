@@ -3,6 +3,8 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use crate::toolchain::Language;
+
 /// The options whose value is the next argument.
 const WITH_VALUE: &str = "-o -x -D -U -I -L -l -B -T -u -e -z -A -MF -MT -MQ -MJ -include -imacros \
     -isystem -iquote -idirafter -iprefix -isysroot -imultilib -Xlinker -Xassembler -Xpreprocessor \
@@ -38,11 +40,6 @@ pub struct CommandLine {
     pub inputs: Vec<String>,
     /// For each input, the language that an `-x` before it has named.
     languages: Vec<Option<String>>,
-}
-
-pub fn is_c_family(file: &Path) -> bool {
-    let extension = file.extension().and_then(|extension| extension.to_str());
-    matches!(extension, Some("c" | "C" | "cc" | "cpp" | "cxx" | "c++" | "CPP"))
 }
 
 fn with_response_files(mut pending: Vec<String>, folder: &Path) -> Vec<String> {
@@ -93,10 +90,10 @@ impl CommandLine {
         self.inputs.iter().zip(&self.languages).map(|(file, language)| {
             let ends = |endings: &[&str]| endings.iter().any(|ending| file.ends_with(ending));
             let kind = match language.as_deref() {
-                Some("c" | "c++") => Source::Code,
+                Some(name) if Language::named(name).is_some() => Source::Code,
                 Some("c-header" | "c++-header") => Source::Header,
                 Some("assembler" | "assembler-with-cpp") => Source::Assembly,
-                None if is_c_family(file.as_ref()) => Source::Code,
+                None if Language::of_source(file.as_ref()).is_some() => Source::Code,
                 None if ends(&[".h", ".hh", ".hpp", ".hxx"]) => Source::Header,
                 None if ends(&[".s", ".S", ".sx"]) => Source::Assembly,
                 _ => Source::Other,

@@ -10,6 +10,7 @@ use super::command_line::{Action, CommandLine, Source};
 use super::protections::{PROCESSOR, PROTECTIONS, Protection, rule_of, weaknesses};
 use super::settings::WrapperSettings;
 use crate::manifest::Rule;
+use crate::toolchain::Language;
 
 /// One command of a project, before anything is added.
 pub(super) struct Invocation<'a> {
@@ -17,7 +18,7 @@ pub(super) struct Invocation<'a> {
     pub(super) arguments: &'a [OsString],
     pub(super) line: CommandLine,
     pub(super) folder: &'a Path,
-    pub(super) is_cxx: bool,
+    pub(super) language: Language,
     pub(super) probing: bool,
 }
 
@@ -29,9 +30,11 @@ impl Invocation<'_> {
             return own;
         }
         let links = action == Action::Link && !self.line.has(&["-r"]);
-        let mut manifest = (if self.is_cxx { &flags.cxx } else { &flags.c }).clone();
+        let mut manifest = flags.manifest.get(&self.language).cloned().unwrap_or_default();
         let (mut before, mut after) = (self.missing(&flags.defaults), flags.includes.clone());
-        before.extend(self.missing(if self.is_cxx { &flags.target_cxx } else { &flags.target_c }));
+        before.extend(
+            flags.target.get(&self.language).into_iter().flat_map(|flags| self.missing(flags)),
+        );
         before.extend(flags.prefix_maps.clone());
         if links {
             before.extend(self.missing(&flags.target_link));

@@ -21,7 +21,8 @@ pub struct Record {
     pub output: PathBuf,
     /// A hard link to the output, since Makefiles rename and delete theirs.
     pub kept: PathBuf,
-    pub weak: BTreeMap<Rule, String>,
+    /// `None` for hand-written assembly, to which no protection applies.
+    pub weak: Option<BTreeMap<Rule, String>>,
     /// The compiler, if it is not one for the target, or not the pinned one.
     pub stranger: Option<PathBuf>,
 }
@@ -42,11 +43,10 @@ impl Record {
             let source = files::normalise(&folder.join(input));
             // Assembly that the compiler has written is as hardened as that command made it.
             let (source, weak) = match kind {
-                Source::Code => (source, weaknesses(line)),
-                Source::Assembly => match files::read_json(&of_assembly(&source)) {
-                    Some(earlier) => earlier,
-                    None => continue,
-                },
+                Source::Code => (source, Some(weaknesses(line))),
+                Source::Assembly => {
+                    files::read_json(&of_assembly(&source)).unwrap_or((source, None))
+                }
                 _ => continue,
             };
             let (implicit, input) = (if line.has(&["-S"]) { "s" } else { "o" }, Path::new(input));

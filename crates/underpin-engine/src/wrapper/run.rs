@@ -1,6 +1,7 @@
 //! Runs one command of a build in the role that the wrapper was started for.
 
 use std::ffi::{OsStr, OsString};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Seek;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
@@ -14,7 +15,7 @@ use super::launcher::Launcher;
 use super::record::Record;
 use super::settings::{HINT, Role, StepSettings, VARIABLE, WrapperSettings};
 use super::trace::Trace;
-use crate::toolchain::Compiler;
+use crate::toolchain::{Compiler, Language};
 use crate::watcher::{self, Mode};
 
 const REFUSAL: &str = "refused-program";
@@ -52,12 +53,14 @@ impl<'a> Wrapper<'a> {
         let (role, arguments) = match (self.settings.roles.get(&self.name), arguments) {
             (Some(role), _) => (role.clone(), arguments),
             // The watcher has caught a compiler.
-            (None, [language, program, rest @ ..]) => {
+            (None, [program, rest @ ..]) => {
                 let compiler = Compiler { program: program.into(), arguments: Vec::new() };
-                if self.is_stranger(&compiler.program) {
+                let selected = self.selected_for(&compiler.program);
+                if selected.is_none() && self.is_stranger(&compiler.program) {
                     return self.compile_as_given(&compiler.program, rest);
                 }
-                (if language == "CXX" { Role::Cxx(compiler) } else { Role::C(compiler) }, rest)
+                let language = Language::of_compiler(&compiler.program).or(selected);
+                (Role::Compiler(language.unwrap_or(Language::C), compiler), rest)
             }
             _ => {
                 return Err(Error::new(format!(
@@ -71,12 +74,12 @@ impl<'a> Wrapper<'a> {
             arguments,
             line: CommandLine::parse(arguments, &self.host.cwd),
             folder: &self.host.cwd,
-            is_cxx: matches!(role, Role::Cxx(_)),
+            language: if let Role::Compiler(language, _) = role { language } else { Language::C },
             probing: self.step.probing,
         };
         let line = &invocation.line;
         let (program, arguments) = match role {
-            Role::C(compiler) | Role::Cxx(compiler) => return self.compile(&compiler, &invocation),
+            Role::Compiler(_, compiler) => return self.compile(&compiler, &invocation),
             Role::Linker(program) if line.action() == Action::Link => {
                 return self.link(&program, &invocation);
             }
@@ -120,18 +123,44 @@ impl<'a> Wrapper<'a> {
         command
     }
 
+    /// The language for which this program is the toolchain's compiler.
+    fn selected_for(&self, program: &Path) -> Option<Language> {
+        let compilers = || {
+            self.settings.roles.values().filter_map(|role| match role {
+                Role::Compiler(language, own) => Some((*language, &own.program)),
+                _ => None,
+            })
+        };
+        let by_file = || {
+            let real = program.canonicalize().ok()?;
+            compilers().find(|(_, own)| own.canonicalize().is_ok_and(|own| own == real))
+        };
+        compilers().find(|(_, own)| *own == program).or_else(by_file).map(|(language, _)| language)
+    }
+
+    /// Has the watcher note what a compile or link reads, so that a later build can tell whether it must run again.
+    fn follow(&self, command: &mut Command, invocation: &Invocation<'_>) {
+        match invocation.line.action() {
+            _ if self.step.probing => {}
+            Action::Compile | Action::Link => {
+                let mut hasher = DefaultHasher::new();
+                (invocation.folder, invocation.arguments).hash(&mut hasher);
+                watcher::follow(command, self.host, hasher.finish());
+            }
+            // A list of headers only tells make what to compile.
+            _ if invocation.line.has(&["-M", "-MM"]) => {
+                watcher::add_modes(command, self.host, &[Mode::InCompiler, Mode::Following]);
+            }
+            _ => {}
+        }
+    }
+
     /// Whether a compiler that the project has chosen is for another machine, or is not the pinned one.
     fn is_stranger(&self, program: &Path) -> bool {
-        let real = program.canonicalize().unwrap_or(program.to_owned());
-        let is_selected = |role: &Role| match role {
-            Role::C(own) | Role::Cxx(own) => {
-                own.program == program || own.program.canonicalize().is_ok_and(|own| own == real)
-            }
-            _ => false,
-        };
         // The pinned toolchains lie among the work folders.
-        if real.starts_with(files::folder_of(&self.settings.work))
-            || self.settings.roles.values().any(is_selected)
+        if program
+            .canonicalize()
+            .is_ok_and(|real| real.starts_with(files::folder_of(&self.settings.work)))
         {
             return false;
         }
@@ -155,6 +184,7 @@ impl<'a> Wrapper<'a> {
         let mut arguments = invocation.for_linker();
         let trace = Trace::start(invocation, &mut arguments, true)?;
         let mut command = self.command(program.as_ref());
+        self.follow(&mut command, invocation);
         trace.attach(command.args(&arguments))?;
         let status = process::run(&mut command)?;
         trace.finish(self.reporter).map(|()| exit_code(status))
@@ -172,9 +202,7 @@ impl<'a> Wrapper<'a> {
         let plain = |arguments: &[OsString]| {
             let mut command = self.command(compiler.program.as_ref());
             command.args(&compiler.arguments).args(arguments);
-            if trace.is_followed() {
-                watcher::add_modes(&mut command, self.host, &[Mode::InCompiler, Mode::Following]);
-            }
+            self.follow(&mut command, invocation);
             command
         };
         if self.step.probing || line.action() == Action::Query {

@@ -9,7 +9,7 @@ use underpin_base::{Error, Result};
 
 use super::launcher::Launcher;
 use super::slots::Pools;
-use crate::toolchain::Compiler;
+use crate::toolchain::{Compiler, Language};
 
 /// Starts a line of the wrapper's output that the build's error repeats as a hint.
 pub const HINT: &str = "underpin: hint: ";
@@ -19,8 +19,7 @@ pub(super) const VARIABLE: &str = "UNDERPIN_LAUNCH";
 /// What the wrapper does when it is started under some name.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Role {
-    C(Compiler),
-    Cxx(Compiler),
+    Compiler(Language, Compiler),
     Linker(PathBuf),
     Assembler(PathBuf),
     /// Runs this program in its place, such as the target's `ar`.
@@ -40,8 +39,7 @@ pub enum Role {
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct AddedFlags {
     /// What a toolchain file and a sysroot ask for.
-    pub target_c: Vec<String>,
-    pub target_cxx: Vec<String>,
+    pub target: BTreeMap<Language, Vec<String>>,
     pub target_link: Vec<String>,
     /// The default flags. They go first, so that the project's own choices stay.
     pub defaults: Vec<String>,
@@ -54,8 +52,7 @@ pub struct AddedFlags {
     pub fortifier: Option<PathBuf>,
     pub lib_dirs: Vec<PathBuf>,
     /// The manifest's flags. They go last, and overrule the project's.
-    pub c: Vec<String>,
-    pub cxx: Vec<String>,
+    pub manifest: BTreeMap<Language, Vec<String>>,
     pub link: Vec<String>,
 }
 

@@ -1,5 +1,4 @@
-//! Keeps what the watcher cannot see of a command: the archive members that a link has taken,
-//! and the headers that a compile has reported to its build system.
+//! Keeps what the watcher cannot see of a link: the members that it has taken from archives.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -12,25 +11,19 @@ use underpin_base::{Elf, Error, Reporter, Result, Sha256, files, process};
 
 use super::command_line::Action;
 use super::harden::Invocation;
-use super::reported;
 
-const FOLDER: &str = "traces";
+const FOLDER: &str = "links";
 
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Traced {
-    Compile {
-        object: PathBuf,
-        reported: Vec<PathBuf>,
-    },
-    Link {
-        name: String,
-        build_id: Option<String>,
-        /// The archives from outside the work folder whose members it has taken, and the object files from there.
-        archives: BTreeSet<PathBuf>,
-    },
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Link {
+    pub output: PathBuf,
+    pub build_id: Option<String>,
+    /// The object files, and the archives from which it has taken a member.
+    pub inputs: BTreeSet<PathBuf>,
+    pub members: BTreeSet<PathBuf>,
 }
 
-impl Traced {
+impl Link {
     pub fn read_all(work: &Path) -> Result<Vec<Self>> {
         let folder = work.join(FOLDER);
         let names = if folder.is_dir() { files::list(&folder, |_| false)? } else { Vec::new() };
@@ -40,21 +33,28 @@ impl Traced {
         names.iter().map(read).collect()
     }
 
-    fn write(&self, work: &Path) -> Result<()> {
-        let json = serde_json::to_vec(self).map_err(Error::new)?;
-        Ok(files::replace(&work.join(FOLDER).join(Sha256::of(&json).to_string()), &json[..])?)
+    /// Whether it has made an installed binary, which may have another name by now.
+    pub fn has_made(&self, path: &Path, elf: &Elf) -> bool {
+        self.build_id == elf.build_id
+            && (elf.build_id.is_some() || self.output.file_name() == path.file_name())
     }
 }
 
-/// The object files that the compiler adds to a link by itself.
-fn is_start_file(name: &str) -> bool {
-    name.contains("crt") || name.ends_with("_preinit.o")
+/// The file that a line of the linker's trace may name, and the member of it that the line is about.
+fn linker_input(line: &str) -> (&str, Option<&str>) {
+    let line = line.strip_prefix("trace: ").unwrap_or(line);
+    match (
+        line.strip_prefix('(').and_then(|rest| rest.rsplit_once(')')),
+        line.strip_suffix(')').and_then(|rest| rest.rsplit_once('(')),
+    ) {
+        (_, Some((option, library))) if option.ends_with(' ') => (library, None),
+        (Some((archive, member)), _) | (_, Some((archive, member))) => (archive, Some(member)),
+        _ => (line, None),
+    }
 }
 
 pub(super) struct Trace<'a> {
     invocation: &'a Invocation<'a>,
-    /// Where a compile lists its headers for the build system.
-    dependency_file: Option<PathBuf>,
     /// Takes the linker's standard output.
     linker_output: Option<std::fs::File>,
 }
@@ -66,26 +66,18 @@ impl<'a> Trace<'a> {
         arguments: &mut Vec<OsString>,
         is_linker: bool,
     ) -> Result<Self> {
-        let Invocation { line, folder, settings, probing, .. } = invocation;
-        let mut this = Self { invocation, dependency_file: None, linker_output: None };
-        match line.action() {
-            _ if *probing => {}
-            Action::Compile if line.has(&["-MD", "-MMD"]) => {
-                this.dependency_file = line.values("-MF").last().map(|file| folder.join(file));
-            }
-            Action::Link if !matches!(line.output(), Some("-" | "/dev/stdout")) => {
-                // The second makes GNU ld name the members of archives.
-                let option = if is_linker { "--trace" } else { "-Wl,--trace" };
-                arguments.extend([option.into(), option.into()]);
-                this.linker_output = Some(tempfile::tempfile_in(&settings.work)?);
-            }
-            _ => {}
+        let Invocation { line, settings, probing, .. } = invocation;
+        let mut this = Self { invocation, linker_output: None };
+        if !probing
+            && line.action() == Action::Link
+            && !matches!(line.output(), Some("-" | "/dev/stdout"))
+        {
+            // The second makes GNU ld name the members of archives.
+            let option = if is_linker { "--trace" } else { "-Wl,--trace" };
+            arguments.extend([option.into(), option.into()]);
+            this.linker_output = Some(tempfile::tempfile_in(&settings.work)?);
         }
         Ok(this)
-    }
-
-    pub(super) fn is_followed(&self) -> bool {
-        self.dependency_file.is_some()
     }
 
     pub(super) fn attach(&self, command: &mut Command) -> Result<()> {
@@ -98,15 +90,6 @@ impl<'a> Trace<'a> {
     /// Keeps the report of a command that has run.
     pub(super) fn finish(self, reporter: &Reporter) -> Result<()> {
         let Invocation { line, folder, settings, .. } = self.invocation;
-        let output = files::normalise(&folder.join(line.output().unwrap_or("a.out")));
-        // A compiler that stops at a missing header writes no such file.
-        if let Some(Ok(rules)) = self.dependency_file.map(fs_err::read) {
-            let named = reported::prerequisites(&String::from_utf8_lossy(&rules));
-            let mut reported =
-                Vec::from_iter(named.iter().map(|file| files::normalise(&folder.join(file))));
-            reported.retain(|file| file.starts_with(&settings.work));
-            return Traced::Compile { object: output, reported }.write(&settings.work);
-        }
         let Some(mut said) = self.linker_output else { return Ok(()) };
         said.rewind()?;
         let is_asked = line
@@ -114,27 +97,44 @@ impl<'a> Trace<'a> {
             .chain(line.options.iter().map(String::as_str))
             .chain(settings.flags.link.iter().flat_map(|flag| flag.split(',')))
             .any(|word| word == "-t" || word == "--trace");
-        let mut archives = BTreeSet::new();
+        let output = files::normalise(&folder.join(line.output().unwrap_or("a.out")));
+        let mut link = Link { output, ..Link::default() };
         process::lines(said, &mut |text| {
-            let (name, is_member) = reported::linker_input(text);
+            let (name, member) = linker_input(text);
             let file = folder.join(name);
             // The object files that the driver has compiled for this link are gone by now.
             let is_trace = file.is_file() || !name.contains(' ') && name.ends_with(".o");
             if is_asked || !is_trace {
                 _ = reporter.data(text);
             }
-            let is_code =
-                is_member || name.ends_with(".o") && !is_start_file(&files::name_of(&file));
-            if is_code && file.canonicalize().is_ok_and(|real| !real.starts_with(&settings.work)) {
-                archives.insert(file);
+            let is_object = [".o", ".lo", ".obj", ".bc"].iter().any(|end| name.ends_with(end));
+            if (member.is_some() || is_object) && file.is_file() {
+                link.members.extend(member.map(PathBuf::from));
+                link.inputs.insert(file);
             }
         })?;
-        if !archives.is_empty()
-            && let Ok(Some(elf)) = Elf::open(&output)
-        {
-            let (name, build_id) = (files::name_of(&output), elf.build_id);
-            Traced::Link { name, build_id, archives }.write(&settings.work)?;
+        if let Ok(Some(elf)) = Elf::open(&link.output) {
+            link.build_id = elf.build_id;
+            let json = serde_json::to_vec(&link).map_err(Error::new)?;
+            let name = Sha256::of(&json).to_string();
+            files::replace(&settings.work.join(FOLDER).join(name), &json[..])?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_linker_has_its_own_way_to_name_a_member() {
+        for (line, expected) in [
+            ("/lib/libc.so.6", ("/lib/libc.so.6", None)),
+            ("-lm (/lib/libm.so)", ("/lib/libm.so", None)),
+            ("(/lib (old)/libz.a)crc.o", ("/lib (old)/libz.a", Some("crc.o"))),
+            ("/lib/libz.a(crc.o)", ("/lib/libz.a", Some("crc.o"))),
+            ("trace: /lib/libz.a(crc.o)", ("/lib/libz.a", Some("crc.o"))),
+        ] {
+            assert_eq!(super::linker_input(line), expected);
+        }
     }
 }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use underpin_base::{Result, Sha256, error, files, process};
-use underpin_engine::build::pins_prefix_map;
-use underpin_engine::toolchain::{Compiler, Toolchain};
+use underpin_engine::runner::pins_prefix_map;
+use underpin_engine::toolchain::{Compiler, Language, Toolchain};
 
 use crate::workspace::{UsersSetting, Workspace, target_variable};
 
@@ -19,16 +19,17 @@ pub(super) fn variables(
 ) -> Result<Vec<(String, PathBuf)>> {
     let (Workspace { host, cargo, target, .. }, Toolchain { programs, setup, pins, .. }) =
         (workspace, toolchain);
-    let is_default = programs.cc.arguments.is_empty()
+    let is_default = programs.cc().arguments.is_empty()
         && host
             .find("cc")
-            .is_some_and(|cc| cc.canonicalize().ok() == programs.cc.program.canonicalize().ok());
+            .is_some_and(|cc| cc.canonicalize().ok() == programs.cc().program.canonicalize().ok());
     if is_default && setup.toolchain_file.is_none() {
         return Ok(Vec::new());
     }
     check_standard_library(workspace)?;
     pins.iter().try_for_each(|pins| pins.install(&workspace.fetcher()))?;
     let file = setup.toolchain_file.clone().unwrap_or_default();
+    let compile_flags = |language| file.compile_flags.get(&language).cloned().unwrap_or_default();
     let with = |compiler: &Compiler, flags: &[String]| {
         script(workspace, &compiler.program, &[&compiler.arguments[..], flags].concat())
     };
@@ -38,9 +39,10 @@ pub(super) fn variables(
         pins.iter().map(|_| "-Wl,--allow-shlib-undefined,--exclude-libs,libstdc++.a".to_owned()),
     );
     let linker = match cargo.setting(host, *target, "linker") {
-        UsersSetting::Nothing => {
-            Some(with(&programs.cc, &[&file.cflags[..], &file.ldflags, &lenient].concat())?)
-        }
+        UsersSetting::Nothing => Some(with(
+            programs.cc(),
+            &[&compile_flags(Language::C)[..], &file.ldflags, &lenient].concat(),
+        )?),
         UsersSetting::Program(own) if setup.sysroot.is_some() => {
             Some(script(workspace, &own, &setup.sysroot_flags(*target))?)
         }
@@ -54,20 +56,19 @@ pub(super) fn variables(
     let mut variables =
         Vec::from_iter(linker.map(|linker| (target_variable(*target, "linker"), linker)));
 
-    let maps = pins.iter().map(|pins| pins_prefix_map(pins));
-    let flags = |own: &[String]| Vec::from_iter(own.iter().cloned().chain(maps.clone()));
-    let tools = [
-        ("CC", Some(with(&programs.cc, &flags(&file.cflags))?)),
-        ("CXX", programs.cxx.as_ref().map(|cxx| with(cxx, &flags(&file.cxxflags))).transpose()?),
-        ("AR", Some(toolchain.archiver().to_owned())),
-    ];
+    let mut tools = vec![("AR", toolchain.archiver().to_owned())];
+    for (language, compiler) in &programs.compilers {
+        let mut flags = compile_flags(*language);
+        flags.extend(pins.as_deref().map(pins_prefix_map));
+        tools.push((language.row().variable, with(compiler, &flags)?));
+    }
     for (name, program) in tools {
         // The `cc` crate reads these. Without pins, the compiler that the user has set is the toolchain's.
         let specific = format!("{name}_{target}");
         if pins.is_none()
             || host.variable(&specific).or(host.variable(&specific.replace('-', "_"))).is_none()
         {
-            variables.extend(program.map(|program| (specific, program)));
+            variables.push((specific, program));
         }
     }
     Ok(variables)

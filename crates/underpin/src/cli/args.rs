@@ -72,6 +72,11 @@ pub(crate) enum Command {
         #[command(flatten)]
         variant: Variant,
     },
+    /// Print the log of a dependency's last build
+    Log {
+        /// The dependency
+        dep: String,
+    },
     /// Download the sources of every platform and product, and build nothing
     Fetch {
         /// Only these dependencies, with what they need

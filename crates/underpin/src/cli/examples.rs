@@ -12,6 +12,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("The same for another product and machine", "build -p train -g edge --target aarch64-unknown-linux-gnu"),
     ("Run a platform's tests", "test --platform train"),
     ("Look into a build that has failed", "shell zlib"),
+    ("Read all that a build has printed", "log zlib"),
     ("Prepare for a machine without a network", "fetch --to mirror"),
     ("Check the prefix", "audit"),
     ("Check any ELF file", "audit target/release/app --json"),

@@ -103,7 +103,7 @@ fn settings(host: &Host, shared: Shared, command: &Command) -> Settings {
         | Command::Repro(ReproFlags { names, .. })
         | Command::Abi { flags: AbiFlags { names, .. }, .. }
         | Command::Explain { names, .. } => names.clone(),
-        Command::Shell { dep, .. } => vec![dep.clone()],
+        Command::Shell { dep, .. } | Command::Log { dep } => vec![dep.clone()],
         _ => Vec::new(),
     };
     let instrument = match command {
@@ -165,6 +165,7 @@ fn dispatch(host: &Host, reporter: &Reporter, settings: &Settings, command: Comm
             )
         }
         Command::Shell { dep, command, .. } => commands::shell::run(&open()?, &dep, &command),
+        Command::Log { dep } => commands::log::run(&open()?, &dep),
         Command::Build { install: flags, .. } => {
             commands::build::run(&open()?, &install(host, flags))
         }

@@ -15,6 +15,7 @@ const ENTRIES: &str = "signing-key trusted-key";
 #[rustfmt::skip]
 const USED: &[(&str, &[&str])] = &[
     ("fetch", &["manifest toolchain", SELECTION, SOURCES]),
+    ("log", &["manifest", SELECTION, COMPILERS]),
     ("audit", &["manifest target prefix"]),
     ("explain", &["manifest prefix trusted-key", SELECTION, COMPILERS]),
     ("graph", &["manifest prefix trusted-key", SELECTION, COMPILERS]),

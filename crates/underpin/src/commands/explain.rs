@@ -16,7 +16,10 @@ pub(crate) fn run(workspace: &Workspace<'_>, json: bool) -> Result<()> {
     for (unit, assessment) in plan.units.iter().zip(installer.assess_all(Some(&prefix))) {
         let Output { options, hidden, unwatched, .. } =
             assessment.output().cloned().unwrap_or_default();
-        let Assessment { freshness, changes, reason, .. } = assessment;
+        let Assessment { freshness, changes, mut reason } = assessment;
+        if let Freshness::Installed { artifact, .. } = &freshness {
+            reason = installer.why_kept(unit, &artifact.output).unwrap_or(reason);
+        }
         let sdk = sdk_status(&unit.dep);
         let (changes, reason) =
             sdk.clone().map_or((changes, reason), |(_, reason)| (Vec::new(), reason));

@@ -16,6 +16,7 @@ pub(crate) mod gdb;
 pub(crate) mod graph;
 pub(crate) mod init;
 pub(crate) mod lock;
+pub(crate) mod log;
 pub(crate) mod package;
 pub(crate) mod patch;
 pub(crate) mod repro;

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use underpin_base::{Result, error, files, process};
-use underpin_engine::build::{LastStep, lock_work};
+use underpin_engine::runner::{LastStep, lock_work};
 
 use crate::workspace::Workspace;
 

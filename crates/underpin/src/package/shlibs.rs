@@ -138,7 +138,7 @@ fn glibc_minor(metadata: &Metadata<'_>) -> Result<u64> {
             numbers(&String::from(pins.glibc.clone())).and_then(|numbers| numbers.get(1).copied())
         }
         None => {
-            let cc = &toolchain.programs.cc;
+            let cc = toolchain.programs.cc();
             let mut command = toolchain.programs.command(&cc.program);
             command.args(&cc.arguments).args([
                 "-E",

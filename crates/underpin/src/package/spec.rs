@@ -85,7 +85,7 @@ fn of_version(group: &str, version: &str) -> Vec<(String, String)> {
 /// Only Debian's compilers know it. Others print nothing, or refuse the flag.
 fn multiarch(metadata: &Metadata<'_>) -> String {
     let toolchain = &metadata.plan.toolchain;
-    let cc = &toolchain.programs.cc;
+    let cc = toolchain.programs.cc();
     let mut command = toolchain.programs.command(&cc.program);
     let printed = process::text(command.args(&cc.arguments).arg("-print-multiarch"));
     let known = printed.ok().filter(|text| process::is_plain(text));

@@ -5,9 +5,9 @@ mod coverage;
 use std::path::PathBuf;
 
 use underpin_base::{Name, Result, bail, error};
-use underpin_engine::build::{Given, Goal};
 use underpin_engine::builder::TestFilter;
 use underpin_engine::plan::{Plan, Unit};
+use underpin_engine::runner::{Given, Goal};
 use underpin_engine::store::Artifact;
 
 use super::deps::{self, InstallOptions, Installation};

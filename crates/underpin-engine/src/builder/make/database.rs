@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use underpin_base::elf::library_name;
 
-use super::switches::{self, Wanted};
-use super::work::INSTALL_PREFIX;
+use crate::builder::switches::{self, Wanted};
+use crate::builder::work::INSTALL_PREFIX;
 use crate::manifest::builders::LibraryKind;
 
 /// The usual names of the install prefix.

@@ -6,40 +6,31 @@ use std::path::Path;
 use underpin_base::{Error, Host, Result, files, process};
 
 use crate::builder::{BUILD_CC, Work};
-use crate::toolchain::{Programs, Toolchain};
+use crate::toolchain::{Compiler, Language, Toolchain};
 use crate::wrapper::{Role, WrapperSettings};
 
-/// The names under which the C and the C++ compiler are given to a build.
-pub(super) fn compiler_names(toolchain: &Toolchain) -> [Option<String>; 2] {
-    let Programs { cc, cxx, .. } = &toolchain.programs;
-    let [c_name, cxx_name] = [Some(cc), cxx.as_ref()]
-        .map(|compiler| compiler.map(|compiler| files::name_of(&compiler.program)));
-    // The compiler's own name tells a project what it is. A wrapper such as `env` or a script for both tells nothing.
-    let is_telling = |name: &String| {
-        process::is_plain(name)
-            && c_name != cxx_name
-            && ["cc", "++", "clang"].iter().any(|part| name.contains(part))
-    };
-    let choose = |name: &Option<String>, plain: &str| {
-        name.as_ref().map(|name| {
-            if is_telling(name) {
-                name.clone()
-            } else {
-                format!("{}-{plain}", toolchain.target.gnu_triple())
-            }
-        })
-    };
-    [choose(&c_name, "cc"), choose(&cxx_name, "c++")]
+/// The name under which each compiler is given to a build.
+pub(super) fn compiler_names(toolchain: &Toolchain) -> BTreeMap<Language, String> {
+    let compilers = &toolchain.programs.compilers;
+    let name_of = |compiler: &Compiler| files::name_of(&compiler.program);
+    let mut names = BTreeMap::new();
+    for (language, compiler) in compilers {
+        // The compiler's own name tells a project what it is. A wrapper such as `env` or a script for both tells nothing.
+        let name = name_of(compiler);
+        let is_telling = process::is_plain(&name)
+            && compilers.values().filter(|other| name_of(other) == name).count() == 1
+            && ["cc", "++", "clang"].iter().any(|part| name.contains(part));
+        let plain = format!("{}-{}", toolchain.target.gnu_triple(), language.row().programs[0]);
+        names.insert(*language, if is_telling { name } else { plain });
+    }
+    names
 }
 
-/// The C and the C++ compiler's program, where the watcher can catch it by its path.
-pub(super) fn known_by_path(toolchain: &Toolchain) -> [Option<&Path>; 2] {
-    let (Programs { cc, cxx, .. }, [c_name, cxx_name]) =
-        (&toolchain.programs, compiler_names(toolchain));
-    [Some(cc).zip(c_name), cxx.as_ref().zip(cxx_name)].map(|named| {
-        let (compiler, name) = named?;
-        compiler.is_known_by_path(&name).then_some(compiler.program.as_path())
-    })
+/// The compilers that the watcher can catch by their path.
+pub(super) fn known_by_path(toolchain: &Toolchain) -> impl Iterator<Item = &Path> {
+    let named = toolchain.programs.compilers.values().zip(compiler_names(toolchain).into_values());
+    let known = named.filter(|(compiler, name)| compiler.is_known_by_path(name));
+    known.map(|(compiler, _)| compiler.program.as_path())
 }
 
 /// A project that is `configurable` knows a cross build, in which it means this machine's compiler by `gcc`.
@@ -49,15 +40,14 @@ pub(super) fn roles(
     configurable: bool,
     epoch: u64,
 ) -> BTreeMap<String, Role> {
-    let Programs { cc, cxx, .. } = &toolchain.programs;
-    let (c, cxx) = (Some(Role::C(cc.clone())), cxx.clone().map(Role::Cxx));
-    let [c_name, cxx_name] = compiler_names(toolchain);
-    let mut roles = BTreeMap::from_iter(
-        [c_name.zip(c.clone()), cxx_name.zip(cxx.clone())].into_iter().flatten(),
-    );
-    let mut named =
-        vec![("cc", c.clone()), ("gcc", c.clone()), ("c++", cxx.clone()), ("g++", cxx.clone())];
-    named.extend([("clang", c), ("clang++", cxx)].into_iter().filter(|_| toolchain.is_clang()));
+    let (mut roles, mut named) = (BTreeMap::new(), Vec::new());
+    for (language, name) in compiler_names(toolchain) {
+        let role = Role::Compiler(language, toolchain.programs.compilers[&language].clone());
+        let usual = language.row().programs.iter();
+        let usual = usual.filter(|name| toolchain.is_clang() || !name.starts_with("clang"));
+        named.extend(usual.map(|name| (*name, Some(role.clone()))));
+        roles.insert(name, role);
+    }
     named.extend([
         ("ld", toolchain.binutil("ld").map(Role::Linker)),
         ("as", toolchain.binutil("as").map(Role::Assembler)),

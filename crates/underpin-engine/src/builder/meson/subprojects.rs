@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::Deserialize;
 use underpin_base::{Result, error, files};
 
-use super::context::Context;
-use super::detect;
+use crate::builder::context::Context;
+use crate::builder::detect;
 
 /// The subprojects that the configure step has taken, and the dependencies that they stand for.
 fn taken(build: &Path) -> Vec<String> {

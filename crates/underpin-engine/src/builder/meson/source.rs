@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use underpin_base::files;
 
-use super::detect;
+use crate::builder::detect;
 
 pub(super) enum Kind {
     Boolean,

@@ -1,5 +1,6 @@
 //! Puts together the flags of one build: hardening, prefix maps, search folders and the manifest's own.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use underpin_base::{Result, files, runpath};
@@ -7,6 +8,7 @@ use underpin_base::{Result, files, runpath};
 use crate::builder::{BuildFlags, INSTALL_PREFIX, Search, Work};
 use crate::pins::Pins;
 use crate::plan::{Compile, Unit};
+use crate::toolchain::Language;
 use crate::wrapper::AddedFlags;
 
 fn prefix_map(from: &Path, to: &Path) -> String {
@@ -45,8 +47,7 @@ pub(super) fn added(unit: &Unit, recipe: &Compile, work: &Work, search: &Search)
         )
     };
     AddedFlags {
-        target_c: file.cflags,
-        target_cxx: file.cxxflags,
+        target: file.compile_flags,
         target_link: [file.ldflags, setup.sysroot_flags(unit.toolchain.target)].concat(),
         defaults: unit.flags.compile.clone(),
         link_defaults: [unit.flags.link.clone(), runpath::reserving_flags(unit.dep.runpath)]
@@ -56,8 +57,10 @@ pub(super) fn added(unit: &Unit, recipe: &Compile, work: &Work, search: &Search)
         includes: generated.chain(needed).collect(),
         fortifier: None,
         lib_dirs: search.libs.clone(),
-        c: filled(&[&recipe.cflags]),
-        cxx: filled(&[&recipe.cflags, &recipe.cxxflags]),
+        manifest: BTreeMap::from([
+            (Language::C, filled(&[&recipe.cflags])),
+            (Language::Cxx, filled(&[&recipe.cflags, &recipe.cxxflags])),
+        ]),
         link: filled(&[&recipe.ldflags]),
     }
 }

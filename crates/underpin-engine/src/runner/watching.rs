@@ -9,6 +9,7 @@ use underpin_base::{Error, Result, Task, error, files};
 use super::job::Job;
 use super::shims;
 use crate::builder::{INSTALL_PREFIX, Phase, Search, Work};
+use crate::toolchain::Language;
 use crate::watcher::{Event, Hidden, Hiding, Kind, Log, Mode, Rules, Watcher};
 
 const DOWNLOAD: &str = "builds must not download: add what it wanted as a dependency, with `url` and `sha256`, \
@@ -32,20 +33,15 @@ pub(super) fn start(
     rules.add_tree(Kind::Writable, "/dev");
     // A needed library that was built for coverage counts in its own folder.
     rules.add(Kind::Writable, all_work, "/**.gcda");
-    for (kind, names) in
-        [(Kind::CCompiler, ["cc", "gcc", "clang"]), (Kind::CxxCompiler, ["c++", "g++", "clang++"])]
-    {
-        for name in names {
-            for pattern in ["/**/@", "/**/@-#", "/**/*-@", "/**/*-@-#"] {
-                rules.add(kind, "", &pattern.replace('@', name));
-            }
+    let linkers = ["ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold", "mold"];
+    let compilers = Language::ALL.iter().flat_map(|language| language.row().programs);
+    let programs = compilers.map(|name| (Kind::Compiler, *name));
+    for (kind, name) in programs.chain(linkers.map(|name| (Kind::Linker, name))) {
+        for pattern in ["/**/@", "/**/@-#", "/**/*-@", "/**/*-@-#"] {
+            rules.add(kind, "", &pattern.replace('@', name));
         }
     }
-    for (kind, program) in
-        [Kind::CCompiler, Kind::CxxCompiler].into_iter().zip(shims::known_by_path(toolchain))
-    {
-        program.iter().for_each(|program| rules.add(kind, program, ""));
-    }
+    shims::known_by_path(toolchain).for_each(|program| rules.add(Kind::Compiler, program, ""));
     let mut hiding = Hiding::default();
     if let Some(libraries) = allowed {
         let (triple, sysroot) =
@@ -80,13 +76,34 @@ pub(super) fn trespass(log: &Log) -> Option<(String, &'static str)> {
     Some((format!("it tried to write {}", file.display()), WRITE))
 }
 
+/// A line with the host's files that a step has asked for in vain, but for those that `said` names.
+pub(super) fn withheld(log: &Log, said: &str) -> Option<String> {
+    const NAMED: usize = 6;
+    let found = log.all(Event::Withheld).filter(|file| file.is_file()).map(files::name_of);
+    let mut names = Vec::from_iter(BTreeSet::from_iter(found));
+    names.retain(|name| !said.contains(&format!("/{name} is hidden")));
+    if names.len() > NAMED {
+        let more = names.split_off(NAMED).len();
+        names.push(format!("and {more} more"));
+    }
+    (!names.is_empty()).then(|| format!("looked for, and hidden on the host: {}", names.join(", ")))
+}
+
 /// A project may ignore such a failure, and install less than it should. `options` are its builder's keys.
+pub(super) fn check_destdir(log: &Log, options: &str) -> Result<()> {
+    match log.all(Event::Refused).find(|file| file.starts_with(INSTALL_PREFIX)) {
+        Some(file) => {
+            Err(error!("the project ignores DESTDIR: it tried to write {}", file.display())
+                .hint(WRITE.replace("{options}", options)))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The same for a download.
 pub(super) fn check_complete(log: &Log, work: &Work, options: &str, task: &Task<'_>) -> Result<()> {
     let with_hint = |error: Error, hint: &str| error.hint(hint.replace("{options}", options));
-    if let Some(file) = log.all(Event::Refused).find(|file| file.starts_with(INSTALL_PREFIX)) {
-        let error = error!("the project ignores DESTDIR: it tried to write {}", file.display());
-        return Err(with_hint(error, WRITE));
-    }
+    check_destdir(log, options)?;
     let Some(peer) = log.all(Event::Connected).next() else { return Ok(()) };
     let tried = format!("the build tried to connect to {}", peer.display());
     let is_empty = |file: &Path| file.symlink_metadata().is_ok_and(|file| file.len() == 0);

@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use underpin_base::listing::Listing;
-use underpin_base::{Host, Result, Sha256, Task, error};
+use underpin_base::{Host, Name, Result, Sha256, Task, error};
 
 use super::folders::Given;
 use super::{flags, pkg_config, shims};
 use crate::builder::detect::detect;
 use crate::builder::{BuildFlags, Builder, Search, Wanted, Work};
 use crate::manifest::builders::LibraryKind;
-use crate::plan::{Compile, Unit};
-use crate::store::input;
+use crate::plan::{Compile, Unit, is_for_staging};
+use crate::store::{METADATA, input};
 use crate::wrapper::WrapperSettings;
 
 pub(super) struct Job<'a> {
@@ -31,27 +30,38 @@ impl Job<'_> {
     }
 
     /// A hash of all that the build tree depends on, but for the text of its source.
-    pub(super) fn settings(&self, sandboxed: bool) -> Sha256 {
-        let Unit { inputs, toolchain, tools, .. } = self.unit;
-        let inputs = inputs.iter().filter(|input| input.kind != "source" && input.kind != "patch");
-        let sdks = self.given.needs.iter().filter(|(_, need)| need.output.sdk.is_some());
-        let sdks: Vec<&Listing> = sdks.map(|(_, need)| &need.output.files).collect();
-        let given = self.given.needs.iter().chain(&self.given.tools);
-        let given = Vec::from_iter(given.map(|(_, artifact)| artifact.output.digest()));
-        let places = (
-            given,
-            &toolchain.programs.cc,
-            &toolchain.programs.cxx,
-            tools,
-            &toolchain.setup,
-            sdks,
-            sandboxed,
-        );
-        Sha256::of(format!(
-            "{} {:?} {places:?}",
-            input::key(inputs),
-            (self.builders(), toolchain.sysroot())
-        ))
+    pub(super) fn settings(
+        &self,
+        builder: &Builder,
+        more: impl IntoIterator<Item = String>,
+    ) -> Sha256 {
+        let Unit { inputs, toolchain, .. } = self.unit;
+        let inputs = inputs.iter().filter(|input| {
+            input.kind != "source" && input.kind != "patch" && !is_for_staging(input)
+        });
+        let mut parts = vec![
+            input::key(inputs.chain(&builder.inputs())).to_string(),
+            input::words(builder.targets()),
+        ];
+        for (_, artifact) in self.given.needs.iter().chain(&self.given.tools) {
+            parts.push(artifact.output.digest().to_string());
+            let links = artifact.output.files.iter().filter(|(path, _)| path.starts_with(METADATA));
+            parts.extend(links.map(|(_, target)| target.to_string()));
+        }
+        // The key has what these are, and a build tree has where they lie.
+        let compilers =
+            toolchain.programs.compilers.values().map(|compiler| compiler.program.clone());
+        let file = toolchain.setup.toolchain_file.as_ref().map(|file| file.path.clone());
+        let places = compilers.chain(file).chain(toolchain.sysroot());
+        parts.extend(places.map(|path| path.display().to_string()).chain(more));
+        Sha256::of_parts(parts)
+    }
+
+    /// The digest of each direct need, by name.
+    pub(super) fn digests_of_needs(&self) -> Vec<(Name, Sha256)> {
+        let direct = self.given.needs.iter().filter(|(name, _)| self.unit.dep.needs.contains(name));
+        let digests = direct.map(|(name, need)| ((*name).clone(), need.output.digest()));
+        BTreeSet::from_iter(digests).into_iter().collect()
     }
 
     /// The builder and its folder. Where the manifest leaves them open, the choice is said.
@@ -121,7 +131,7 @@ impl Job<'_> {
         added
             .target_link
             .extend(system_headers.first().map(|_| "-Wl,--allow-shlib-undefined".to_owned()));
-        let hide_headers = toolchain.pins.is_some() && system_headers.is_empty();
+        let hide_headers = toolchain.is_all_pinned() && system_headers.is_empty();
         added.includes.extend(system_headers);
         added.fortifier = flags::fortifier(unit, work)?;
         let told = flags::told(unit, &added);

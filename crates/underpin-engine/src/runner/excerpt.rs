@@ -1,9 +1,11 @@
 //! Reads a build tool's output: its progress, and the lines that explain a failure.
 
 use std::collections::VecDeque;
+use std::path::Path;
 
 use underpin_source::http;
 
+use crate::builder::detect;
 use crate::wrapper::HINT;
 
 const SHOWN: usize = 16;
@@ -59,6 +61,27 @@ pub(super) fn not_found(text: &str) -> Vec<&str> {
         }
     }
     names
+}
+
+/// What the last check before a configure script's error has printed, which only its log has.
+pub(super) fn of_config_log(file: &Path) -> Vec<String> {
+    const KEPT: usize = 6;
+    let text = detect::text_of(file);
+    let lines = Vec::from_iter(text.lines());
+    let is_own = |line: &str, word: &str| {
+        line.strip_prefix("configure:")
+            .and_then(|rest| rest.split_once(": "))
+            .is_some_and(|(_, rest)| rest.starts_with(word))
+    };
+    let Some(end) = lines.iter().position(|line| is_own(line, "error: ")) else {
+        return Vec::new();
+    };
+    let start = lines[..end].iter().rposition(|line| is_own(line, "checking ")).unwrap_or(end);
+    let said = lines[start..end]
+        .iter()
+        .filter(|line| !line.starts_with("configure:") && !line.starts_with('|'));
+    let said = said.filter(|line| line.starts_with(|c: char| !c.is_whitespace())).take(KEPT);
+    said.map(|line| format!("config.log: {}", String::from_iter(line.chars().take(300)))).collect()
 }
 
 /// Ninja's `[3/40]` or make's `[ 7%]`.

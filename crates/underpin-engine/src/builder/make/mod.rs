@@ -1,12 +1,14 @@
 //! The builder `make`, for plain Makefiles and hand-written configure scripts.
 
+mod database;
+
 use std::path::Path;
 use std::process::Command;
 
 use underpin_base::{Error, Result, files};
 
-use super::context::Context;
-use super::makefile::Makefile;
+use self::database::Makefile;
+use super::context::{Context, NO_LEFTOVERS};
 use super::makefile_text::MakefileText;
 use super::switches::Feature;
 use super::system::{BuildSystem, Phase, Retry, Step, Variant};
@@ -160,7 +162,7 @@ impl Make {
         jobs: usize,
     ) -> Step {
         let mut command = self.make(context, makefile, INSTALL_PREFIX.as_ref());
-        command.arg(format!("-j{jobs}")).args(goals);
+        command.arg(NO_LEFTOVERS).arg(format!("-j{jobs}")).args(goals);
         Step("compile", command)
     }
 }

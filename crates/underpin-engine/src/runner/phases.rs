@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use underpin_base::listing::{self, Listing};
 use underpin_base::{Error, Flock, Host, Reporter, Result, Sha256, Task, files};
 
 use super::advice::Adviser;
 use super::folders::Given;
-use super::incremental::{Reusable, source_stamps};
+use super::incremental::{self, Edit, State};
 use super::job::Job;
-use super::reads::{self, Gathered, LinkedArchives};
+use super::reads::{self, Gathered};
 use super::sandbox::Sandbox;
 
 use super::step::StepRunner;
@@ -21,8 +22,8 @@ use crate::host_files::HostFiles;
 use crate::manifest::builders::LibraryKind;
 use crate::manifest::raw::InstallFrom;
 use crate::plan::{Dep, Unit};
-use crate::store::{Input, Reads};
-use crate::toolchain::Tools;
+use crate::toolchain::{Tools, ToolsWanted};
+use crate::watcher::Position;
 use crate::wrapper::{Launcher, Slots, StepSettings};
 
 const TOO_FEW_TARGETS: &str = "the install step may want more than the named `targets` built; \
@@ -39,12 +40,27 @@ pub struct Runner<'a> {
     pub host_files: &'a HostFiles<'a>,
 }
 
+/// How much of the work folder's last build may serve.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reuse {
+    Nothing,
+    /// A clean build of the same source.
+    Finished,
+    Tree,
+}
+
+/// Where a build starts.
+enum Start {
+    Clean,
+    Edited(Box<Edit>),
+    /// Only staging is left. It says whether the build was clean.
+    Finished(bool),
+}
+
 /// What a build is for, once it has compiled.
 #[derive(Debug, Clone, Copy)]
 pub enum Goal<'a> {
-    Install,
-    /// The same, but in no earlier build tree.
-    CleanInstall,
+    Install(Reuse),
     /// Without a filter, the tests are only built.
     Test(Option<&'a TestFilter>),
 }
@@ -58,18 +74,14 @@ pub struct Built {
     pub folder: PathBuf,
     /// The kind of library that the project was asked for.
     pub linkage: Option<LibraryKind>,
-    /// These five are for the fields of the same names in [`Output`](crate::store::Output).
+    /// These two are for the fields of the same names in [`Output`](crate::store::Output).
     pub builder: String,
     pub options: Vec<String>,
-    pub programs: Vec<Input>,
-    pub hidden: Vec<String>,
-    pub unwatched: Vec<String>,
     /// False when an earlier build tree was reused, or the result works only with this one.
     pub clean: bool,
-    pub reads: Reads,
-    pub archives: LinkedArchives,
-    /// A host file that changed while the build ran.
-    pub unsettled: Option<PathBuf>,
+    /// Whether every step has run in this build.
+    pub from_scratch: bool,
+    pub seen: Gathered,
     _lock: Flock,
 }
 
@@ -117,13 +129,20 @@ impl Runner<'_> {
             Goal::Test(Some(_)) => unit.toolchain.emulator(self.host)?,
             _ => Vec::new(),
         };
-        let settings = Sha256::of(format!(
-            "{} {:?} {emulator:?}",
-            job.settings(self.sandbox.is_some()),
-            tools.identity
-        ));
-        let may_reuse = recipe.incremental && !matches!(goal, Goal::CleanInstall);
-        let clean = !self.lay_out(&job, &next, may_reuse.then_some(settings))?;
+        let programs =
+            tools.program.iter().map(PathBuf::as_path).chain([tools.generator.program()]);
+        let more = programs.map(|program| program.display().to_string()).chain(emulator.clone());
+        let settings = job.settings(&builder, more.chain([self.sandbox.is_some().to_string()]));
+        let reuse = match goal {
+            Goal::Install(reuse) => reuse,
+            Goal::Test(_) if recipe.incremental => Reuse::Tree,
+            Goal::Test(_) => Reuse::Nothing,
+        };
+        let source = listing::scan(&next)?;
+        let start = self.start(&job, &builder, (&next, &source), settings, reuse)?;
+        self.lay_out(&job, &next, &start)?;
+        let from_scratch = matches!(start, Start::Clean);
+        let clean = from_scratch || matches!(start, Start::Finished(true));
         let wanted = job.wanted(&builder);
         let allowed = given.host_libraries(&dep.policy);
         let (search, flags) =
@@ -145,15 +164,14 @@ impl Runner<'_> {
             wanted,
             provided: Provided::new(given.needs.iter().copied()),
         };
-        let log = self.cache.log(&dep.name, unit.key);
-        files::create_parent(&log)?;
-        let log = fs_err::File::create(log)?;
         let adviser =
             Adviser { host: self.host, unit, recipe, builder: &builder, context: &context };
         let (watcher, hiding) = &watching::start(&job, allowed.as_ref())?;
+        let log = self.cache.log(&dep.name, unit.key);
         let mut runner =
-            StepRunner { work, watcher, sandbox: self.sandbox.as_ref(), task, log, adviser };
-        let mut run = |phase: Phase<'_>| self.phase(phase, &builder, &context, clean, &mut runner);
+            StepRunner::new(adviser, watcher, self.sandbox.as_ref(), task, self.cache, log);
+        let mut run =
+            |phase: Phase<'_>| self.phase(phase, &builder, &context, from_scratch, &mut runner);
         let shell = |error: Error| match testing {
             true => error,
             false => error.hint(format!(
@@ -161,62 +179,94 @@ impl Runner<'_> {
                 self.host.command, dep.name
             )),
         };
+        let folder = if builder.is_configurable() { work.build() } else { context.project.clone() };
+        let installs = !testing && !context.takes_from_build;
+        // Also keeps the state from which the next build may start.
+        let conclude = |finished: bool| -> Result<Gathered> {
+            let mut log = watcher.logs.events_from(Position::default())?;
+            unit.toolchain.check_unchanged(self.host)?;
+            pkg_config::log_originals(
+                &mut log,
+                self.host,
+                &unit.toolchain,
+                &work.system_packages(),
+            )?;
+            reads::log_own(
+                &mut log,
+                &job,
+                &if installs { work.destdir() } else { folder.clone() },
+            )?;
+            log.0.extend(hiding.consulted.0.iter().cloned());
+            if finished {
+                watching::check_complete(&log, work, &builder.options_keys().join("` or `"), task)?;
+            }
+            let seen = reads::gather(&job, &log, hiding.has_packages, self.host_files)?;
+            if seen.unsettled.is_none() {
+                let (source, reads, stamps) =
+                    (source.clone(), seen.reads.clone(), incremental::stamps(work)?);
+                let unchecked = match &start {
+                    Start::Edited(edit) if !finished => Some(edit.unchecked()),
+                    _ => None,
+                };
+                State { settings, source, reads, finished, clean, stamps, unchecked }.save(work);
+            }
+            Ok(seen)
+        };
 
-        let stamps = builder.follows_headers().then(|| source_stamps(work)).transpose()?;
-        if clean {
+        if from_scratch {
             run(Phase::Prepare).and_then(|()| run(Phase::Configure)).map_err(shell)?;
         }
         drop(slot);
         let options = builder.chosen(&context)?;
-        let folder = if builder.is_configurable() { work.build() } else { context.project.clone() };
-        run(Phase::Compile).map_err(shell)?;
-        let (mut seen, compiled) = (watcher.log_from(0)?, watcher.position());
-        let mut state =
-            stamps.map(|stamps| Reusable::new(work, settings, stamps, &seen)).transpose()?;
-        if !testing && !context.takes_from_build {
-            run(Phase::Install).map_err(|error| match builder.targets() {
-                [] => shell(builder.install_hint(&context).into_iter().fold(error, Error::hint)),
-                _ => error.hint(TOO_FEW_TARGETS),
-            })?;
-            seen.0.extend(watcher.log_from(compiled)?.0);
+        if matches!(start, Start::Finished(_)) {
+            task.note("the build has finished before, so it is only staged again");
+        } else {
+            run(Phase::Compile).inspect_err(|_| _ = conclude(false)).map_err(shell)?;
+            if installs {
+                let compiled = if builder.is_configurable() {
+                    watcher.logs.position()
+                } else {
+                    Position::default()
+                };
+                run(Phase::Install).map_err(|error| match builder.targets() {
+                    [] => {
+                        shell(builder.install_hint(&context).into_iter().fold(error, Error::hint))
+                    }
+                    _ => error.hint(TOO_FEW_TARGETS),
+                })?;
+                watching::check_destdir(
+                    &watcher.logs.events_from(compiled)?,
+                    &builder.options_keys().join("` or `"),
+                )?;
+                installed::complete(&builder, &context, &folder, task)?;
+            }
         }
-        watching::check_complete(&seen, work, &builder.options_keys().join("` or `"), task)?;
-        if !testing && !context.takes_from_build {
-            installed::complete(&builder, &context, &folder, task)?;
-        }
-        unit.toolchain.check_unchanged(self.host, self.cache)?;
-        pkg_config::log_originals(&mut seen, self.host, &unit.toolchain, &work.system_packages())?;
-        seen.0.extend(hiding.consulted.0.iter().cloned());
-        let Gathered { reads, archives, unsettled, hidden, unwatched } =
-            reads::gather(&job, &seen, hiding.has_packages, self.host_files)?;
-        if let Some(state) = state.as_mut().filter(|_| unsettled.is_none()) {
-            state.reads = reads.clone();
-            state.save(work);
+        if let Start::Edited(edit) = &start
+            && let Some(why) = edit.objection(work, builder.has_whole_rules())?
+        {
+            task.note(format!("building from scratch ({why})"));
+            drop(lock);
+            return self.build(unit, goal, fetched, given, task);
         }
         if recipe.instrument.coverage {
             work.reset_counters()?;
         }
+        let seen = conclude(true)?;
         if let Goal::Test(Some(filter)) = goal {
-            run(Phase::Test(filter))?;
+            let tested = run(Phase::Test(filter));
+            State::restamp(work)?;
+            tested?;
         }
-        let unkeyed = tools
-            .identity
-            .iter()
-            .filter(|input| input.kind != "generator" && !unit.inputs.contains(input));
         Ok(Built {
             folder,
             linkage: context.wanted.linkage,
             builder: builder.name().name().to_owned(),
             options,
-            programs: unkeyed.cloned().collect(),
-            hidden,
-            unwatched,
             work: job.work,
             subdir,
             clean: clean && dep.is_cacheable(),
-            reads,
-            archives,
-            unsettled,
+            from_scratch,
+            seen,
             _lock: lock,
         })
     }
@@ -266,21 +316,38 @@ impl Runner<'_> {
         fetched.prepare(&next, &edit_hint(self.host, &job.unit.dep.name), task).map(|()| next)
     }
 
-    /// Brings the work folder's source up to `next`. Returns whether the build tree can be reused,
-    /// which takes `settings` equal to its own.
-    fn lay_out(&self, job: &Job<'_>, next: &Path, settings: Option<Sha256>) -> Result<bool> {
-        let (Job { unit, recipe, work, .. }, incoming) = (job, files::folder_of(next));
-        // With nothing changed, a build for the store is here because an entry was lost or damaged.
-        let reuse_unchanged = job.testing || !unit.dep.is_cacheable();
-        let is_reused = match Reusable::take(work)?.zip(settings) {
-            Some((state, settings))
-                if self.host_files.difference(&state.reads, &unit.toolchain).is_none() =>
-            {
-                state.update(work, next, settings, reuse_unchanged)?
-            }
-            _ => false,
-        };
-        if !is_reused {
+    /// `next` is the new source, with its listing. An edit brings the work folder's source up to it.
+    fn start(
+        &self,
+        job: &Job<'_>,
+        builder: &Builder,
+        (next, source): (&Path, &Listing),
+        settings: Sha256,
+        reuse: Reuse,
+    ) -> Result<Start> {
+        let Job { unit, work, .. } = job;
+        let state = State::take(work)?.filter(|state| {
+            reuse != Reuse::Nothing
+                && state.settings == settings
+                && self.host_files.difference(&state.reads, &unit.toolchain).is_none()
+                && incremental::stamps(work).is_ok_and(|stamps| stamps == state.stamps)
+        });
+        let Some(state) = state else { return Ok(Start::Clean) };
+        let is_same = state.finished && state.source == *source && !job.testing;
+        if is_same && (state.clean || reuse == Reuse::Tree) {
+            return Ok(Start::Finished(state.clean));
+        }
+        // A script has no rules that would leave out what is done.
+        if reuse != Reuse::Tree || builder.tools() == ToolsWanted::NONE {
+            return Ok(Start::Clean);
+        }
+        let edit = state.edit(job, next, source, builder.has_whole_rules())?;
+        Ok(edit.map_or(Start::Clean, |edit| Start::Edited(Box::new(edit))))
+    }
+
+    fn lay_out(&self, job: &Job<'_>, next: &Path, start: &Start) -> Result<()> {
+        let (Job { recipe, work, .. }, incoming) = (job, files::folder_of(next));
+        if let Start::Clean = start {
             work.clear(incoming)?;
             fs_err::rename(next, work.source())?;
             for folder in ["home", "tmp"] {
@@ -291,7 +358,9 @@ impl Runner<'_> {
                 files::replace(&work.generated().join(path), text.as_bytes())?;
             }
         }
-        files::remove(&work.destdir())?;
-        Ok(files::remove(incoming).map(|()| is_reused)?)
+        if let Start::Edited(_) = start {
+            files::remove(&work.destdir())?;
+        }
+        Ok(files::remove(incoming)?)
     }
 }

@@ -8,9 +8,9 @@ mod incremental;
 mod installed;
 mod job;
 mod missing;
+mod phases;
 mod pkg_config;
 mod reads;
-mod runner;
 mod sandbox;
 mod shims;
 mod source_faults;
@@ -19,8 +19,8 @@ mod watching;
 
 pub use self::flags::pins_prefix_map;
 pub use self::folders::Given;
-pub use self::reads::LinkedArchives;
-pub use self::runner::{Built, Goal, Runner, lock_work};
+pub use self::phases::{Built, Goal, Reuse, Runner, lock_work};
+pub use self::reads::Gathered;
 pub use self::sandbox::Sandbox;
 
 pub use self::step::LastStep;

@@ -1,8 +1,10 @@
 //! The CMake builder.
 
+mod source;
+
 use underpin_base::{Result, files};
 
-use super::cmake_source::{CMakeSource, is_library_type};
+use self::source::{CMakeSource, is_library_type};
 use super::context::Context;
 use super::switches::Feature;
 use super::system::{BuildSystem, Phase, Retry, Step, Variant};
@@ -12,7 +14,10 @@ use crate::manifest::builders::BuilderName;
 use crate::manifest::forms::on_or_off;
 use crate::manifest::{Manifest, raw};
 use crate::store::Input;
-use crate::toolchain::{Compiler, Toolchain, ToolsWanted};
+use crate::toolchain::{Compiler, Language, Toolchain, ToolsWanted};
+
+/// Keeps CMake from looking for packages beside the programs on `PATH`.
+pub(super) const SEARCH_RULES: &str = include_str!("search.cmake");
 
 /// Lies in a build folder in which the kind of library that is not wanted stays as the project has it.
 const BOTH_KINDS: &str = ".underpin-both-kinds";
@@ -107,7 +112,7 @@ impl BuildSystem for CMake {
         BuilderName::Cmake
     }
 
-    fn follows_headers(&self) -> bool {
+    fn has_whole_rules(&self) -> bool {
         true
     }
 
@@ -190,10 +195,10 @@ impl BuildSystem for CMake {
 fn compiler_list(compiler: &Compiler, toolchain: &Toolchain) -> String {
     let (program, sysroot) =
         (compiler.program.display().to_string(), toolchain.setup.sysroot_flags(toolchain.target));
-    let arguments = compiler
-        .arguments
-        .iter()
-        .filter(|argument| !argument.starts_with("--sysroot=") && !sysroot.contains(argument));
+    let arguments = compiler.arguments.iter().filter(|argument| {
+        toolchain.pins.is_some()
+            || !argument.starts_with("--sysroot=") && !sysroot.contains(argument)
+    });
     [&program].into_iter().chain(arguments).cloned().collect::<Vec<String>>().join(";")
 }
 
@@ -226,15 +231,11 @@ fn defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
     .into();
     defines.extend(flag_defines(context)?);
     let link = |name: &String| work.bin().join(name).display().to_string();
-    defines.extend(
-        context.compilers[0].iter().map(|name| ("CMAKE_ASM_COMPILER".to_owned(), link(name))),
-    );
-    let programs = &toolchain.programs;
-    let compilers = [("C", Some(&programs.cc)), ("CXX", programs.cxx.as_ref())];
-    for ((language, compiler), name) in compilers.into_iter().zip(&context.compilers) {
+    defines.push(("CMAKE_ASM_COMPILER".to_owned(), link(&context.compilers[&Language::C])));
+    for (language, name) in &context.compilers {
+        let (compiler, language) = (&toolchain.programs.compilers[language], language.row().cmake);
         // The default here is -O3, which would come after our flags and the manifest's.
         defines.push((format!("CMAKE_{language}_FLAGS_RELEASE"), "-DNDEBUG".to_owned()));
-        let Some((compiler, name)) = compiler.zip(name.as_ref()) else { continue };
         let is_caught = compiler.is_known_by_path(name);
         let command = if is_caught { compiler_list(compiler, toolchain) } else { link(name) };
         defines.push((format!("CMAKE_{language}_COMPILER"), command));
@@ -257,7 +258,7 @@ fn flag_defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
     }
     let needs = format!("set(_underpin_needs [====[{}]====])\n", work.needs().display());
     let file = work.root.join("project.cmake");
-    fs_err::write(&file, needs + include_str!("project.cmake") + include_str!("search.cmake"))?;
+    fs_err::write(&file, needs + include_str!("project.cmake") + SEARCH_RULES)?;
     defines.push(("CMAKE_PROJECT_INCLUDE".to_owned(), file.display().to_string()));
     Ok(defines)
 }
@@ -275,7 +276,9 @@ fn target_defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
     if !context.emulator.is_empty() {
         defines.push(("CMAKE_CROSSCOMPILING_EMULATOR", context.emulator.join(";")));
     }
-    let (setup, sysroot) = (&toolchain.setup, toolchain.sysroot());
+    // A compiler of the host may not work with the pinned sysroot, and a pinned one knows it.
+    let is_shared = toolchain.pins.is_none() || toolchain.is_all_pinned();
+    let (setup, sysroot) = (&toolchain.setup, toolchain.sysroot().filter(|_| is_shared));
     if sysroot.is_some() || setup.toolchain_file.is_some() {
         // A bracket argument takes any text as it is.
         let literal = |path: &std::path::Path| format!("[====[{}]====]", path.display());

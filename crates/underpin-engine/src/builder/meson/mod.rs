@@ -1,10 +1,15 @@
 //! The Meson builder.
 
+mod source;
+mod subprojects;
+
 use underpin_base::Result;
 
+use self::source::{Kind, declared_options, installed_targets};
+pub use self::subprojects::absent_wraps;
+use self::subprojects::refuse_copies_of_needs;
+use super::cmake::SEARCH_RULES;
 use super::context::Context;
-use super::meson_source::{Kind, declared_options, installed_targets};
-use super::meson_subprojects::refuse_copies_of_needs;
 use super::switches::Feature;
 use super::system::{BuildSystem, Phase, Step, Variant};
 use super::table::{self, Defines};
@@ -45,12 +50,8 @@ fn machine_file(context: &Context<'_>) -> Result<String> {
     let own: Vec<String> =
         search.libs.iter().map(|folder| format!("-B{}", folder.display())).collect();
     let mut lines = vec!["[binaries]".to_owned()];
-    for (language, compiler) in ["c", "cpp"].into_iter().zip(&context.compilers) {
-        lines.extend(
-            compiler
-                .iter()
-                .map(|name| format!("{language} = {}", list([name].into_iter().chain(&own)))),
-        );
+    for (language, name) in &context.compilers {
+        lines.push(format!("{} = {}", language.row().meson, list([name].into_iter().chain(&own))));
     }
     lines.extend(
         (!context.emulator.is_empty())
@@ -83,7 +84,7 @@ fn machine_file(context: &Context<'_>) -> Result<String> {
         list(search.prefixes.iter().map(|folder| folder.to_string_lossy()))
     ));
     let search_rules = work.root.join("search.cmake");
-    fs_err::write(&search_rules, include_str!("search.cmake"))?;
+    fs_err::write(&search_rules, SEARCH_RULES)?;
     lines.push(format!(
         "[cmake]\nCMAKE_PROJECT_INCLUDE = {}",
         list([search_rules.to_string_lossy()])
@@ -168,7 +169,7 @@ impl BuildSystem for Meson {
         BuilderName::Meson
     }
 
-    fn follows_headers(&self) -> bool {
+    fn has_whole_rules(&self) -> bool {
         true
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use underpin_base::{Result, files};
 
-use super::detect;
+use crate::builder::detect;
 
 /// One call of a command, with `${PROJECT_NAME}` filled in.
 struct Call {

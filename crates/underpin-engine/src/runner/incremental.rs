@@ -1,0 +1,260 @@
+//! Goes on from the work folder's last build, where the watcher's logs show that this gives what a clean build would.
+//!
+//! An edited file must have been read only by compiles, by the install step, or by nobody. The build system
+//! then decides what to run, and [`Edit::objection`] checks that it has run all that the edit has outdated.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use underpin_base::digests::Stamp;
+use underpin_base::listing::{Content, Listing};
+use underpin_base::{Result, Sha256, elf, files};
+
+use super::job::Job;
+use super::reads;
+use crate::builder::Work;
+use crate::store::Reads;
+use crate::toolchain::Language;
+use crate::watcher::{Event, Log, Logs, Position};
+
+/// Lies in a work folder only while no step runs in it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct State {
+    /// A hash of all that the build tree depends on, but for the source.
+    pub(super) settings: Sha256,
+    /// As it was unpacked and patched.
+    pub(super) source: Listing,
+    pub(super) reads: Reads,
+    /// Whether every step has passed.
+    pub(super) finished: bool,
+    pub(super) clean: bool,
+    /// From [`stamps`].
+    pub(super) stamps: Sha256,
+    /// An edit that has not compiled, and is checked together with the next one.
+    pub(super) unchecked: Option<Changes>,
+}
+
+/// A hash that changes with any file of the source, the build or the install step.
+pub(super) fn stamps(work: &Work) -> Result<Sha256> {
+    let mut parts = Vec::new();
+    for root in [work.source(), work.build(), work.destdir()].iter().filter(|root| root.is_dir()) {
+        for path in files::list(root, |_| false)? {
+            let stamp = Stamp::from(&root.join(&path).symlink_metadata()?);
+            // Running a program that is built for coverage writes these.
+            if path.extension() != Some("gcda".as_ref()) {
+                parts.extend([path.into_os_string().into_encoded_bytes(), stamp.to_bytes()]);
+            }
+        }
+    }
+    Ok(Sha256::of_parts(parts))
+}
+
+/// Remembers where each logged name leads, since it may be a link or have `..` in it.
+#[derive(Default)]
+struct RealPaths(HashMap<PathBuf, PathBuf>);
+
+impl RealPaths {
+    fn of(&mut self, file: &Path) -> &PathBuf {
+        self.0.entry(file.to_owned()).or_insert_with(|| file.canonicalize().unwrap_or_default())
+    }
+}
+
+fn set_modified(file: &Path, time: SystemTime) -> Result<()> {
+    Ok(std::fs::File::open(file)?.set_modified(time)?)
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Changes {
+    files: HashSet<PathBuf>,
+    /// The sources that were given a new time, for a make that does not know their headers.
+    touched: HashSet<PathBuf>,
+    start: Position,
+    started: SystemTime,
+}
+
+/// The files of a reused tree that have been replaced, and what was logged before.
+pub(super) struct Edit {
+    changes: Changes,
+    before: Log,
+}
+
+impl State {
+    /// Removes the state from the folder, so that a build that is killed is never reused.
+    pub(super) fn take(work: &Work) -> Result<Option<Self>> {
+        let state = files::read_json(&work.state_file());
+        work.forget_state()?;
+        Ok(state)
+    }
+
+    pub(super) fn save(&self, work: &Work) {
+        files::try_write_json(&work.state_file(), self);
+    }
+
+    /// Takes what a build's own tests have written for a part of the tree.
+    pub(super) fn restamp(work: &Work) -> Result<()> {
+        if let Some(state) = Self::take(work)? {
+            Self { stamps: stamps(work)?, ..state }.save(work);
+        }
+        Ok(())
+    }
+
+    /// The files whose text differs in `source`. `None` if anything else does.
+    fn edited<'a>(&self, source: &'a Listing) -> Option<Vec<(&'a PathBuf, bool)>> {
+        let mut edited = Vec::new();
+        for (path, new) in source {
+            match (self.source.get(path)?, new) {
+                (old, new) if old == new => {}
+                (Content::File { executable: old, .. }, Content::File { executable, .. })
+                    if old == executable =>
+                {
+                    edited.push((path, *executable))
+                }
+                _ => return None,
+            }
+        }
+        (source.len() == self.source.len()).then_some(edited)
+    }
+
+    /// Brings the work folder's source up to the tree `next`, which `source` lists. `None` means that it must start clean.
+    pub(super) fn edit(
+        &self,
+        job: &Job<'_>,
+        next: &Path,
+        source: &Listing,
+        whole_rules: bool,
+    ) -> Result<Option<Edit>> {
+        let (root, logs) = (job.work.source(), Logs::of(&job.work.root));
+        let (Some(edited), Ok(before)) =
+            (self.edited(source), logs.events_from(Position::default()))
+        else {
+            return Ok(None);
+        };
+        let files = HashSet::from_iter(edited.iter().map(|(path, _)| root.join(path)));
+        let (mut real, mut followed) = (RealPaths::default(), HashSet::new());
+        for (event, path) in before.0.iter().filter(|(_, path)| path.starts_with(&job.work.root)) {
+            match event {
+                _ if !files.contains(real.of(path)) => {}
+                Event::Followed => _ = followed.insert(real.of(path).clone()),
+                Event::Tested | Event::LinkRead => {}
+                _ => return Ok(None),
+            }
+        }
+        // A build that writes among its sources may not write the same a second time.
+        let is_as_unpacked = |(path, old): (&PathBuf, &Content)| {
+            let is_code = Language::of_source(path).is_some() || files.contains(&root.join(path));
+            !(whole_rules || is_code)
+                || Content::read(&root.join(path), Sha256::of_file)
+                    .is_ok_and(|now| now.as_ref() == Some(old))
+        };
+        // That macro is the time of a file, which here is that of the edit.
+        let tells_time = |file: &Path| {
+            fs_err::read(file)
+                .is_ok_and(|code| memchr::memmem::find(&code, b"__TIMESTAMP__").is_some())
+        };
+        let compiled = || before.all(Event::Followed).filter(|file| file.starts_with(&root));
+        if !self.source.iter().all(is_as_unpacked)
+            || !edited.is_empty()
+                && (!reads::unwatched(&before, job).is_empty()
+                    || compiled().any(tells_time)
+                    || edited.iter().any(|(path, _)| tells_time(&next.join(path))))
+        {
+            return Ok(None);
+        }
+
+        let (start, mut first_reads, mut touched) =
+            (logs.position(), HashMap::new(), HashSet::new());
+        if !whole_rules {
+            logs.command_reads(Position::default()..start, |read| {
+                let main =
+                    first_reads.entry(read.command).or_insert_with(|| real.of(read.file).clone());
+                if files.contains(real.of(read.file)) && !files.contains(main) {
+                    touched.insert(main.clone());
+                }
+            })?;
+        }
+        for (path, executable) in edited {
+            let (file, time) = (root.join(path), fs_err::metadata(root.join(path))?.modified()?);
+            files::remove(&file)?;
+            files::copy(&next.join(path), &file, executable)?;
+            // With whole-second times, an edit could look no newer than its object file.
+            if fs_err::metadata(&file)?.mtime_nsec() == 0 {
+                return Ok(None);
+            }
+            // A newer file that nobody has read could set off a rule that a clean build does not run.
+            if !followed.contains(&file) {
+                set_modified(&file, time)?;
+            }
+        }
+        for file in touched.iter().filter(|file| file.is_file()) {
+            set_modified(file, SystemTime::now())?;
+        }
+        let started = fs_err::metadata(files::folder_of(next))?.modified()?;
+        let mut changes = Changes { files, touched, start, started };
+        if let Some(earlier) = self.unchecked.clone() {
+            changes.files.extend(earlier.files);
+            changes.touched.extend(earlier.touched);
+            (changes.start, changes.started) = (earlier.start, earlier.started);
+        }
+        Ok(Some(Edit { changes, before }))
+    }
+}
+
+impl Edit {
+    pub(super) fn unchecked(&self) -> Changes {
+        self.changes.clone()
+    }
+    /// Why the steps that have now run may not have given what a clean build would.
+    /// Without `whole_rules`, nothing that the build has made is left to its rules either.
+    pub(super) fn objection(&self, work: &Work, whole_rules: bool) -> Result<Option<String>> {
+        let (logs, mut real) = (Logs::of(&work.root), RealPaths::default());
+        let (Changes { files, touched, start, started }, mut verdicts) =
+            (&self.changes, HashMap::new());
+        let mut is_made_anew = |file: &PathBuf| {
+            *verdicts.entry(file.clone()).or_insert_with(|| {
+                !whole_rules
+                    && file.starts_with(&work.root)
+                    && !file.starts_with(work.destdir())
+                    && ![work.bin(), work.root.join("watch")]
+                        .iter()
+                        .any(|own| file.starts_with(own))
+                    && !files.contains(file)
+                    && !touched.contains(file)
+                    && file.metadata().is_ok_and(|file| {
+                        file.is_file() && file.modified().is_ok_and(|time| time > *started)
+                    })
+            })
+        };
+        let (mut again, mut stale) = (HashSet::new(), None);
+        logs.command_reads(*start..logs.position(), |read| _ = again.insert(read.command))?;
+        logs.command_reads(Position::default()..*start, |read| {
+            let file = real.of(read.file);
+            let is_new = is_made_anew(file);
+            // What a build generates a second time, such as a counter, can differ from the first.
+            if is_new && !read.by_linker
+                || (is_new || files.contains(file)) && !again.contains(&read.command)
+            {
+                stale.get_or_insert_with(|| file.clone());
+            }
+        })?;
+        let now = logs.events_from(*start)?;
+        for (event, path) in self.before.0.iter().filter(|(_, path)| path.starts_with(&work.root)) {
+            let file = real.of(path);
+            let is_read =
+                matches!(event, Event::Read | Event::Followed | Event::Started | Event::Loaded);
+            let is_new = is_made_anew(file);
+            let is_missed = is_read && (is_new || files.contains(file)) && !now.has(*event, path);
+            // `ar q` adds a second member of the same name.
+            let has_twins = |names: Vec<String>| BTreeSet::from_iter(&names).len() < names.len();
+            let is_archive = is_new && file.extension() == Some("a".as_ref());
+            if is_missed || is_archive && has_twins(elf::member_names(file)?) {
+                stale.get_or_insert_with(|| file.clone());
+            }
+        }
+        Ok(stale.map(|file| {
+            format!("the project's rules do not follow a change to {}", files::name_of(&file))
+        }))
+    }
+}
