@@ -6,7 +6,7 @@ use std::path::Path;
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{Endianness, elf};
 
-use crate::{Elf, Result, Sha256, error};
+use crate::{Elf, Error, Result, Sha256, error};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SymbolKind {
@@ -96,4 +96,23 @@ pub fn interface(path: &Path, bytes: &[u8], elf: &Elf) -> Result<Sha256> {
     let runpath = Vec::from_iter(elf.runpath_entries()).join(":");
     let head = [elf.soname.clone().unwrap_or_default(), elf.needed.join(" "), runpath];
     Ok(Sha256::of_parts(head.into_iter().chain(symbols)))
+}
+
+/// The loader keeps one definition of a unique symbol in a process, whatever its version. This makes each a weak one.
+pub fn weaken_unique(path: &Path) -> Result<()> {
+    let mut bytes = fs_err::read(path)?;
+    let file = ElfFile64::<Endianness>::parse(&*bytes).map_err(Error::new)?;
+    let (table, endian) = (file.elf_dynamic_symbol_table(), file.endian());
+    let start =
+        file.elf_section_table().section(table.section()).map_err(Error::new)?.sh_offset(endian)
+            as usize;
+    let unique = table.enumerate().filter(|(_, symbol)| symbol.st_bind() == elf::STB_GNU_UNIQUE);
+    // The byte after a symbol's name has its binding above its type.
+    let places = Vec::from_iter(
+        unique.map(|(index, _)| start + index.0 * size_of::<elf::Sym64<Endianness>>() + 4),
+    );
+    for place in places {
+        bytes[place] = bytes[place] & 0xf | elf::STB_WEAK.0 << 4;
+    }
+    Ok(fs_err::write(path, bytes)?)
 }

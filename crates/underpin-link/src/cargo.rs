@@ -8,6 +8,18 @@ pub(crate) fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// Whether the program is to need no shared library at all.
+pub(crate) fn is_static() -> bool {
+    env::var("CARGO_CFG_TARGET_FEATURE")
+        .is_ok_and(|list| list.split(',').any(|name| name == "crt-static"))
+}
+
+/// docs.rs cannot build the libraries, and links nothing.
+pub(crate) fn is_for_docs() -> bool {
+    println!("cargo::rerun-if-env-changed=DOCS_RS");
+    variable("DOCS_RS").is_some()
+}
+
 pub(crate) fn watch(path: &Path) {
     println!("cargo::rerun-if-changed={}", path.display());
 }

@@ -6,8 +6,8 @@
 //! underpin_link::link("demo");
 //! ```
 //!
-//! In each other crate that has a binary, because Cargo does not pass a
-//! library's link arguments on:
+//! In each other crate that has a binary, unless the manifest has a `[cargo]` table,
+//! because Cargo does not pass a library's link arguments on:
 //!
 //! ```no_run
 //! underpin_link::rpath();
@@ -35,7 +35,7 @@ use self::location::Location;
 /// The format of the receipt's link files that this crate reads.
 const FORMAT: &str = "1";
 
-/// Links all libraries of a dependency, and does what [`rpath`] does.
+/// Links the libraries that a dependency names for its users, and does what [`rpath`] does.
 ///
 /// It also sets `cfg(has_NAME)` for this package, unless the dependency is an
 /// optional SDK that is absent. A `-`, `.` or `+` in the name becomes `_`.
@@ -53,12 +53,13 @@ pub fn link_whole(name: &str) -> Dependency {
     dependency
 }
 
-/// Like [`link`], for some of the libraries only. They are named as for `-l`.
+/// Like [`link`], for exactly these of its libraries. They are named as for `-l`.
 pub fn link_only(name: &str, libraries: &[&str]) -> Dependency {
     let only = Some(libraries.iter().map(|library| (*library).to_owned()).collect());
     let dependency = Dependency { only, ..Dependency::find(name) };
-    dependency.emit(libraries.iter().filter(|_| dependency.is_present()).map(|library| {
-        let mut present = dependency.field("lib");
+    let is_there = dependency.is_present() && Location::get().exists;
+    dependency.emit(libraries.iter().filter(|_| is_there).map(|library| {
+        let mut present = dependency.field("lib").chain(dependency.field("optional-lib"));
         let found = present.find(|entry| entry.split_once('=').is_some_and(|(_, name)| name == *library));
         found.unwrap_or_else(|| {
             fail(&format!(
@@ -72,8 +73,14 @@ pub fn link_only(name: &str, libraries: &[&str]) -> Dependency {
 pub fn rpath() {
     static DONE: Once = Once::new();
     DONE.call_once(|| {
-        staleness::check(Location::get());
-        runpath::emit(Location::get());
+        let location = Location::get();
+        if location.exists {
+            staleness::check(location);
+        }
+        // A static program that has a RUNPATH crashes before `main`.
+        if location.exists && !cargo::is_static() {
+            runpath::emit(location);
+        }
     });
 }
 
@@ -96,7 +103,8 @@ impl Dependency {
         let prefix = Location::get().prefix.clone();
         let path = prefix.join(location::LINK_FILES).join(name);
         cargo::watch(&path);
-        let Ok(link_file) = fs::read_to_string(&path) else {
+        let empty = (!Location::get().exists).then(|| format!("format {FORMAT}"));
+        let Some(link_file) = empty.or_else(|| fs::read_to_string(&path).ok()) else {
             fail(&format!(
                 "{name} is not in {}: run `cargo xtask deps`, and check the name in third_party.toml",
                 prefix.display()
@@ -181,6 +189,9 @@ impl Dependency {
     }
 
     fn emit<'a>(&'a self, libraries: impl Iterator<Item = &'a str>, whole: bool) {
+        if !Location::get().exists {
+            return;
+        }
         for folder in ["lib"].into_iter().chain(self.field("search")) {
             println!(
                 "cargo::rustc-link-search=native={}",
@@ -199,21 +210,37 @@ impl Dependency {
             };
             match library.strip_prefix("static=").filter(is_whole) {
                 Some(name) => println!("cargo::rustc-link-lib=static:+whole-archive={name}"),
-                None => println!("cargo::rustc-link-lib={library}"),
+                None => println!("cargo::rustc-link-lib={}", self.for_this_program(library)),
             }
         }
         self.system("-L")
             .chain(self.field("system-search"))
             .for_each(|folder| println!("cargo::rustc-link-search=native={folder}"));
-        self.system("-l").for_each(|name| println!("cargo::rustc-link-lib={name}"));
+        for name in self.system("-l") {
+            println!("cargo::rustc-link-lib={}", self.for_this_program(&format!("dylib={name}")));
+        }
         // The linker drops a library that Rust code does not call, but an SDK's
         // libraries often rely on the program to load their siblings.
-        if self.field("kind").next() == Some("prebuilt") {
+        if self.field("kind").next() == Some("prebuilt") && !cargo::is_static() {
             let shared = libraries.iter().filter_map(|library| library.strip_prefix("dylib="));
             let names: String = shared.map(|name| format!("-l{name},")).collect();
             println!("cargo::rustc-link-arg=-Wl,--push-state,--no-as-needed,{names}--pop-state");
         }
         rpath();
+    }
+
+    /// A static program takes each library's archive, which the linker finds as it would find the shared one.
+    fn for_this_program(&self, library: &str) -> String {
+        let Some(name) = library.strip_prefix("dylib=").filter(|_| cargo::is_static()) else {
+            return library.to_owned();
+        };
+        let has = |ending: &str| self.prefix.join(format!("lib/lib{name}.{ending}")).exists();
+        if has("so") && !has("a") {
+            fail(&format!(
+                "a `+crt-static` program cannot link the shared lib{name}.so: set `linkage = \"static\"` for the dependency that has it"
+            ));
+        }
+        format!("static:-bundle={name}")
     }
 
     /// False for an optional SDK that was not found.
@@ -238,7 +265,12 @@ impl Dependency {
         let system = self.system("-D").map(|define| format!("-D{define}"));
         let is_linked = |library: &str| {
             library == "*"
-                || self.only.as_ref().is_none_or(|only| only.iter().any(|named| named == library))
+                || match &self.only {
+                    Some(only) => only.iter().any(|named| named == library),
+                    None => !self
+                        .field("optional-lib")
+                        .any(|entry| entry.ends_with(&format!("={library}"))),
+                }
         };
         let own = self
             .field("usage")

@@ -17,6 +17,8 @@ pub(crate) struct Location {
     pub(crate) out: PathBuf,
     /// Whether `UNDERPIN_PREFIX` has named the prefix.
     pub(crate) is_named: bool,
+    /// False only for a build of the documentation, which goes on without the prefix.
+    pub(crate) exists: bool,
     /// The folder in which Cargo works, such as `target/debug`.
     pub(crate) profile: PathBuf,
     /// Where the finished binaries go, if `build.build-dir` may have parted the two.
@@ -61,7 +63,8 @@ impl Location {
             Some(prefix) => vec![prefix],
             None => [own.clone()].into_iter().chain(others.map(|folder| below(&folder))).collect(),
         };
-        let Some(prefix) = candidates.iter().find(|prefix| is_prefix(prefix)) else {
+        let found = candidates.iter().find(|prefix| is_prefix(prefix));
+        let Some(prefix) = found.or_else(|| cargo::is_for_docs().then_some(&own)) else {
             let expected = named.or(configured.map(|folder| below(&folder))).unwrap_or(own);
             fail(&format!(
                 "the native libraries are not built yet: run `{}` (looked in {})",
@@ -79,6 +82,7 @@ impl Location {
         Self {
             prefix: real(prefix),
             is_named: named.is_some(),
+            exists: found.is_some(),
             profile: real(&profile),
             final_profile,
             package,

@@ -1,5 +1,6 @@
 //! Says when the prefix is not what this workspace's manifest asks for.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -13,7 +14,9 @@ pub(crate) fn check(location: &Location) {
         format!(".{}.underpin-inputs", location.prefix.file_name().unwrap_or_default().display());
     let (list, deps) = (location.prefix.with_file_name(name), location.deps_command());
     let text = fs::read_to_string(&list).unwrap_or_default();
-    let names: Vec<&str> = text.lines().filter_map(|line| Some(line.split_once("  ")?.1)).collect();
+    let (folders, sums): (Vec<&str>, Vec<&str>) =
+        text.lines().partition(|line| line.starts_with('#'));
+    let names: Vec<&str> = sums.iter().filter_map(|line| Some(line.split_once("  ")?.1)).collect();
     let Some(root) = checkout(location, names.first().unwrap_or(&"third_party.toml")) else {
         if !location.is_named {
             warn(&format!(
@@ -41,8 +44,15 @@ pub(crate) fn check(location: &Location) {
             .stderr(Stdio::null())
             .output()
     };
+    let added = Vec::from_iter(folders.iter().filter_map(|line| new_name(&root, line)));
     let problem = match run("sha256sum").or_else(|_| run("/usr/bin/sha256sum")) {
-        Ok(output) if output.status.success() => return,
+        Ok(output) if output.status.success() => match added.first() {
+            Some(name) => format!(
+                "{} is new since the native libraries were built: run `{deps}`",
+                name.display()
+            ),
+            None => return,
+        },
         Ok(output) => {
             let said = String::from_utf8_lossy(&output.stdout);
             let name = said
@@ -61,6 +71,31 @@ pub(crate) fn check(location: &Location) {
         watch(&missing);
     }
     warn(&problem);
+}
+
+/// A name in a source's folder that `deps` has not seen. The line has a word, the folder and its names, with tabs between.
+fn new_name(root: &Path, line: &str) -> Option<PathBuf> {
+    let mut fields = line.split('\t');
+    let (word, folder) = (fields.next()?, Path::new(fields.next()?));
+    // Cargo looks at all that lies below a watched folder, which must not include crates or what it writes itself.
+    if word == "#watched" {
+        watch(&root.join(folder));
+    }
+    let known: HashSet<&str> = fields.collect();
+    let names = fs::read_dir(root.join(folder))
+        .ok()?
+        .flatten()
+        .filter_map(|entry| entry.file_name().into_string().ok());
+    let is_source = |name: &String| {
+        !["target", "dist"].contains(&name.as_str())
+            && ![".", "Cargo.", "third_party."].iter().any(|start| name.starts_with(start))
+            && ![".rs", "~"].iter().any(|end| name.ends_with(end))
+    };
+    names
+        .filter(|name| !known.contains(name.as_str()))
+        .filter(is_source)
+        .min()
+        .map(|name| folder.join(name))
 }
 
 /// The folder that the names are relative to, unless the manifest there is another project's.

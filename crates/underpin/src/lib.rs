@@ -16,6 +16,7 @@ mod cli;
 mod commands;
 mod package;
 mod project;
+mod recipes;
 mod repro;
 mod sbom;
 mod scaffold;

@@ -9,7 +9,7 @@ use super::context::Context;
 use super::makefile_text::MakefileText;
 use super::switches::Feature;
 use super::switches::{self, Wanted};
-use super::system::{BuildSystem, Phase, Step, Variant};
+use super::system::{BuildSystem, Phase, Step, Variant, folder_arguments};
 use super::work::INSTALL_PREFIX;
 use super::{detect, flags, table};
 use crate::manifest::builders::{BuilderName, LibraryKind};
@@ -72,6 +72,7 @@ impl Autotools {
         });
         command
             .args([format!("--prefix={INSTALL_PREFIX}"), format!("--libdir={INSTALL_PREFIX}/lib")]);
+        command.args(folder_arguments(&Self::help(context), &self.arguments));
         command.arg("--disable-option-checking").args(self.chosen(context)?);
         // Manuals that have no option must not need Texinfo.
         command.envs((!context.env.contains_key("MAKEINFO")).then_some(("MAKEINFO", "true")));

@@ -94,6 +94,13 @@ pub fn needs_autoreconf(project: &Path) -> bool {
         && (!has("configure") || has("Makefile.am") && (!has("Makefile.in") || lacks_helpers()))
 }
 
+/// The script that writes a project's Makefile. One of a less usual name counts only where that is missing.
+pub(super) fn configure_script(folder: &Path) -> Option<&'static str> {
+    let has = |name: &&str| folder.join(name).is_file();
+    let names = ["configure", "Configure", "configure.sh", "configure.pl", "configure.py"];
+    names[..if MAKEFILES.iter().any(has) { 1 } else { names.len() }].iter().copied().find(has)
+}
+
 /// The builders that a folder has files for, in order of preference.
 fn builders(folder: &Path) -> impl Iterator<Item = BuilderName> {
     let has = |name: &str| folder.join(name).is_file();
@@ -105,7 +112,7 @@ fn builders(folder: &Path) -> impl Iterator<Item = BuilderName> {
         (has("CMakeLists.txt"), BuilderName::Cmake),
         (has("meson.build"), BuilderName::Meson),
         (autoconf, BuilderName::Autotools),
-        (configure || MAKEFILES.into_iter().any(has), BuilderName::Make),
+        (configure_script(folder).is_some() || MAKEFILES.into_iter().any(has), BuilderName::Make),
         // A script of any origin may take Autoconf's options.
         (configure, BuilderName::Autotools),
     ];

@@ -23,12 +23,13 @@ use std::path::Path;
 
 use underpin_base::Result;
 
+pub use self::cmake::exports;
 pub use self::context::{BUILD_CC, Context};
 pub use self::flags::{BuildFlags, Search};
 pub use self::meson::absent_wraps;
 pub use self::provided::{Provided, plain_name};
 pub use self::switches::{Feature, Wanted, is_about};
-pub use self::system::{BuildSystem, Phase, Retry, Step, TestFilter, Variant};
+pub use self::system::{BuildSystem, Phase, Retry, SYSTEM_FOLDERS, Step, TestFilter, Variant};
 pub use self::work::{INSTALL_PREFIX, NEEDS_ROOT, Work};
 use crate::manifest::builders::BuilderName;
 use crate::manifest::{Manifest, raw};

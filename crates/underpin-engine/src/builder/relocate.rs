@@ -1,10 +1,15 @@
 //! Makes .pc files, CMake files and shell scripts find the prefix from their own place.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use underpin_base::{Result, files};
 
 use super::work::{INSTALL_PREFIX, Work};
+
+/// Where an installed file goes: the same place, but that `lib64` is `lib`.
+pub fn place_of(path: &Path) -> PathBuf {
+    path.strip_prefix("lib64").map_or_else(|_| path.to_owned(), |rest| Path::new("lib").join(rest))
+}
 
 /// Rewrites `path` below `tree`, if it is such a file. What a dependency
 /// `needs` ends up in the same prefix, so that folder's name is replaced too.

@@ -10,6 +10,26 @@ use crate::manifest::builders::{BuilderName, CMakeTable};
 use crate::store::Input;
 use crate::toolchain::ToolsWanted;
 
+/// The folders that a library reads on the system where it runs: GNU's name for each, its path, and
+/// the place in the prefix for what a project installs there.
+pub const SYSTEM_FOLDERS: [(&str, &str, &str); 3] = [
+    ("sysconfdir", "/etc", "etc"),
+    ("localstatedir", "/var", "var"),
+    ("localedir", "/usr/share/locale", "share/locale"),
+];
+
+/// The arguments for those of them that a configure script's help lists, and that are not `given`.
+pub(super) fn folder_arguments(help: &str, given: &[String]) -> Vec<String> {
+    let mut arguments = Vec::new();
+    for (name, folder, _) in SYSTEM_FOLDERS {
+        let option = format!("--{name}");
+        if help.contains(&option) && !given.iter().any(|own| own.starts_with(&option)) {
+            arguments.push(format!("{option}={folder}"));
+        }
+    }
+    arguments
+}
+
 /// Which of a project's tests to run.
 #[derive(Debug, Default, Clone)]
 pub struct TestFilter {
@@ -98,6 +118,11 @@ pub trait BuildSystem {
 
     /// Whether the manifest chooses the kind of library with one of the project's own options.
     fn sets_linkage(&self) -> bool {
+        false
+    }
+
+    /// Whether the manifest keeps assertions on with one of the build system's own options.
+    fn keeps_assertions(&self) -> bool {
         false
     }
 

@@ -7,9 +7,8 @@ use std::path::Path;
 use underpin_base::elf::{is_shared_library, library_name};
 use underpin_base::{Clock, Result, files};
 
-use super::usage::{ANY, Package, Usage, installs};
 use crate::plan::{Plan, Unit};
-use crate::store::{Artifact, Linkage, Output};
+use crate::store::{Artifact, Library, Linkage, Output, Usage};
 
 pub(super) const FOLDER: &str = ".underpin/link";
 const FORMAT: u32 = 1;
@@ -19,9 +18,8 @@ pub fn link_files(plan: &Plan, artifacts: &[&Artifact]) -> Result<Vec<String>> {
     let macros = Clock::at(plan.epoch)?.macro_flags();
     let (mut texts, mut required) = (Vec::new(), Vec::new());
     for (unit, artifact) in plan.units.iter().zip(artifacts) {
-        let usage = Usage::of(artifact);
-        let own = requirements(plan, unit, artifacts, &required, &usage);
-        let mut lines = [describe(unit, &artifact.output, &usage), own.clone()].concat();
+        let own = requirements(plan, unit, artifacts, &required);
+        let mut lines = [describe(unit, &artifact.output), own.clone()].concat();
         let mut seen = BTreeSet::new();
         lines.retain(|line| !line.contains(char::is_control) && seen.insert(line.clone()));
         lines.extend(unit.flags.compile.iter().chain(&macros).map(|flag| format!("cflag {flag}")));
@@ -37,14 +35,20 @@ pub fn search_folders(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter_map(|line| line.strip_prefix("search "))
 }
 
-fn libraries(field: &str, output: &Output) -> Vec<String> {
-    let mut lines = Vec::from_iter(output.libraries.iter().map(|library| {
-        format!(
-            "{field} {}={}",
-            if library.linkage == Linkage::Static { "static" } else { "dylib" },
-            library.name
-        )
-    }));
+fn library(field: &str, Library { name, linkage }: &Library) -> String {
+    format!("{field} {}={name}", if *linkage == Linkage::Static { "static" } else { "dylib" })
+}
+
+fn installs(artifact: &Artifact, is_wanted: impl Fn(&str) -> bool) -> bool {
+    artifact.output.files.keys().any(|path| is_wanted(&files::name_of(path)))
+}
+
+/// The libraries that every user gets, and those in `named`.
+fn libraries(field: &str, output: &Output, named: &[String]) -> Vec<String> {
+    let is_linked =
+        |own: &&Library| !output.usage.optional.contains(&own.name) || named.contains(&own.name);
+    let mut lines =
+        Vec::from_iter(output.libraries.iter().filter(is_linked).map(|own| library(field, own)));
     if let Some(sdk) = &output.sdk {
         lines.extend(sdk.lib_dirs.iter().map(|folder| format!("search {}", folder.display())));
         lines.extend(sdk.include_dirs.iter().map(|folder| format!("include {}", folder.display())));
@@ -52,8 +56,8 @@ fn libraries(field: &str, output: &Output) -> Vec<String> {
     lines
 }
 
-fn describe(unit: &Unit, output: &Output, usage: &Usage) -> Vec<String> {
-    let dep = &unit.dep;
+fn describe(unit: &Unit, output: &Output) -> Vec<String> {
+    let (dep, usage) = (&unit.dep, &output.usage);
     let kind = match dep.compile() {
         Some(_) => "built",
         None if dep.is_absent() => "absent",
@@ -65,7 +69,9 @@ fn describe(unit: &Unit, output: &Output, usage: &Usage) -> Vec<String> {
         format!("version {}", dep.version),
         format!("key {}", unit.key),
     ];
-    lines.extend(libraries("lib", output));
+    lines.extend(libraries("lib", output, &[]));
+    let optional = output.libraries.iter().filter(|own| usage.optional.contains(&own.name));
+    lines.extend(optional.map(|own| library("optional-lib", own)));
     lines.extend(dep.needs.iter().map(|need| format!("needs {need}")));
     let instrument = dep.compile().and_then(|recipe| recipe.instrument.kind());
     lines.extend(
@@ -73,7 +79,10 @@ fn describe(unit: &Unit, output: &Output, usage: &Usage) -> Vec<String> {
     );
     lines.extend(usage.flags.iter().map(|(library, flag)| format!("usage {library} {flag}")));
     lines.extend(
-        dep.sdk().into_iter().flat_map(|sdk| &sdk.flags).map(|flag| format!("usage {ANY} {flag}")),
+        dep.sdk()
+            .into_iter()
+            .flat_map(|sdk| &sdk.flags)
+            .map(|flag| format!("usage {} {flag}", Usage::ANY)),
     );
     lines.extend(
         output
@@ -101,14 +110,17 @@ fn requirements(
     unit: &Unit,
     artifacts: &[&Artifact],
     earlier: &[Vec<String>],
-    usage: &Usage,
 ) -> Vec<String> {
     let own = artifacts[earlier.len()];
+    let usage = &own.output.usage;
+    let describes = |artifact: &Artifact, package: &str| {
+        installs(artifact, |file| file.strip_suffix(".pc") == Some(package))
+    };
     let has = |artifact: &Artifact, name: &str| {
         artifact.output.libraries.iter().any(|library| library.name == name)
     };
     let foreign = Vec::from_iter(usage.libraries.iter().filter(|name| !has(own, name)));
-    let packages = Vec::from_iter(usage.packages.iter().filter(|package| !package.is_in(own)));
+    let packages = Vec::from_iter(usage.packages.iter().filter(|package| !describes(own, package)));
     // A static library does not carry the names of those that it calls.
     let is_static = own.output.libraries.iter().any(|library| library.linkage == Linkage::Static);
     if !is_static && foreign.is_empty() && packages.is_empty() {
@@ -119,21 +131,24 @@ fn requirements(
     let is_required = |need: &&usize| {
         is_static
             || foreign.iter().any(|name| has(artifacts[**need], name))
-            || packages.iter().any(|package| package.is_in(artifacts[**need]))
+            || packages.iter().any(|package| describes(artifacts[**need], package))
     };
     let mut lines = Vec::from_iter(
         closure
             .iter()
             .filter(is_required)
-            .flat_map(|need| libraries("needed-lib", &artifacts[*need].output)),
+            .flat_map(|need| libraries("needed-lib", &artifacts[*need].output, &usage.libraries)),
     );
     lines.extend(closure.iter().filter(is_required).flat_map(|need| earlier[*need].clone()));
     // The project names the libraries that the manifest has left out too, and those must not come from the host.
     let allowed = unit.dep.policy.host_libraries();
-    let of_system = foreign.iter().filter(|name| !needs().any(|need| has(need, name)));
+    // A pinned runtime has a name of its own.
+    let is_runtime = |name: &str| own.output.compiler_runtimes.contains_key(&format!("lib{name}"));
+    let of_system =
+        foreign.iter().filter(|name| !needs().any(|need| has(need, name)) && !is_runtime(name));
     let of_system = of_system.filter(|name| {
         allowed.contains(**name)
-            || installs(own, name)
+            || installs(own, |file| library_name(file) == Some(name))
             || unit.dep.compile().is_none_or(|recipe| !recipe.install.picks())
     });
     lines.extend(
@@ -149,26 +164,8 @@ fn requirements(
             lines.push(format!("search {}", folder.display()));
         }
     }
-    for package in packages.iter().filter(|package| !needs().any(|need| package.is_in(need))) {
-        match package {
-            Package::PkgConfig(name) => lines.push(format!("system-package {name}")),
-            // A target's name does not tell its library. The allowed ones that the build has found are the candidates.
-            Package::CMake(_) => {
-                let found = own
-                    .output
-                    .reads
-                    .iter()
-                    .flat_map(|reads| reads.host_files.iter())
-                    .filter(|(file, answer)| *answer != "absent" && !file.contains(".so."))
-                    .filter_map(|(file, _)| library_name(file.rsplit('/').next()?));
-                let is_listed = |name: &&str| {
-                    unit.dep.policy.system_libs.iter().any(|file| library_name(file) == Some(name))
-                };
-                lines
-                    .extend(found.filter(is_listed).map(|name| format!("needed-lib dylib={name}")));
-            }
-        }
-    }
+    let missing = packages.iter().filter(|package| !needs().any(|need| describes(need, package)));
+    lines.extend(missing.map(|name| format!("system-package {name}")));
     let mut seen = BTreeSet::new();
     lines.retain(|line| seen.insert(line.clone()));
     lines

@@ -13,7 +13,6 @@ pub mod prefix;
 mod private;
 mod run;
 mod sharing;
-mod usage;
 mod versions;
 
 pub use self::freshness::{Assessment, Freshness};

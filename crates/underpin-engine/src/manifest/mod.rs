@@ -284,9 +284,16 @@ impl Manifest {
                 return self.refuse(nested, "an override cannot have overrides");
             }
         }
-        let entries = dep.overrides.iter().map(Spanned::get_ref).chain([dep]);
-        for need in entries.flat_map(|entry| entry.needs.iter().chain(&entry.tools)) {
-            self.at(need, self.dep(need.get_ref()))?;
+        Ok(())
+    }
+
+    /// This is left out of reading, so that `add` can write an entry before those that it needs.
+    pub fn check_needs(&self) -> Result<()> {
+        for dep in self.raw.deps.values() {
+            let entries = dep.overrides.iter().map(Spanned::get_ref).chain([dep]);
+            for need in entries.flat_map(|entry| entry.needs.iter().chain(&entry.tools)) {
+                self.at(need, self.dep(need.get_ref()))?;
+            }
         }
         Ok(())
     }

@@ -30,7 +30,7 @@ pub(super) fn adapt(tree: &Path, target: Target) -> Result<()> {
     for gcc in names(&versions)?.iter().map(|version| versions.join(version)) {
         // It gives every link an RPATH to the environment.
         files::remove(&gcc.join("specs"))?;
-        // With only the archive left, each link of C++ code takes the runtime along.
+        // With only the archive left, a link that is not given the prefix's runtime takes one along.
         for folder in [&gcc, &tree.join(&triple).join("lib"), &tree.join(&triple).join("lib64")] {
             files::remove(&folder.join("libstdc++.so"))?;
         }

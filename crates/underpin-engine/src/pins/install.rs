@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::SystemTime;
 
@@ -10,13 +11,14 @@ use underpin_source::{Pinned, Place, archive};
 
 use super::channel::{self, Channel};
 use super::lock::{FILE_NAME, Package, ToolchainLock};
+use super::runtimes::Runtimes;
 use super::{adapt, package, seal};
 use crate::cache::{Cache, TOOLCHAIN, work_lock};
 use crate::fetch::{Fetcher, Verified};
 use crate::manifest::{GlibcVersion, Manifest};
 
 /// Raise this with any change to what is made of the packages.
-const ADAPTED: u32 = 2;
+const ADAPTED: u32 = 3;
 const AT_ONCE: usize = 4;
 
 #[derive(Debug)]
@@ -110,6 +112,10 @@ impl Pins {
             format!("--sysroot={}", self.sysroot().display()),
             format!("--gcc-toolchain={}", self.root.display()),
         ]
+    }
+
+    pub fn runtimes(&self) -> Runtimes {
+        Runtimes { folder: self.root.join("runtimes"), id: self.id.short() }
     }
 
     pub fn sanitizer_runtimes(&self) -> PathBuf {
@@ -233,6 +239,12 @@ impl Pins {
         // In the lock file's order, so that it is always the same one that wins if two have one file.
         (0..self.packages.len()).try_for_each(|index| package::merge(&folder(index), &tree))?;
         adapt::adapt(&tree, self.target)?;
+        Runtimes { folder: tree.join("runtimes"), ..self.runtimes() }.make(|name| {
+            let mut command =
+                Command::new(tree.join(files::relative(&self.root, &self.program(name))));
+            command.env_clear().env("TMPDIR", scratch);
+            command
+        })?;
         seal::write(&tree, &self.root)?;
         Ok(files::swap_in(&tree, &self.root)?)
     }

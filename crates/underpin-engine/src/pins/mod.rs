@@ -5,6 +5,7 @@ mod channel;
 mod install;
 mod lock;
 mod package;
+mod runtimes;
 mod seal;
 mod solve;
 

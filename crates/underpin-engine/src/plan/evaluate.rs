@@ -201,9 +201,12 @@ impl Evaluator<'_> {
                 written.clone()
             }
         };
+        let own_builders = builders(None)?;
+        let asserts = instrument.debug || own_builders[0].keeps_assertions();
+        let assertions = Vec::from_iter(asserts.then(|| "-UNDEBUG".to_owned()));
         Ok(Compile {
             source,
-            builders: builders(None)?,
+            builders: own_builders,
             test_builders: raw
                 .test
                 .0
@@ -211,7 +214,7 @@ impl Evaluator<'_> {
                 .map_or(Ok(Vec::new()), |tests| builders(Some(tests)))?,
             has_subdir: raw.subdir.is_some(),
             linkage: raw.linkage,
-            cflags: [raw.cflags.clone(), instrument.compile_flags()].concat(),
+            cflags: [assertions, raw.cflags.clone(), instrument.compile_flags()].concat(),
             cxxflags: raw.cxxflags.clone(),
             ldflags: [raw.ldflags.clone(), instrument.link_flags()].concat(),
             compilers: [(Language::C, &raw.cc), (Language::Cxx, &raw.cxx)]

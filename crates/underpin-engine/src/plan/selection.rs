@@ -46,6 +46,7 @@ pub enum Machine {
 
 impl Selection {
     pub fn new(manifest: &Manifest, request: &Request, target: Target) -> Result<Self> {
+        manifest.check_needs()?;
         Self::resolve(manifest, request, target).map_err(Error::usage)
     }
 

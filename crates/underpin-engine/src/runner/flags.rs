@@ -38,6 +38,8 @@ pub(super) fn added(unit: &Unit, recipe: &Compile, work: &Work, search: &Search)
     let (setup, pins) = (&unit.toolchain.setup, &unit.toolchain.pins);
     prefix_maps.extend(pins.iter().map(|pins| pins_prefix_map(pins)));
     let file = setup.toolchain_file.clone().unwrap_or_default();
+    let runtimes =
+        pins.as_ref().map(|pins| pins.runtimes().link_flags(|_| true)).unwrap_or_default();
     let generated =
         recipe.options_header.iter().map(|_| format!("-I{}", work.generated().display()));
     let needed = search.includes.iter().map(|folder| format!("-isystem{}", folder.display()));
@@ -48,7 +50,7 @@ pub(super) fn added(unit: &Unit, recipe: &Compile, work: &Work, search: &Search)
     };
     AddedFlags {
         target: file.compile_flags,
-        target_link: [file.ldflags, setup.sysroot_flags(unit.toolchain.target)].concat(),
+        target_link: [file.ldflags, setup.sysroot_flags(unit.toolchain.target), runtimes].concat(),
         defaults: unit.flags.compile.clone(),
         link_defaults: [unit.flags.link.clone(), runpath::reserving_flags(unit.dep.runpath)]
             .concat(),

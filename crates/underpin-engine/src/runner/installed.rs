@@ -5,7 +5,7 @@ use std::path::Path;
 use underpin_base::elf::library_name;
 use underpin_base::{Result, Task, error, files};
 
-use crate::builder::{Builder, Context, detect, gather};
+use crate::builder::{Builder, Context, SYSTEM_FOLDERS, detect, gather};
 use crate::manifest::builders::BuilderName;
 
 /// `built` is where the build has left what it made.
@@ -16,6 +16,15 @@ pub(super) fn complete(
     task: &Task<'_>,
 ) -> Result<()> {
     let (installed, name) = (context.work.installed(), builder.name());
+    // The libraries read the system's own folders, and the prefix keeps what the project has put there.
+    for (_, folder, place) in SYSTEM_FOLDERS {
+        let folder = context.work.destdir().join(&folder[1..]);
+        for path in files::list(&folder, |_| false).unwrap_or_default() {
+            let to = installed.join(place).join(&path);
+            files::create_parent(&to)?;
+            fs_err::rename(folder.join(path), to)?;
+        }
+    }
     let listing = |folder: &Path| files::list(folder, |_| false).unwrap_or_default();
     if listing(&context.work.destdir()).is_empty()
         && ![BuilderName::Script, BuilderName::None].contains(&name)

@@ -15,7 +15,7 @@ use super::sandbox::Sandbox;
 
 use super::step::StepRunner;
 use super::{installed, pkg_config, shims, watching};
-use crate::builder::{Builder, Context, Phase, Provided, Retry, Step, TestFilter, Work};
+use crate::builder::{Builder, Context, Phase, Provided, Retry, Step, TestFilter, Work, exports};
 use crate::cache::{Cache, work_lock};
 use crate::fetch::{Fetched, edit_hint};
 use crate::host_files::HostFiles;
@@ -110,12 +110,13 @@ impl Runner<'_> {
         let next = self.unpack(&job, fetched, task)?;
         let (builder, subdir) = job.builder(&next, task)?;
         let mut tools = Tools::find(builder.tools(), &unit.toolchain, self.host, self.cache)?;
-        if let Some(pins) =
-            unit.toolchain.pins.as_ref().filter(|_| !recipe.instrument.sanitizers.is_empty())
-        {
-            tools
-                .variables
-                .insert("LD_LIBRARY_PATH".into(), pins.sanitizer_runtimes().display().to_string());
+        if let Some(pins) = &unit.toolchain.pins {
+            // The programs that the build makes and runs load these.
+            let sanitizers =
+                (!recipe.instrument.sanitizers.is_empty()).then(|| pins.sanitizer_runtimes());
+            let folders = [pins.runtimes().folder].into_iter().chain(sanitizers);
+            let folders = Vec::from_iter(folders.map(|folder| folder.display().to_string()));
+            tools.variables.insert("LD_LIBRARY_PATH".into(), folders.join(":"));
         }
         // rustup's programs would look for their toolchains in the build's own HOME.
         let rustup = self
@@ -239,6 +240,7 @@ impl Runner<'_> {
                     &builder.options_keys().join("` or `"),
                 )?;
                 installed::complete(&builder, &context, &folder, task)?;
+                self.ask_cmake(&context, &mut runner)?;
             }
         }
         if let Start::Edited(edit) = &start
@@ -253,7 +255,8 @@ impl Runner<'_> {
         }
         let seen = conclude(true)?;
         if let Goal::Test(Some(filter)) = goal {
-            let tested = run(Phase::Test(filter));
+            let tested =
+                self.phase(Phase::Test(filter), &builder, &context, from_scratch, &mut runner);
             State::restamp(work)?;
             tested?;
         }
@@ -306,6 +309,25 @@ impl Runner<'_> {
         let Retry { steps, note } = builder.retry(phase, context)?.ok_or(error)?;
         runner.task.note(note);
         run(runner, steps)
+    }
+
+    /// Has CMake say what an installed package asks of its users, for staging to read.
+    fn ask_cmake(&self, context: &Context<'_>, runner: &mut StepRunner<'_>) -> Result<()> {
+        let packages = exports::packages(context.work)?;
+        if packages.is_empty() {
+            return Ok(());
+        }
+        let wanted = ToolsWanted { programs: &[("cmake", "cmake")], ninja: true, make: true };
+        let tools = &Tools::find(wanted, context.toolchain, self.host, self.cache)?;
+        let Step(name, mut command) = exports::question(&packages, tools, context)?;
+        StepSettings { probing: true, ..StepSettings::default() }.pass_to(&mut command)?;
+        let _slot = self.slots.acquire()?;
+        if let Err(error) = runner.run(Step(name, command), watching::modes(Phase::Install, false))
+        {
+            let headline = "its CMake package does not load, so `link` lacks the defines and libraries that it asks for";
+            runner.task.warn(error.retitled(headline).without_hints());
+        }
+        Ok(())
     }
 
     /// Returns the patched source, which lies beside the work folder's last one.

@@ -104,6 +104,15 @@ pub(super) fn of(
         .then(|| "stdc++".to_owned())
         .into_iter()
         .collect();
+    let calls = |start: &str| {
+        archives.iter().any(|archive| archive.imports.iter().any(|name| name.starts_with(start)))
+    };
+    runtime.extend(
+        [("GOMP_", "gomp"), ("__atomic_", "atomic")]
+            .into_iter()
+            .filter(|(start, _)| calls(start))
+            .map(|(_, name)| name.to_owned()),
+    );
     runtime.extend(
         dep.instrument.runtime_libraries().filter(|_| !archives.is_empty()).map(str::to_owned),
     );

@@ -5,9 +5,11 @@ mod libraries;
 mod linkage;
 mod links;
 mod pick;
+mod runtimes;
 mod screen;
 mod strip;
 mod thin;
+mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -117,8 +119,17 @@ pub fn stage(
             interfaces.insert(path.clone(), dynamic::interface(&file, &fs_err::read(&file)?, elf)?);
         }
     }
-    let files = listing::scan(tree)?;
-    let (libraries, runtime) = libraries::of(tree, recipe, &files, &binaries)?;
+    let mut files = listing::scan(tree)?;
+    let (libraries, mut runtime) = libraries::of(tree, recipe, &files, &binaries)?;
+    let usage = usage::Package { unit, tree, files: &files, libraries: &libraries }
+        .usage(recipe, work, task)?;
+    let mut compiler_runtimes = BTreeMap::new();
+    if let Some(pins) = &toolchain.pins {
+        compiler_runtimes = runtimes::add(tree, pins, &binaries, &mut runtime)?;
+    }
+    if !compiler_runtimes.is_empty() {
+        files = listing::scan(tree)?;
+    }
     // A manifest that picks its libraries by name, or sets the project's own switch, knows their kind.
     let unchosen = recipe.install.libs.is_empty() && !recipe.builders[0].sets_linkage();
     if let Some(wanted) = recipe.linkage.or(unchosen.then_some(LibraryKind::Shared)) {
@@ -128,6 +139,8 @@ pub fn stage(
         files,
         libraries,
         runtime,
+        usage,
+        compiler_runtimes,
         sdk: None,
         compiled,
         builder: Some(built.builder.clone()),

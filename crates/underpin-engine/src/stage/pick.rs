@@ -10,6 +10,7 @@ use underpin_base::report::count;
 use underpin_base::{Error, Result, Sha256, Task, elf, name};
 use underpin_source::licence;
 
+use crate::builder::relocate::place_of;
 use crate::builder::{INSTALL_PREFIX, Work};
 use crate::manifest::builders::LibraryKind;
 use crate::manifest::raw::InstallFrom;
@@ -68,11 +69,6 @@ fn installed(work: &Work, task: &Task<'_>) -> Result<PathBuf> {
     }
     elsewhere.into_iter().for_each(|text| task.warn(text));
     Ok(root)
-}
-
-/// Where an installed file goes: the same place, but that `lib64` is `lib`.
-fn place_of(path: &Path) -> PathBuf {
-    path.strip_prefix("lib64").map_or_else(|_| path.to_owned(), |rest| Path::new("lib").join(rest))
 }
 
 /// Copies the file that `from` is or links to. The first copy for a place wins.

@@ -4,6 +4,7 @@ pub mod input;
 pub mod output;
 mod reads;
 pub mod signing;
+mod usage;
 
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -16,6 +17,7 @@ pub use self::input::Input;
 pub use self::output::{Artifact, Compiled, Library, Linkage, METADATA, Output, SdkUse};
 pub use self::reads::{Answers, MAX_VARIANTS, Reads};
 use self::signing::PublicKey;
+pub use self::usage::Usage;
 use crate::cache::{Cache, RECORD};
 
 const FORMAT: u32 = 1;

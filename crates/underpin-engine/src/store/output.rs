@@ -8,6 +8,7 @@ use underpin_base::listing::Listing;
 use underpin_base::{Name, Result, Sha256, error};
 
 use super::reads::Reads;
+use super::usage::Usage;
 use crate::manifest::Rule;
 
 /// The folder in a prefix that is underpin's own. No dependency installs into it.
@@ -59,6 +60,11 @@ pub struct Output {
     pub libraries: Vec<Library>,
     /// The system's libraries that its static ones need, named as for `-l`.
     pub runtime: Vec<String>,
+    #[serde(default, skip_serializing_if = "Usage::is_empty")]
+    pub usage: Usage,
+    /// The pinned compiler's runtimes among its files: the version of each, by its usual name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub compiler_runtimes: BTreeMap<String, String>,
     pub sdk: Option<SdkUse>,
     /// For each binary, what its compile commands showed.
     pub compiled: BTreeMap<PathBuf, Compiled>,

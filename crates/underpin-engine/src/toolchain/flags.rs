@@ -54,6 +54,10 @@ impl Toolchain {
         {
             compile.extend(compile_flags(rule, self.target).into_iter().map(String::from));
         }
+        // Assertions can change the layout of a type, so all builders and all users must agree on them.
+        if !cflags.iter().any(|flag| flag == "-UNDEBUG") {
+            compile.push("-DNDEBUG".to_owned());
+        }
         // Some compilers predefine the macro, and defining it twice is a warning.
         compile.push("-U_FORTIFY_SOURCE".to_owned());
         if wanted(Rule::Fortify) && !cflags.iter().any(|flag| flag.contains("-D_FORTIFY_SOURCE")) {
@@ -69,8 +73,6 @@ impl Toolchain {
             (Rule::NoExecStack, "-Wl,-z,noexecstack"),
         ]);
         link.push("-Wl,--build-id=sha1".to_owned());
-        // A file keeps its copy of the C++ runtime to itself, whichever other copy the process has.
-        link.extend(self.pins.iter().map(|_| "-Wl,--exclude-libs,libstdc++.a".to_owned()));
         Ok(Flags { compile, link, link_executable: chosen(&[(Rule::Pie, "-pie")]) })
     }
 }

@@ -264,6 +264,11 @@ impl Programs {
         command
     }
 
+    /// The program of that name on a build's `PATH`.
+    pub fn locate(&self, name: &str) -> Option<PathBuf> {
+        self.search_path.iter().map(|folder| folder.join(name)).find(|file| file.is_file())
+    }
+
     /// `PATH`, with more folders in front.
     pub fn path_with(&self, first: &[PathBuf]) -> std::ffi::OsString {
         std::env::join_paths(first.iter().chain(&self.search_path)).unwrap_or_default()

@@ -14,6 +14,8 @@ use crate::manifest::Rule;
 pub(super) enum Cause {
     /// The flags bring out warnings, and the project's `-Werror` makes those errors.
     Warnings,
+    /// It passes without `NDEBUG`.
+    Assertions,
     /// It passes without the flags of these rules.
     Rules(Vec<Rule>),
 }
@@ -47,11 +49,15 @@ pub(super) fn cause(
         passes(&kept.cloned().chain(more).collect::<Vec<OsString>>())
     };
     let all = Vec::from_iter(hardened.iter().filter_map(rule).collect::<BTreeSet<Rule>>());
-    if all.is_empty() || !passes_without(&all, &[]) {
+    // Without assertions, a variable that only they use is unused.
+    if !passes_without(&all, &["-UNDEBUG"]) {
         return None;
     }
     if invocation.line.has(&["-Werror"]) && passes_without(&[], &["-Wno-error"]) {
         return Some(Cause::Warnings);
+    }
+    if !passes_without(&all, &[]) {
+        return Some(Cause::Assertions);
     }
     let mut needed = all.clone();
     for rule in all {

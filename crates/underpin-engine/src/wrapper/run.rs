@@ -258,6 +258,11 @@ impl<'a> Wrapper<'a> {
                     hardened.push("-Wno-error".into());
                     (status, said) = attempt(&hardened)?;
                 }
+                Some(Cause::Assertions) => {
+                    hint = Some(format!(
+                        "{HINT}this passes with assertions on: set `cflags = [\"-UNDEBUG\"]`"
+                    ));
+                }
                 Some(Cause::Rules(rules)) => {
                     let waivers = Vec::from_iter(
                         rules.iter().map(|rule| format!("`waive.{rule} = \"the reason\"`")),

@@ -3,31 +3,35 @@
 //! Their values belong to one machine, so they go into a generated file that
 //! `.cargo/config.toml` includes. Cargo sets them whoever starts it.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Command;
 
 use toml_edit::{DocumentMut, InlineTable, Item, Value};
-use underpin_base::{Result, Sha256, Target, error, files, name, process};
-use underpin_engine::install::Member;
+use underpin_base::{Result, Target, error, files, name, process};
 use underpin_engine::manifest::expand;
 use underpin_engine::manifest::raw::PkgConfigSearch;
-use underpin_engine::store::METADATA;
 
+use super::linker;
 use crate::scaffold::{settings, toml_file};
 use crate::workspace::{ENV_FILE, Workspace};
 
 /// The first Cargo that reads `include`. Earlier ones pass over it.
 const CARGO_WITH_INCLUDE: (u32, u32) = (1, 94);
 
-/// Brings the generated file in line with a prefix that holds `members`.
-pub(crate) fn write(workspace: &Workspace<'_>, members: &[Member<'_>]) -> Result<()> {
+pub(super) fn is_wanted(workspace: &Workspace<'_>) -> bool {
+    let table = &workspace.manifest.raw.cargo;
+    table.pkg_config.is_some() || !table.env.is_empty()
+}
+
+/// Brings the generated file in line with the manifest and the prefix.
+pub(crate) fn write(workspace: &Workspace<'_>) -> Result<()> {
     let (table, root) = (&workspace.manifest.raw.cargo, &workspace.cargo.root);
     let file = root.join(ENV_FILE);
     let mut variables = BTreeMap::new();
     if let Some(search) = table.pkg_config {
         variables.extend(of_other_targets(&file, workspace.target));
-        variables.extend(pkg_config(workspace, search, stamp(members))?);
+        variables.extend(pkg_config(workspace, search)?);
     }
     variables.extend(written(workspace)?);
     if variables.is_empty() {
@@ -37,10 +41,15 @@ pub(crate) fn write(workspace: &Workspace<'_>, members: &[Member<'_>]) -> Result
         return Ok(());
     }
 
-    let text = settings_file(&variables);
+    let text = settings_file(&variables, linker::for_plain_cargo(workspace)?.as_deref())?;
     if !files::holds(&file, text.as_bytes()) {
         check_cargo(workspace)?;
         files::replace(&file, text.as_bytes())?;
+        if !text.contains("linker =") && !workspace.target.is_cross() {
+            workspace.reporter.warn(
+                "Cargo's settings name a linker, so a program from plain Cargo finds the prefix only if its build.rs calls `underpin_link::rpath()`",
+            );
+        }
     }
     let written = workspace.change(|changes| {
         toml_file::edit(changes, &settings::config_file(root), |config| {
@@ -54,7 +63,7 @@ pub(crate) fn write(workspace: &Workspace<'_>, members: &[Member<'_>]) -> Result
     Ok(())
 }
 
-fn settings_file(variables: &BTreeMap<String, String>) -> String {
+fn settings_file(variables: &BTreeMap<String, String>, linker: Option<&Path>) -> Result<String> {
     let mut document = DocumentMut::new();
     document["env"] = toml_edit::table();
     for (name, text) in variables {
@@ -62,17 +71,15 @@ fn settings_file(variables: &BTreeMap<String, String>) -> String {
         let entry = InlineTable::from_iter([("value", Value::from(text)), ("force", true.into())]);
         document["env"][name] = toml_edit::value(entry);
     }
-    format!("# Written by underpin, from [cargo] in the manifest.\n{document}")
-}
-
-/// Changes with any library that pkg-config can find.
-fn stamp(members: &[Member<'_>]) -> Sha256 {
-    let is_description = |path: &PathBuf| path.extension() == Some("pc".as_ref());
-    let described =
-        members.iter().filter(|member| member.artifact.output.files.keys().any(is_description));
-    Sha256::of_parts(BTreeSet::from_iter(
-        described.map(|member| format!("{} {}", member.unit.key, member.artifact.output.digest())),
-    ))
+    let mut text = format!("# Written by underpin, from [cargo] in the manifest.\n{document}");
+    if let Some(linker) = linker {
+        text += &format!(
+            "\n[target.{}]\nlinker = {}\n",
+            Target::host()?,
+            Value::from(linker.display().to_string())
+        );
+    }
+    Ok(text)
 }
 
 /// The `pkg-config` crate prefers a variable whose name ends in the target.
@@ -80,16 +87,9 @@ fn suffix(target: Target) -> String {
     format!("_{target}").replace('-', "_")
 }
 
-fn pkg_config(
-    workspace: &Workspace<'_>,
-    search: PkgConfigSearch,
-    stamp: Sha256,
-) -> Result<Vec<(String, String)>> {
+fn pkg_config(workspace: &Workspace<'_>, search: PkgConfigSearch) -> Result<Vec<(String, String)>> {
     let Workspace { prefix, target, .. } = workspace;
     let mut folders = vec![prefix.join("lib/pkgconfig"), prefix.join("share/pkgconfig")];
-    // No such folder exists. Build scripts watch the variable and not the files, so
-    // this is what regenerates their bindings after an update.
-    folders.push(prefix.join(METADATA).join(stamp.short()));
     let mut names = vec!["PKG_CONFIG_PATH"];
     if search == PkgConfigSearch::Only || target.is_cross() {
         names.push("PKG_CONFIG_LIBDIR");
@@ -141,7 +141,7 @@ fn written(workspace: &Workspace<'_>) -> Result<Vec<(String, String)>> {
     Ok(variables)
 }
 
-fn check_cargo(workspace: &Workspace<'_>) -> Result<()> {
+pub(crate) fn check_cargo(workspace: &Workspace<'_>) -> Result<()> {
     let host = workspace.host;
     let Some(cargo) = host.path("CARGO").or_else(|| host.find("cargo")) else {
         return Ok(());

@@ -1,5 +1,6 @@
 //! Lists the checkout's files that a prefix was made from, so that a build script can tell when it is stale.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use underpin_base::{Result, Sha256, files};
@@ -19,11 +20,56 @@ pub(crate) fn write(workspace: &Workspace<'_>, plan: &Plan, members: &[Member<'_
     {
         return Ok(files::remove(&file)?);
     }
-    let text = list(workspace, plan, members)?;
+    let text = list(workspace, plan, members)? + &folders(workspace, plan, members);
     if !files::holds(&file, text.as_bytes()) {
         files::replace(&file, text.as_bytes())?;
     }
     Ok(())
+}
+
+/// The names in each folder of the `path` sources, in lines that `sha256sum` takes for comments.
+fn folders(workspace: &Workspace<'_>, plan: &Plan, members: &[Member<'_>]) -> String {
+    let (mut folders, mut busy) = (BTreeSet::new(), workspace.outputs());
+    let units = members.iter().map(|member| member.unit).chain(&plan.tool_units);
+    for source in units.filter_map(|unit| unit.hashes.folder.as_ref()) {
+        for (file, _) in source.files() {
+            if is_rust(&file) {
+                busy.push(file);
+                continue;
+            }
+            folders.extend(
+                file.ancestors()
+                    .skip(1)
+                    .take_while(|above| above.starts_with(source.root()))
+                    .map(Path::to_owned),
+            );
+        }
+    }
+    let busy = BTreeSet::from_iter(busy.iter().flat_map(|path| path.ancestors()));
+    let mut text = String::new();
+    for folder in folders {
+        let names = fs_err::read_dir(&folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| files::name_of(&entry.path()));
+        let names = BTreeSet::from_iter(
+            names.filter(|name| !name.starts_with('.') && !is_rust(name.as_ref())),
+        );
+        let path = files::normalise(&folder);
+        let path = path.strip_prefix(&workspace.cargo.root).unwrap_or(&path).display().to_string();
+        let word = if busy.contains(folder.as_path()) { "#folder" } else { "#watched" };
+        let fields = Vec::from_iter([word.to_owned(), path].into_iter().chain(names));
+        if !fields.concat().contains(char::is_control) {
+            text += &(fields.join("\t") + "\n");
+        }
+    }
+    text
+}
+
+/// A source folder may hold the crates too, whose every edit would be reported.
+fn is_rust(path: &Path) -> bool {
+    path.extension() == Some("rs".as_ref()) || files::name_of(path).starts_with("Cargo.")
 }
 
 /// As `sha256sum` prints it, with the manifest first. Paths are relative to Cargo's root where they lie below it.
@@ -49,10 +95,6 @@ fn list(workspace: &Workspace<'_>, plan: &Plan, members: &[Member<'_>]) -> Resul
                 others.insert(path.clone(), *hash);
             }
         }
-        // A source folder may hold the crates too, whose every edit would be reported.
-        let is_rust = |path: &Path| {
-            path.extension() == Some("rs".as_ref()) || files::name_of(path).starts_with("Cargo.")
-        };
         others.extend(
             unit.hashes
                 .folder

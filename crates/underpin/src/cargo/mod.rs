@@ -7,10 +7,12 @@ mod crates;
 pub(crate) mod env_file;
 pub(crate) mod graph;
 pub(crate) mod inputs;
+mod linker;
 mod metadata;
 mod release;
 mod remap;
 mod runpath;
+pub(crate) mod scripts;
 mod testing;
 mod toolchain;
 

@@ -16,6 +16,7 @@ use underpin_engine::store::Output;
 use super::command::command;
 use super::crates::{CargoTarget, Crates};
 use super::metadata::Metadata;
+use super::scripts::{self, Script};
 use super::{Remap, binaries, toolchain};
 use crate::workspace::Workspace;
 
@@ -31,6 +32,8 @@ struct CargoArtifact {
 
 struct Release<'a> {
     workspace: &'a Workspace<'a>,
+    plan: &'a Plan,
+    outputs: &'a [&'a Output],
     crates: &'a Crates,
     metadata: Metadata,
     remap: Remap,
@@ -49,7 +52,7 @@ pub(crate) fn build(
     let variables = toolchain::variables(workspace, &plan.toolchain)?;
     let metadata = Metadata::read(workspace)?;
     let remap = Remap::new(&workspace.cargo, metadata.build_directory.as_deref(), workspace.host)?;
-    let release = Release { workspace, crates, variables, metadata, remap, locked };
+    let release = Release { workspace, plan, outputs, crates, variables, metadata, remap, locked };
     if workspace.settings.cargo.is_for_debugging() {
         return Ok(release.binaries(&release.compile()?));
     }
@@ -106,10 +109,13 @@ impl Release<'_> {
         if !settings.cargo.is_for_debugging() {
             self.remap.apply(&mut cargo, host)?;
         }
-        let mut compiled = Vec::new();
+        let (mut compiled, mut ran) = (Vec::new(), Vec::new());
         let status = process::stream(cargo, Streams::Stdout, &mut |line| {
-            compiled.extend(serde_json::from_str::<CargoArtifact>(line))
+            compiled.extend(serde_json::from_str::<CargoArtifact>(line));
+            ran.extend(serde_json::from_str::<Script>(line));
         })?;
+        // The wrong library may be why the link has failed.
+        scripts::check(self.workspace, self.plan, self.outputs, self.crates, &ran)?;
         if status.success() { Ok(compiled) } else { Err(error!("cargo build failed ({status})")) }
     }
 

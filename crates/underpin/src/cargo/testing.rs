@@ -1,14 +1,18 @@
 //! Runs the Cargo tests of a platform's crates.
 
+use std::ffi::OsStr;
+
+use underpin_base::process::{self, Streams};
 use underpin_base::report::Verbosity;
-use underpin_base::{Result, error, process};
+use underpin_base::{Result, error};
 use underpin_engine::builder::TestFilter;
 use underpin_engine::plan::Plan;
+use underpin_engine::store::Output;
 
 use super::command::command;
 use super::crates::Crates;
 use super::metadata::Metadata;
-use super::toolchain;
+use super::{scripts, toolchain};
 use crate::workspace::{UsersSetting, Workspace};
 
 /// Parts the further arguments into Cargo's and the test programs'. A second `--` does that, or else the first of them.
@@ -39,6 +43,7 @@ fn split(arguments: &[String]) -> (&[String], &[String]) {
 pub(crate) fn test(
     workspace: &Workspace<'_>,
     plan: &Plan,
+    outputs: &[&Output],
     crates: &Crates,
     filter: &TestFilter,
     no_run: bool,
@@ -61,7 +66,7 @@ pub(crate) fn test(
                 .map(|path| ("LD_LIBRARY_PATH", path)),
         );
     }
-    cargo.envs(variables).args(crates.arguments()).args(no_run.then_some("--no-run"));
+    cargo.envs(variables).args(crates.arguments());
     cargo.args(settings.target.map(|target| format!("--target={target}")));
     cargo.args(settings.jobs.map(|jobs| format!("--jobs={jobs}")));
     cargo.args((reporter.verbosity == Verbosity::Quiet).then_some("--quiet"));
@@ -99,7 +104,24 @@ pub(crate) fn test(
         cargo.arg(format!("--config=target.{}.runner={runner}", workspace.target));
     }
     let (for_cargo, for_tests) = split(&settings.cargo.arguments);
-    let status = process::run(cargo.args(for_cargo).arg("--").args(&filter.name).args(for_tests))?;
+    cargo.args(for_cargo);
+    // Tests of another copy of a library would prove nothing, so the crates are built and checked first.
+    let mut build = command(workspace, "test")?;
+    let is_own = |word: &&OsStr| *word != "--doc" && *word != "--no-run";
+    build.args(
+        cargo.get_args().skip_while(|word| *word == "test" || *word == "--offline").filter(is_own),
+    );
+    build.envs(cargo.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let has_format = for_cargo.iter().any(|word| word.starts_with("--message-format"));
+    build.arg("--no-run").args((!has_format).then_some("--message-format=json-render-diagnostics"));
+    let mut ran = Vec::new();
+    let mut status = process::stream(build, Streams::Stdout, &mut |line| {
+        ran.extend(serde_json::from_str(line))
+    })?;
+    scripts::check(workspace, plan, outputs, crates, &ran)?;
+    if status.success() && !no_run {
+        status = process::run(cargo.arg("--").args(&filter.name).args(for_tests))?;
+    }
     if status.success() { Ok(()) } else { Err(error!("cargo test failed ({status})")) }
 }
 

@@ -31,20 +31,27 @@ pub(super) fn variables(
     let file = setup.toolchain_file.clone().unwrap_or_default();
     let compile_flags = |language| file.compile_flags.get(&language).cloned().unwrap_or_default();
     let with = |compiler: &Compiler, flags: &[String]| {
-        script(workspace, &compiler.program, &[&compiler.arguments[..], flags].concat())
+        script(workspace, "", &compiler.program, &[&compiler.arguments[..], flags].concat())
     };
     // A pinned linker does not see what the libraries need from elsewhere: an SDK of the host, or a sanitizer's runtime.
-    // The C++ runtime stays private, as in the dependencies.
-    let lenient = Vec::from_iter(
-        pins.iter().map(|_| "-Wl,--allow-shlib-undefined,--exclude-libs,libstdc++.a".to_owned()),
-    );
+    // The crates share each runtime that the prefix has. Any other copy of the C++ runtime stays private.
+    let mut lenient = Vec::new();
+    if let Some(pins) = pins {
+        lenient.push("-Wl,--allow-shlib-undefined,--exclude-libs,libstdc++.a".to_owned());
+        lenient.extend(
+            pins.runtimes().link_flags(|file| workspace.prefix.join("lib").join(file).exists()),
+        );
+    }
+    let runpath = super::linker::runpath_lines(workspace)?;
     let linker = match cargo.setting(host, *target, "linker") {
-        UsersSetting::Nothing => Some(with(
-            programs.cc(),
-            &[&compile_flags(Language::C)[..], &file.ldflags, &lenient].concat(),
-        )?),
+        UsersSetting::Nothing => {
+            let Compiler { program, arguments } = programs.cc();
+            let arguments =
+                [&arguments[..], &compile_flags(Language::C), &file.ldflags, &lenient].concat();
+            Some(script(workspace, &runpath, program, &arguments)?)
+        }
         UsersSetting::Program(own) if setup.sysroot.is_some() => {
-            Some(script(workspace, &own, &setup.sysroot_flags(*target))?)
+            Some(script(workspace, &runpath, &own, &setup.sysroot_flags(*target))?)
         }
         _ => {
             if toolchain.sysroot().is_some() {
@@ -75,8 +82,13 @@ pub(super) fn variables(
 }
 
 /// Cargo takes a linker without arguments, and links again only if its path changes.
-fn script(workspace: &Workspace<'_>, program: &Path, arguments: &[String]) -> Result<PathBuf> {
-    if arguments.is_empty() {
+fn script(
+    workspace: &Workspace<'_>,
+    first_lines: &str,
+    program: &Path,
+    arguments: &[String],
+) -> Result<PathBuf> {
+    if arguments.is_empty() && first_lines.is_empty() {
         return Ok(program.to_owned());
     }
     let words = [&program.display().to_string()]
@@ -84,7 +96,7 @@ fn script(workspace: &Workspace<'_>, program: &Path, arguments: &[String]) -> Re
         .chain(arguments)
         .map(|word| process::quote(word))
         .collect::<Vec<String>>();
-    let text = format!("#!/bin/sh\nexec {} \"$@\"\n", words.join(" "));
+    let text = format!("#!/bin/sh\n{first_lines}exec {} \"$@\"\n", words.join(" "));
     let file = workspace
         .cargo
         .target_dir

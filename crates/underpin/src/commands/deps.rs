@@ -11,7 +11,7 @@ use underpin_engine::manifest::ALL;
 use underpin_engine::plan::{Plan, Request, declare};
 use underpin_engine::store::Artifact;
 
-use crate::cargo::{env_file, inputs};
+use crate::cargo::{env_file, inputs, scripts};
 use crate::workspace::Workspace;
 
 #[derive(Debug, Default, Clone)]
@@ -81,7 +81,8 @@ pub(super) fn install(
 
     let changed = prefix.update(workspace.target, &members, &workspace.digests, reporter)?;
     inputs::write(workspace, &plan, &members)?;
-    env_file::write(workspace, &members)?;
+    env_file::write(workspace)?;
+    scripts::outdate(workspace, &members, changed)?;
     let names = BTreeSet::from_iter(members.iter().map(|member| &member.unit.dep.name));
     let before = prefix.receipt.iter().flat_map(|receipt| receipt.deps.keys());
     let removed = Vec::from_iter(before.filter(|name| !names.contains(name)).cloned());

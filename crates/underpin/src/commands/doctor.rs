@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use serde::Deserialize;
 use underpin_base::report::count;
 use underpin_base::{Error, Result, error, files};
 use underpin_engine::fetch::Source;
@@ -12,7 +13,24 @@ use underpin_engine::plan::{Dep, Plan};
 use underpin_engine::toolchain::Tools;
 use underpin_source::Place;
 
-use crate::workspace::Workspace;
+use crate::recipes::Recipe;
+use crate::workspace::{Workspace, read_toml};
+
+const BUILD_CRATES: [&str; 4] = ["autotools", "cc", "cmake", "nasm-rs"];
+
+#[derive(Deserialize)]
+struct CargoLock {
+    package: Vec<Locked>,
+}
+
+#[derive(Deserialize)]
+struct Locked {
+    name: String,
+    version: String,
+    source: Option<String>,
+    #[serde(default)]
+    dependencies: Vec<String>,
+}
 
 struct Doctor<'a> {
     workspace: &'a Workspace<'a>,
@@ -44,6 +62,7 @@ pub(crate) fn run(workspace: &Workspace<'_>) -> Result<()> {
         doctor.note("remote cache", reached.map_err(|error| error.hint(remedy)));
     }
     doctor.programs();
+    doctor.crates_with_c_code();
     match workspace.plan(selection) {
         Ok(plan) => doctor.plan(&plan, prefix.as_ref().ok()),
         Err(error) => doctor.note("build", Err(error)),
@@ -81,6 +100,44 @@ impl Doctor<'_> {
         }
         if manifest.raw.cargo.pkg_config.is_some() {
             self.program("pkg-config", "pkg-config");
+        }
+    }
+
+    /// A crate that has a C build system among its dependencies compiles code that underpin has neither pinned nor hardened.
+    fn crates_with_c_code(&mut self) {
+        let Workspace { cargo, manifest, host, .. } = self.workspace;
+        let lock = read_toml::<CargoLock>(&cargo.root.join("Cargo.lock"), 64 << 20);
+        for Locked { name, version, source, dependencies } in
+            lock.map(|lock| lock.package).unwrap_or_default()
+        {
+            let recipe = Recipe::for_crate(&name);
+            let compiles = dependencies
+                .iter()
+                .any(|need| BUILD_CRATES.contains(&need.split(' ').next().unwrap_or(need)));
+            if !compiles
+                || source.is_none() && recipe.is_none()
+                || BUILD_CRATES.contains(&name.as_str())
+            {
+                continue;
+            }
+            let way = match recipe {
+                None => "no recipe replaces it".to_owned(),
+                Some(recipe) => {
+                    match manifest.raw.deps.keys().find(|dep| recipe.is_called(dep.as_str())) {
+                        Some(dep) => {
+                            format!("`{} build` checks that it takes {dep} instead", host.command)
+                        }
+                        None => format!(
+                            "the recipe {} replaces it: `{} add` an archive of that library",
+                            recipe.name, host.command
+                        ),
+                    }
+                }
+            };
+            self.note(
+                &format!("crate {name} {version}"),
+                Ok(format!("can compile C code of its own; {way}")),
+            );
         }
     }
 

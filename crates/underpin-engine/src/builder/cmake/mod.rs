@@ -1,5 +1,6 @@
 //! The CMake builder.
 
+pub mod exports;
 mod source;
 
 use underpin_base::{Result, files};
@@ -9,7 +10,7 @@ use super::context::Context;
 use super::switches::Feature;
 use super::system::{BuildSystem, Phase, Retry, Step, Variant};
 use super::table::{self, Defines};
-use super::{INSTALL_PREFIX, detect, flags, switches};
+use super::{INSTALL_PREFIX, SYSTEM_FOLDERS, detect, flags, switches};
 use crate::manifest::builders::BuilderName;
 use crate::manifest::forms::on_or_off;
 use crate::manifest::{Manifest, raw};
@@ -215,13 +216,15 @@ fn defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
         ("CMAKE_POSITION_INDEPENDENT_CODE", "ON"),
         ("CMAKE_INSTALL_PREFIX", INSTALL_PREFIX),
         ("CMAKE_INSTALL_LIBDIR:PATH", "lib"),
+        ("CMAKE_INSTALL_SYSCONFDIR:PATH", SYSTEM_FOLDERS[0].1),
+        ("CMAKE_INSTALL_LOCALSTATEDIR:PATH", SYSTEM_FOLDERS[1].1),
+        ("CMAKE_INSTALL_LOCALEDIR:PATH", SYSTEM_FOLDERS[2].1),
         ("CMAKE_PREFIX_PATH", &flags::joined(&prefixes, ";")),
         ("CMAKE_LIBRARY_PATH", &flags::joined(&search.libs, ";")),
         ("CMAKE_INCLUDE_PATH", &flags::joined(&search.includes, ";")),
         ("CMAKE_EXPORT_COMPILE_COMMANDS", "ON"),
         // The build tree's RUNPATH is linked into every file, so it must hold no folder's name.
         ("CMAKE_BUILD_RPATH_USE_ORIGIN", "ON"),
-        ("CMAKE_SKIP_INSTALL_RPATH", "ON"),
         ("CMAKE_FIND_USE_PACKAGE_REGISTRY", "OFF"),
         ("CMAKE_EXPORT_NO_PACKAGE_REGISTRY", "ON"),
         ("CMAKE_PROGRAM_PATH", &work.tools().join("bin").display().to_string()),
@@ -235,7 +238,7 @@ fn defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
     for (language, name) in &context.compilers {
         let (compiler, language) = (&toolchain.programs.compilers[language], language.row().cmake);
         // The default here is -O3, which would come after our flags and the manifest's.
-        defines.push((format!("CMAKE_{language}_FLAGS_RELEASE"), "-DNDEBUG".to_owned()));
+        defines.push((format!("CMAKE_{language}_FLAGS_RELEASE"), String::new()));
         let is_caught = compiler.is_known_by_path(name);
         let command = if is_caught { compiler_list(compiler, toolchain) } else { link(name) };
         defines.push((format!("CMAKE_{language}_COMPILER"), command));

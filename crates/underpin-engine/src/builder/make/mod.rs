@@ -11,7 +11,7 @@ use self::database::Makefile;
 use super::context::{Context, NO_LEFTOVERS};
 use super::makefile_text::MakefileText;
 use super::switches::Feature;
-use super::system::{BuildSystem, Phase, Retry, Step, Variant};
+use super::system::{BuildSystem, Phase, Retry, Step, Variant, folder_arguments};
 use super::table::{self, Defines};
 use super::work::INSTALL_PREFIX;
 use super::{detect, switches};
@@ -55,7 +55,8 @@ impl Make {
     /// Through a shell, which also runs a script that has no `#!` line or is not executable.
     fn script(context: &Context<'_>, rest: &str) -> Command {
         let mut command = context.in_source(Path::new("/bin/sh"));
-        command.arg("-c").arg(format!("chmod +x configure && ./configure {rest}")).arg("configure");
+        let name = detect::configure_script(&context.project).unwrap_or_default();
+        command.arg("-c").arg(format!("chmod +x {name} && ./{name} {rest}")).arg(name);
         command
     }
 
@@ -68,6 +69,7 @@ impl Make {
             (target.is_cross() && help.contains("--host"))
                 .then(|| format!("--host={}", target.gnu_triple())),
         );
+        command.args(folder_arguments(&help, &self.configure));
         command.args(switches::configure_arguments(&help, &self.configure, &context.wanted));
         command.args(self.configure.iter().map(|argument| context.work.fill(argument)));
         Step("configure", command)
@@ -217,7 +219,7 @@ impl BuildSystem for Make {
     }
 
     fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
-        let configures = context.project.join("configure").is_file();
+        let configures = detect::configure_script(&context.project).is_some();
         Ok(match phase {
             Phase::Prepare if configures => {
                 let mut command = Self::script(context, "--help >\"$1\" 2>&1; :");

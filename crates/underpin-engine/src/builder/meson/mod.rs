@@ -13,7 +13,7 @@ use super::context::Context;
 use super::switches::Feature;
 use super::system::{BuildSystem, Phase, Step, Variant};
 use super::table::{self, Defines};
-use super::{INSTALL_PREFIX, flags, relocate, switches};
+use super::{INSTALL_PREFIX, SYSTEM_FOLDERS, flags, relocate, switches};
 use crate::manifest::builders::{BuilderName, LibraryKind};
 use crate::manifest::forms::on_or_off;
 use crate::manifest::{Manifest, raw};
@@ -107,7 +107,6 @@ impl Meson {
     pub(super) fn read(raw: &raw::Dep, manifest: &Manifest, variant: Variant<'_>) -> Result<Self> {
         let own = raw.meson.as_ref();
         let mut options = table::defines(manifest, own.map(|own| &own.options), reserved)?;
-        options.extend(variant.debug.then(|| ("b_ndebug".into(), "false".into())));
         options.extend(table::defines(
             manifest,
             variant.tests.map(|tests| &tests.defines),
@@ -146,14 +145,17 @@ impl Meson {
             ("libdir", "lib"),
             // Meson then adds no optimisation flag of its own.
             ("buildtype", "plain"),
-            ("b_ndebug", "true"),
             ("b_pie", if context.flags.pie { "true" } else { "false" }),
             // A download inside the build would be pinned by nothing in the manifest.
             ("wrap_mode", "nodownload"),
         ];
         let declared = declared_options(&context.project);
         command.args(self.chosen(context)?.iter().map(|option| format!("-D{option}")));
-        let defaults = defaults.into_iter().filter(|(name, _)| !self.options.contains_key(*name));
+        let folders = SYSTEM_FOLDERS.map(|(name, folder, _)| (name, folder));
+        let defaults = defaults
+            .into_iter()
+            .chain(folders)
+            .filter(|(name, _)| !self.options.contains_key(*name));
         for (name, value) in
             defaults.chain(self.options.iter().map(|(name, value)| (&**name, &**value)))
         {
@@ -185,6 +187,10 @@ impl BuildSystem for Meson {
         self.options
             .keys()
             .any(|name| name == "default_library" || switches::kind_of(name).is_some())
+    }
+
+    fn keeps_assertions(&self) -> bool {
+        self.options.get("b_ndebug").is_some_and(|value| ["false", "OFF"].contains(&value.as_str()))
     }
 
     fn options_keys(&self) -> &'static [&'static str] {

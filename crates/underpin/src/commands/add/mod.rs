@@ -2,6 +2,7 @@
 
 mod naming;
 mod purl;
+mod recipe;
 
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,8 @@ use underpin_engine::manifest::builders::BuilderName;
 use underpin_engine::manifest::{Manifest, expand};
 use underpin_source::{Pinned, Place, archive, http};
 
+use crate::cargo::env_file;
+use crate::recipes::Recipe;
 use crate::scaffold::{Origin, Scaffold, bindgen};
 use crate::workspace::Workspace;
 
@@ -42,10 +45,21 @@ pub(crate) struct AddFlags {
     bindgen: bool,
 }
 
+/// How a source is built.
+struct Build {
+    layout: Result<Layout>,
+    autoreconf: bool,
+    recipe: Option<Recipe>,
+}
+
 pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
     let Workspace { host, manifest, .. } = workspace;
     let address = Address::read(workspace, &options.url, options.version.as_deref())?;
-    let (name, version) = naming::choose(&address.place, options.name, options.version)?;
+    let (seen_name, version) =
+        naming::choose(&address.place, options.name.clone(), options.version)?;
+    let name = options.name.or_else(|| recipe::awaited(manifest, &seen_name)).unwrap_or(seen_name);
+    let archive_name = naming::choose(&address.place, None, Some(version.clone()))
+        .map_or(name.clone(), |(name, _)| name);
     let is_new = |manifest: &Manifest| {
         if manifest.dep(name.as_str()).is_err() {
             return Ok(());
@@ -62,7 +76,7 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
     let declarations = add_crate(&mut Changes::default())?;
     let title = format!("{name} {version}");
     let (fetcher, task) = (workspace.fetcher(), workspace.reporter.task(title.clone()));
-    let inspect = || -> Result<(Sha256, Layout, bool)> {
+    let inspect = || -> Result<(Sha256, Build)> {
         let places = vec![address.place.clone()];
         let sha256 = match options.sha256 {
             Some(sha256) => sha256,
@@ -78,12 +92,20 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
         if subdir.as_deref().is_some_and(|subdir| !files::stays_inside(subdir)) {
             return Err(Error::new("--subdir must be a folder inside the archive").usage());
         }
-        let found = detect(&tree, None, subdir.as_deref())?;
-        let autoreconf =
-            found.builder == BuilderName::Autotools && needs_autoreconf(&tree.join(&found.subdir));
-        Ok((sha256, found, autoreconf))
+        let (recipe, builder) =
+            recipe::recognise(&[archive_name.as_str(), name.as_str()], &tree, subdir.as_deref())
+                .unzip();
+        if subdir.as_ref().is_some_and(|subdir| !tree.join(subdir).is_dir()) {
+            detect(&tree, None, subdir.as_deref())?;
+        }
+        let layout = detect(&tree, builder.flatten(), subdir.as_deref());
+        let autoreconf = layout.as_ref().is_ok_and(|found| {
+            found.builder == BuilderName::Autotools && needs_autoreconf(&tree.join(&found.subdir))
+        });
+        Ok((sha256, Build { layout, autoreconf, recipe }))
     };
-    let (sha256, found, autoreconf) = inspect().map_err(|error| error.about(&title))?;
+    let (sha256, Build { layout, autoreconf, recipe }) =
+        inspect().map_err(|error| error.about(&title))?;
 
     let mut keys = vec![
         ("version", version.clone()),
@@ -92,20 +114,56 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
     ];
     keys.extend(address.purl(&version).map(|purl| ("purl", purl)));
     keys.extend(options.token_env.clone().map(|name| ("token-env", name)));
-    keys.extend(
-        (found.builder != BuilderName::Cmake).then(|| ("builder", found.builder.name().to_owned())),
-    );
-    if found.subdir != Path::new("") {
-        keys.push(("subdir", literal(&found.subdir.to_string_lossy())?));
+    let builder = layout
+        .as_ref()
+        .ok()
+        .map(|found| found.builder)
+        .filter(|builder| *builder != BuilderName::Cmake);
+    keys.extend(builder.map(|builder| ("builder", builder.name().to_owned())));
+    let subdir =
+        layout.as_ref().map_or(options.subdir.unwrap_or_default(), |found| found.subdir.clone());
+    if subdir != Path::new("") {
+        keys.push(("subdir", literal(&subdir.to_string_lossy())?));
     }
-    let more = if autoreconf { "autotools.autoreconf = true\n" } else { "" };
+    keys.retain(|(key, _)| recipe.as_ref().is_none_or(|recipe| recipe.get(key).is_none()));
+    // A crate of the user's own links the library itself.
+    let steered = recipe.as_ref().filter(|recipe| !recipe.crates.is_empty() && !options.sys);
+    let steered = steered
+        .filter(|_| env_file::check_cargo(workspace).inspect_err(|error| task.warn(error)).is_ok());
     let written = workspace.change(|changes| {
         add_crate(changes)?;
-        manifest.edit(changes, |now| is_new(now).and_then(|()| now.with_dep(&name, &keys, more)))
+        recipe.iter().try_for_each(|recipe| recipe::write_files(recipe, manifest, changes))?;
+        manifest.edit(changes, |now| {
+            is_new(now)?;
+            let entry = recipe
+                .as_ref()
+                .map(|recipe| recipe::entry(recipe, &name, manifest))
+                .unwrap_or_default();
+            let regenerates = autoreconf && !entry.contains("autoreconf");
+            let first = if regenerates { "autotools.autoreconf = true\n" } else { "" };
+            let text = now.with_dep(&name, &keys, &format!("{first}{entry}"))?;
+            steered.map_or(Ok(text.clone()), |recipe| recipe::with_variables(recipe, &text))
+        })
     })?;
 
-    task.note(format!("{found}; SHA-256 {sha256}"));
+    match layout {
+        Ok(found) => task.note(format!("{found}; SHA-256 {sha256}")),
+        Err(error) => task.warn(error.about("the entry is written, and does not build yet")),
+    }
     let reporter = workspace.reporter;
+    if let Some(recipe) = &recipe {
+        task.note(format!(
+            "the entry has the settings of the recipe for {}, and is yours to change",
+            recipe.name
+        ));
+        let missing = recipe::missing_needs(recipe, manifest).join(", ");
+        if !missing.is_empty() {
+            task.warn(
+                Error::new(format!("it needs {missing}, which the manifest lacks"))
+                    .hint("`add` each, or take it out of `needs` and turn its feature off"),
+            );
+        }
+    }
     reporter.note(written.join("\n"));
     if !manifest.raw.platform.is_empty() {
         reporter.note(format!("list {name} in `deps` of each platform that uses it"));

@@ -60,7 +60,11 @@ pub(crate) fn run(
         counted.extend(folders.filter(|_| recipe.instrument.coverage));
     }
     if !crates.names.is_empty() {
-        errors.extend(cargo::test(workspace, &installation.plan, &crates, filter, no_run).err());
+        let outputs =
+            Vec::from_iter(installation.outcomes.iter().map(|outcome| &outcome.artifact.output));
+        errors.extend(
+            cargo::test(workspace, &installation.plan, &outputs, &crates, filter, no_run).err(),
+        );
     }
     if let Some(gcovr) = gcovr {
         errors.extend(coverage::report(workspace, &gcovr, &counted).err());
