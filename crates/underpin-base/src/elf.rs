@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::io::Read;
-use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -35,9 +34,8 @@ pub struct Runpath {
     pub text: String,
     /// Where the text lies in the file.
     pub offset: usize,
-    /// From its entry in the dynamic section to that section's end.
-    pub entries: Range<usize>,
-    pub entry_size: usize,
+    /// Whether it is a DT_RPATH, which also serves the libraries below this file.
+    pub is_inherited: bool,
 }
 
 #[derive(Debug, Default, Clone)]
@@ -54,6 +52,8 @@ pub struct Elf {
     pub bind_now: bool,
     /// Whether it names a loader, as a program does.
     pub interpreter: bool,
+    /// Whether it is marked as a position-independent program.
+    pub pie_flag: bool,
     /// Whether it has the hash table of symbols that came before GNU's.
     pub old_hash_table: bool,
     pub executable_stack: bool,
@@ -325,20 +325,15 @@ impl Elf {
             let start = usize::try_from(strings?.checked_add(value)?).ok()?;
             Some((start, text(bytes.get(start..)?.split(|byte| *byte == 0).next()?)))
         };
-        let (start, entry_size) = (segment.file_range(endian).0 as usize, size_of::<H::Dyn>());
-        for (index, (tag, value)) in entries().enumerate() {
+        for (tag, value) in entries() {
             match tag {
                 elf::DT_SONAME => self.soname = string(value).map(|(_, name)| name),
                 elf::DT_NEEDED => self.needed.extend(string(value).map(|(_, name)| name)),
                 elf::DT_RPATH if self.runpath.is_some() => {}
                 elf::DT_RUNPATH | elf::DT_RPATH => {
-                    let entries = start + index * entry_size..start + all.len() * entry_size;
-                    self.runpath = string(value).map(|(offset, text)| Runpath {
-                        text,
-                        offset,
-                        entries,
-                        entry_size,
-                    });
+                    let is_inherited = tag == elf::DT_RPATH;
+                    self.runpath =
+                        string(value).map(|(offset, text)| Runpath { text, offset, is_inherited });
                 }
                 elf::DT_HASH => self.old_hash_table = true,
                 elf::DT_BIND_NOW => self.bind_now = true,
@@ -347,7 +342,10 @@ impl Elf {
                     self.bind_now |= value & elf::DF_BIND_NOW.0 != 0;
                     self.text_relocations |= value & elf::DF_TEXTREL.0 != 0;
                 }
-                elf::DT_FLAGS_1 => self.bind_now |= value & elf::DF_1_NOW.0 != 0,
+                elf::DT_FLAGS_1 => {
+                    self.bind_now |= value & elf::DF_1_NOW.0 != 0;
+                    self.pie_flag = value & elf::DF_1_PIE.0 != 0;
+                }
                 _ => {}
             }
         }
@@ -356,6 +354,11 @@ impl Elf {
 
     pub fn is_linked(&self) -> bool {
         self.kind != Kind::Unlinked
+    }
+
+    /// Whether it is a program that no loader starts.
+    pub fn is_static(&self) -> bool {
+        !self.dynamic || self.pie_flag && !self.interpreter
     }
 
     pub fn runpath_entries(&self) -> impl Iterator<Item = &str> {
@@ -381,6 +384,7 @@ pub struct Symbols {
     pub sources: HashSet<String>,
     /// The sizes of the functions of each name.
     pub functions: HashMap<String, Vec<u64>>,
+    pub variables: HashSet<String>,
 }
 
 impl Symbols {
@@ -404,12 +408,47 @@ impl Symbols {
                             .or_default()
                             .push(symbol.size());
                     }
+                    (SymbolKind::Data | SymbolKind::Tls, Ok(name)) if !symbol.is_undefined() => {
+                        this.variables.insert(name.to_owned());
+                    }
                     _ => {}
                 }
             }
         }
         Ok(this)
     }
+}
+
+/// A variable of the static archive at `archive` that a file with these symbols has its own copy of.
+pub fn copied_variable(archive: &Path, linked: &Symbols) -> Result<Option<String>> {
+    let Some(bytes) = read(archive)? else { return Ok(None) };
+    for member in members(&bytes).map_err(|error| damaged(archive, error))? {
+        let file = object::File::parse(member).map_err(|error| damaged(archive, error))?;
+        let is_linked_in = file.symbols().any(|symbol| {
+            let name = symbol.name().unwrap_or_default();
+            let is_own = symbol.is_global() && !symbol.is_weak() && !symbol.is_undefined();
+            is_own && (linked.functions.contains_key(name) || linked.variables.contains(name))
+        });
+        for symbol in file.symbols().filter(|_| is_linked_in) {
+            let section =
+                symbol.section_index().and_then(|index| file.section_by_index(index).ok());
+            let section = section.and_then(|section| section.name().ok()).unwrap_or_default();
+            let is_state =
+                [".data", ".bss", ".tdata", ".tbss"].iter().any(|start| section.starts_with(start))
+                    && !section.starts_with(".data.rel.ro");
+            let name = symbol.name().unwrap_or_default();
+            // C++ gives every file that includes <iostream> a variable of its own.
+            let is_shared = symbol.is_weak() || name == "_ZStL8__ioinit";
+            if (is_state || symbol.is_common())
+                && !is_shared
+                && symbol.size() > 0
+                && linked.variables.contains(name)
+            {
+                return Ok(Some(name.to_owned()));
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// What follows `$ORIGIN/` in a RUNPATH entry.

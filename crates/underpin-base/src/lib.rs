@@ -11,6 +11,7 @@ pub mod changes;
 pub mod clock;
 pub mod digests;
 pub mod dynamic;
+pub mod editor;
 pub mod elf;
 pub mod error;
 pub mod files;

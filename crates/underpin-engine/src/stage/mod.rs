@@ -6,6 +6,7 @@ mod linkage;
 mod links;
 mod pick;
 mod runtimes;
+mod reach;
 mod screen;
 mod strip;
 mod thin;
@@ -19,6 +20,7 @@ use underpin_base::{Elf, Error, Name, Result, Sha256, Task, dynamic, files, list
 
 use self::binaries::Binary;
 pub use self::pick::licences;
+pub use self::reach::is_stubs;
 pub use self::screen::screen;
 pub use self::strip::{debug_path, strip};
 use crate::audit::{Makeup, Objects};
@@ -104,15 +106,12 @@ pub fn stage(
             task.warn(format!("{} holds {code}, which was not compiled through the compiler wrapper, so the audit cannot tell whether it is hardened", path.display()));
         }
         compiled.insert(path.clone(), seen);
-        if elf.is_linked() {
-            let wanted = dep.runpath.then(|| runpath_for(path, elf, &offered));
-            runpath::set(&file, elf, wanted.as_deref())?;
-        }
-        if dep.runpath && !dep.policy.waives(Rule::Runpath) {
-            check_reach(path, elf, &offered)?;
-        }
+        let wanted = reach::Reach { dep, built, tree, offered: &offered }.runpath(path, elf);
         if !dep.policy.waives(Rule::Stripped) {
             strip(toolchain, &file, elf, &entry.debug())?;
+        }
+        if elf.is_linked() {
+            runpath::set(&file, elf, &wanted)?;
         }
         files::set_mode(&file, elf.is_linked())?;
         if elf.is_linked() && is_shared_library(path) {
@@ -179,34 +178,4 @@ fn makeup<'a>(
     }
     makeup.names.extend(makeup.inputs.clone());
     Ok((makeup, host_code))
-}
-
-/// `lib/`, a library's own folder, and the folder of anything needed that lies elsewhere.
-fn runpath_for(path: &Path, elf: &Elf, offered: &[PathBuf]) -> String {
-    let own = Some(files::folder_of(path)).filter(|folder| folder.starts_with("lib"));
-    let needed = offered.iter().filter(|file| elf.needed.iter().any(|name| file.ends_with(name)));
-    runpath::entries(
-        path,
-        needed.map(|file| files::folder_of(file)).chain(own).chain([Path::new("lib")]),
-    )
-}
-
-/// A binary that cannot find a vendored library would load the host's, if the host has one.
-fn check_reach(path: &Path, elf: &Elf, offered: &[PathBuf]) -> Result<()> {
-    for name in &elf.needed {
-        let places: Vec<&PathBuf> = offered.iter().filter(|file| file.ends_with(name)).collect();
-        if !places.is_empty()
-            && !elf.reaches(path, name, |file| places.iter().any(|place| *place == file))
-        {
-            return Err(Error::new(format!(
-                "{} has no RUNPATH that leads to the vendored {name}",
-                path.display()
-            ))
-            .detail("it was linked without the compiler wrapper, which adds the RUNPATH")
-            .hint(
-                "patch it to link with `$(CC)`, or accept it with `waive.runpath = \"the reason\"`",
-            ));
-        }
-    }
-    Ok(())
 }

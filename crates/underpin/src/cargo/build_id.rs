@@ -24,7 +24,7 @@ pub(super) fn rewrite(toolchain: &Toolchain, path: &Path, elf: &Elf) -> Result<E
     if let Some(runpath) = Elf::of(path, &bytes)?.and_then(|now| now.runpath)
         && let Some(text) = neutral.get_mut(runpath.offset..=runpath.offset + runpath.text.len())
     {
-        text.fill(b'-');
+        text.fill(0);
     }
     fs_err::write(&stripped, neutral)?;
     process::text(toolchain.strip().arg("--strip-all").arg(&stripped))?;

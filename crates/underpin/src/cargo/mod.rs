@@ -19,5 +19,6 @@ mod toolchain;
 pub(crate) use self::crates::Crates;
 pub(crate) use self::release::build;
 pub(crate) use self::remap::Remap;
+pub(crate) use self::runpath::INSTALLED;
 pub(crate) use self::testing::test;
 pub(crate) use self::toolchain::SCRIPTS;

@@ -82,6 +82,7 @@ impl Remap {
                 .iter()
                 .map(|(folder, name)| format!("--remap-path-prefix={}={name}", folder.display())),
         );
-        process::exec(&mut command)
+        // Not every compiler asks the linker for one, and debug information is found by it.
+        process::exec(command.arg("-Clink-arg=-Wl,--build-id"))
     }
 }

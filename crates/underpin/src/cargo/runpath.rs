@@ -6,12 +6,13 @@ use std::path::Path;
 use underpin_base::{Elf, Result, files, runpath};
 use underpin_engine::install::search_folders;
 use underpin_engine::plan::Plan;
+use underpin_engine::stage::is_stubs;
 use underpin_engine::store::METADATA;
 
 use crate::workspace::Workspace;
 
 /// Where an installed program finds its libraries.
-const INSTALLED: &str = "$ORIGIN/../lib";
+pub(crate) const INSTALLED: &str = "$ORIGIN/../lib";
 
 /// Changes `copy`, which is to take the place of `binary`. Entries from the user's own flags stay.
 pub(super) fn trim(
@@ -22,9 +23,8 @@ pub(super) fn trim(
     elf: &Elf,
 ) -> Result<()> {
     let Some(old) = &elf.runpath else { return Ok(()) };
-    if workspace.manifest.raw.project.runpath == Some(false) {
-        return runpath::wipe(copy, old, "")
-            .and_then(|()| runpath::set(copy, &mut elf.clone(), None));
+    if workspace.manifest.raw.project.runpath == Some(false) || elf.is_static() {
+        return runpath::set(copy, &mut elf.clone(), "");
     }
     if !elf.runpath_entries().any(|entry| entry == INSTALLED) {
         return Ok(());
@@ -41,7 +41,7 @@ pub(super) fn trim(
     let ours = ["lib"]
         .into_iter()
         .chain(search_folders(&selected))
-        .filter(|folder| seen.insert(*folder))
+        .filter(|folder| seen.insert(*folder) && !is_stubs(folder.as_ref()))
         .map(|folder| format!("$ORIGIN/{}", way.join(folder).display()));
     let mut entries: Vec<String> = Vec::new();
     let mut ours = Some(ours.chain([INSTALLED.to_owned()]));
@@ -52,7 +52,7 @@ pub(super) fn trim(
             entries.push(entry.to_owned())
         }
     }
-    runpath::wipe(copy, old, &entries.join(":"))
+    runpath::set(copy, &mut elf.clone(), &entries.join(":"))
 }
 
 /// `folders` are those besides `lib` that `underpin-link` has made entries for.

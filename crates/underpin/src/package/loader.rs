@@ -8,8 +8,10 @@ use underpin_base::elf::is_shared_library;
 use underpin_base::{Elf, Result, error, files, runpath};
 use underpin_engine::audit::{self, Audit};
 use underpin_engine::manifest::{Policy, Rule};
+use underpin_engine::stage::is_stubs;
 
-use super::tree::{Item, Made, Owner, Requirements, Tree};
+use super::tree::{Candidate, Item, Made, Owner, Requirements, Tree};
+use crate::cargo::INSTALLED;
 use crate::workspace::Workspace;
 
 pub(super) fn fix_runpaths(
@@ -41,9 +43,8 @@ pub(super) fn fix_runpaths(
         let binary = Binary { tree, place, entry, elf };
         let (reached, required) = binary.libraries(policy, &vendored)?;
         requirements.insert(place.clone(), required);
-        // A vendor's file was not linked with room for one.
-        if (wants_runpath && !policy.report_only) || elf.runpath.is_some() {
-            binary.set_runpath(reached, !policy.report_only)?;
+        if wants_runpath || elf.runpath.is_some() {
+            binary.set_runpath(reached, &workspace.prefix, policy.report_only)?;
         } else if !reached.is_empty() {
             workspace
                 .reporter
@@ -138,43 +139,59 @@ impl Binary<'_> {
         most.map(|(folder, _)| folder.to_owned())
     }
 
-    /// Leaves the bytes alone unless the RUNPATH misses a folder or leaves the bundle.
-    fn set_runpath(&self, mut wanted: BTreeSet<PathBuf>, keep_absolute: bool) -> Result<()> {
-        let searched = self.searched(self.place);
+    /// Keeps what the project has asked for, follows the libraries that have moved, and drops what only the prefix has.
+    fn set_runpath(
+        &self,
+        mut wanted: BTreeSet<PathBuf>,
+        prefix: &Path,
+        is_vendors: bool,
+    ) -> Result<()> {
         let has_libraries = |folder: &Path| {
             let mut places = self.tree.below(folder).map(|(place, _)| place);
             self.is_in_bundle(folder)
                 && places.any(|place| files::folder_of(place) == folder && is_shared_library(place))
         };
-        for (now, before) in searched.iter().zip(self.searched(&self.entry.source.name)) {
-            let kept = now.clone().filter(|folder| has_libraries(folder));
-            wanted.extend(kept.or_else(|| self.new_home(&before?)));
+        let Candidate { owner, name, path } = &self.entry.source;
+        let origin = files::resolve(files::folder_of(path))?;
+        let (mut kept, mut has_dropped) = (Vec::new(), false);
+        for entry in self.elf.runpath_entries() {
+            let Some(rest) = below_origin(entry) else {
+                // An absolute entry of ours has passed the audit only with a waiver.
+                if is_vendors || entry.is_empty() {
+                    has_dropped = true;
+                } else {
+                    kept.push(entry);
+                }
+                continue;
+            };
+            let from = |folder: &Path| files::normalise(&folder.join(rest));
+            let (now, real) = (from(files::folder_of(self.place)), from(&origin));
+            let is_prefixs = real.starts_with(prefix) && (real.exists() || *owner == Owner::Crate);
+            let moved = match real.strip_prefix(prefix) {
+                Ok(inner) => self.new_home(inner),
+                Err(_) => self.new_home(&from(files::folder_of(name))),
+            };
+            if has_libraries(&now) {
+                wanted.insert(now);
+            } else if moved.is_some()
+                || is_prefixs
+                || is_stubs(&now)
+                || entry == INSTALLED
+                || entry.contains(runpath::PADDING)
+            {
+                wanted.extend(moved);
+                has_dropped = true;
+            } else {
+                kept.push(entry);
+            }
         }
-        // An absolute entry has passed the audit only with a waiver, and is the project's choice.
-        // A crate's entries lead into the build tree, wherever they may seem to lead from here.
-        if self.entry.source.owner != Owner::Crate
-            && searched.iter().flatten().all(|folder| self.is_in_bundle(folder))
-            && wanted.iter().all(|folder| searched.contains(&Some(folder.clone())))
-        {
+        let searched = self.searched(self.place);
+        if !has_dropped && wanted.iter().all(|folder| searched.contains(&Some(folder.clone()))) {
             return Ok(());
         }
-        let new = runpath::entries(self.place, wanted.iter().map(PathBuf::as_path));
-        let Some(old) = &self.elf.runpath else {
-            if wanted.is_empty() {
-                return Ok(());
-            }
-            return Err(error!(
-                "{} has no RUNPATH, so it cannot reach the libraries in {new}",
-                self.place.display()
-            )
-            .hint("link it with one; a crate calls `underpin_link::rpath()` in its build.rs"));
-        };
-        let absolute =
-            old.text.split(':').filter(|entry| keep_absolute && below_origin(entry).is_none());
-        let entries = [new.as_str()].into_iter().chain(absolute);
-        let new = Vec::from_iter(entries.filter(|entry| !entry.is_empty())).join(":");
-        runpath::reset(&self.tree.root.join(self.place), old, &new).map_err(|error| {
-            error.hint("put it nearer to its libraries, or give their folders shorter names")
-        })
+        let ours = runpath::entries(self.place, wanted.iter().map(PathBuf::as_path));
+        let entries = [ours.as_str()].into_iter().filter(|text| !text.is_empty()).chain(kept);
+        let text = Vec::from_iter(entries).join(":");
+        runpath::set(&self.tree.root.join(self.place), &mut self.elf.clone(), &text)
     }
 }
