@@ -106,6 +106,7 @@ impl<'a> NeedFiles<'a> {
             let now = self.answer(event, path);
             let owner = self.entry(path).map_or("its needs", |(name, ..)| name.as_str());
             (Some(now) != then).then(|| match then {
+                Some(Answer::Names(_)) => format!("the list of files in {name} of {owner} changed"),
                 Some(then) => then.change_to(now, &format!("{name} of {owner}")),
                 None => "the record of what the last build read is damaged".to_owned(),
             })

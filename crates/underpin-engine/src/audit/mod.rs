@@ -104,7 +104,11 @@ impl Audit<'_> {
                     (rule, Verdict::Waived(reason.0.clone()))
                 }
                 _ => match verdict {
-                    Verdict::Fail(cause) if self.policy.report_only => {
+                    Verdict::Fail(cause)
+                        if self.policy.report_only
+                            || rule != Rule::MaxGlibc
+                                && compiled.is_some_and(|file| file.prebuilt) =>
+                    {
                         (rule, Verdict::Reported(cause))
                     }
                     verdict => (rule, verdict),

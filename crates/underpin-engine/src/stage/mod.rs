@@ -5,8 +5,8 @@ mod libraries;
 mod linkage;
 mod links;
 mod pick;
-mod runtimes;
 mod reach;
+mod runtimes;
 mod screen;
 mod strip;
 mod thin;
@@ -127,7 +127,12 @@ pub fn stage(
         compiler_runtimes = runtimes::add(tree, pins, &binaries, &mut runtime)?;
     }
     if !compiler_runtimes.is_empty() {
-        files = listing::scan(tree)?;
+        let before = std::mem::replace(&mut files, listing::scan(tree)?);
+        let added =
+            files.keys().filter(|path| path.starts_with("lib") && !before.contains_key(*path));
+        compiled.extend(
+            added.map(|path| (path.clone(), Compiled { prebuilt: true, ..Compiled::default() })),
+        );
     }
     // A manifest that picks its libraries by name, or sets the project's own switch, knows their kind.
     let unchosen = recipe.install.libs.is_empty() && !recipe.builders[0].sets_linkage();

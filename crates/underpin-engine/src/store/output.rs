@@ -21,6 +21,9 @@ pub struct Compiled {
     pub units: usize,
     /// For each protection that was off, the first source file and the cause.
     pub weak: BTreeMap<Rule, String>,
+    /// Whether it is one of the compiler's own files, whose faults are not ours to fix.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub prebuilt: bool,
     /// Some code in it that no recorded command has made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unseen: Option<String>,

@@ -25,7 +25,7 @@ fn a_changed_patch_recompiles_one_file_and_gives_the_bytes_of_a_clean_build() {
 }
 
 #[test]
-fn a_failed_build_is_not_reused() {
+fn a_corrected_source_goes_on_from_a_failed_compile() {
     let project = Project::demo("patches = [\"fix.patch\"]\n");
     project.write("fix.patch", Library::patch("1", "2")).run("deps").ok();
     project.write("fix.patch", Library::patch("1", "undeclared")).run("deps").fails().error(
@@ -36,13 +36,41 @@ fn a_failed_build_is_not_reused() {
           log: [CACHE]/v1/logs/demo-[..].log
         hint: `underpin shell demo` opens the build folder with this step's environment",
     );
-    project.write("fix.patch", Library::patch("1", "3")).run("deps").ok().says(": configure");
+    project.write("fix.patch", Library::patch("1", "3")).run("deps").ok().never_says(": configure");
+    assert_eq!(fingerprint(&project.prefix()), from_scratch(&project));
+
+    let first = Project::with(&library(), "patches = [\"fix.patch\"]\n");
+    first.write("fix.patch", Library::patch("1", "undeclared")).run("deps").fails();
+    first.run("log demo").ok().prints("undeclared");
+    first.write("fix.patch", Library::patch("1", "3")).run("deps").ok().never_says(": configure");
+    assert_eq!(fingerprint(&first.prefix()), from_scratch(&first));
 }
 
-/// `demo`'s header is also copied by a rule that does not declare it and escapes the watcher, so no reuse can notice.
+#[test]
+fn a_change_to_staging_or_the_audit_starts_from_the_finished_build() {
+    let leaking = "file(WRITE ${CMAKE_BINARY_DIR}/where.h \"// ${CMAKE_BINARY_DIR}\")\ninstall(FILES ${CMAKE_BINARY_DIR}/where.h DESTINATION include)";
+    let project = Project::with(&library().cmake(leaking), "");
+    project.run("deps").fails().says("waive.paths");
+    for line in [
+        "waive.paths = \"a comment\"\n",
+        "license-files = [\"notes.txt\"]\n",
+        "install.libs = [\"demo\"]\n",
+    ] {
+        project.append(line).run("deps").ok().says("only staged again").never_says("compile");
+    }
+    assert_eq!(fingerprint(&project.prefix()), from_scratch(&project));
+    project.run("lock").ok().never_says("compile");
+    project.run("deps --rebuild demo").ok().says(": configure");
+
+    // Nobody may have changed it since.
+    project.run("shell demo -- true").ok();
+    project.append("install.headers = [\"demo/*.h\"]\n").run("deps").ok().says(": configure");
+}
+
+/// `demo`'s header is also measured by a rule that does not declare it, and the watcher records no size, so no reuse can notice.
 fn stale_project() -> Project {
     let project = Project::new();
-    let copying = "add_custom_command(OUTPUT copy.h COMMAND env UNDERPIN_WATCH= cp ${CMAKE_SOURCE_DIR}/value.h copy.h)\n\
+    let copying = "add_custom_command(OUTPUT copy.h COMMAND stat -c \"#define VALUE (%s - 15)\" ${CMAKE_SOURCE_DIR}/value.h > copy.h VERBATIM)\n\
         add_custom_target(copy ALL DEPENDS copy.h)\ninstall(FILES ${CMAKE_BINARY_DIR}/copy.h DESTINATION include)";
     library().cmake(copying).write(&project, "native");
     let user = Library::new("user").returning("#include <copy.h>", "VALUE");
@@ -51,7 +79,7 @@ fn stale_project() -> Project {
         user.pinned(&project)
     ));
     project.run("deps").ok();
-    project.write("native/value.h", "#define VALUE 2\n").run("deps").ok().says(": recompile");
+    project.write("native/value.h", "#define VALUE 22\n").run("deps").ok().says(": recompile");
     assert_eq!(project.evaluate("user", "user_value()"), "1");
     project
 }
@@ -91,6 +119,6 @@ fn what_the_build_system_does_not_follow_starts_clean() {
         ("demo.c", "char *d = __TIMESTAMP__;", false),
     ] {
         let run = project.write(format!("native/{file}"), code).run("deps").ok();
-        assert_eq!(run.stderr.contains(": recompile"), reused, "{file}: {code}");
+        assert_eq!(!run.stderr.contains(": configure"), reused, "{file}: {code}");
     }
 }

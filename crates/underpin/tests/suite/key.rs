@@ -87,14 +87,17 @@ fn the_source_and_each_patch_and_their_order_are_inputs() {
 }
 
 #[test]
-fn what_a_dependency_needs_is_an_input() {
+fn what_a_dependency_needs_may_change_it() {
     let project = built();
     project
         .append(&(Library::new("user").pinned(&project) + "needs = [\"demo\"]\n"))
         .run("deps")
         .ok();
     project.write("a.patch", Library::patch("1", "3"));
-    assert!(reason(&project).starts_with("needs demo changed: "));
+    assert!(
+        reason(&project)
+            .starts_with("demo is built again, and what this build read of it may change")
+    );
 }
 
 #[test]

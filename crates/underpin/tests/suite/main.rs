@@ -16,6 +16,7 @@ mod builders;
 mod building;
 mod caches;
 mod cargo;
+mod cut_off;
 mod defaults;
 mod downloads;
 mod edits;

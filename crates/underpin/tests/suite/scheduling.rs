@@ -47,15 +47,10 @@ fn keep_going_finishes_what_does_not_depend_on_a_failure() {
     project
         .run("deps -j1 --keep-going")
         .fails()
+        .says("environment\nfree 1.2.3: building")
+        .says("error: bad 1.2.3: the recompile step failed")
         .says("free 1.2.3: built")
-        .error(
-            "
-            error: bad 1.2.3: the compile step failed (exit status: 1)
-              bad.c:5:[..]: error: [..]undeclared[..]
-              ...
-              log: [CACHE]/v1/logs/bad-[..].log
-            hint: `underpin shell bad` opens the build folder with this step's environment",
-        )
+        .says("error: bad failed, as shown above")
         .never_says("above 1.2.3");
     assert!(!project.prefix().exists());
     assert_eq!(project.deps("free").0, "restored");

@@ -44,7 +44,7 @@ fn random_edit_sequences_give_the_bytes_of_clean_builds() {
         let reused = kind < 3;
         let run = project.run("deps").ok();
         assert_eq!(
-            run.stderr.contains(": recompile"),
+            !run.stderr.contains(": configure"),
             reused,
             "step {step}, kind {kind}:\n{}",
             run.stderr
@@ -105,4 +105,66 @@ fn random_changes_to_the_machine_give_the_bytes_of_clean_builds() {
             "step {step}, kind {kind}"
         );
     }
+}
+
+/// A Makefile that knows no header, with `rules` for more.
+fn by_make(rules: &str) -> Project {
+    let project = Project::new();
+    project.write(
+        "native/Makefile",
+        format!("libdemo.so: a.o b.o\n\t$(CC) -shared -o $@ $^\n{rules}"),
+    );
+    project.write("native/a.c", "#include \"value.h\"\nint a(void) { return VALUE; }\n");
+    project
+        .write("native/b.c", "int b(void) { return 1; }\n")
+        .write("native/value.h", "#define VALUE 1\n");
+    project.manifest("[deps.demo]\npath = \"native\"\n").run("deps").ok();
+    project
+}
+
+#[test]
+fn make_builds_incrementally_only_where_that_gives_the_bytes_of_a_clean_build() {
+    let counting = "libdemo.so: count.o\ncount.c: a.o b.o\n\techo x >>n; echo \"int count = $$(wc -l <n);\" >$@\n";
+    let appending = "libdemo.so: libpart.a\nlibpart.a: a.o b.o\n\tar q $@ $^\n";
+    let unlisted =
+        "libdemo.so: | libcopy.so\nlibcopy.so: | a.o b.o\n\t$(CC) -shared -o $@ a.o b.o\n";
+    for (rules, is_safe) in [("", true), (counting, false), (appending, false), (unlisted, false)] {
+        let project = by_make(rules);
+        for (file, old, new) in [("b.c", "1", "2"), ("value.h", "1", "2")] {
+            let run = project.replace(&format!("native/{file}"), old, new).run("deps -v").ok();
+            assert_eq!(!run.stderr.contains("from scratch"), is_safe, "{rules}{}", run.stderr);
+            assert!(!is_safe || run.stderr.matches(" -c ").count() == 1, "{}", run.stderr);
+            assert_eq!(fingerprint(&project.prefix()), from_scratch(&project), "{rules}{file}");
+        }
+    }
+}
+
+#[test]
+fn random_edits_to_a_stack_give_the_bytes_of_clean_builds() {
+    let project = by_make("");
+    let middle = "#include <value.h>\nint a(void);\nint middle(void) { return a() + VALUE; }\n";
+    project
+        .write("middle/m.c", middle)
+        .write("middle/Makefile", "libmiddle.so: m.o\n\t$(CC) -shared -o $@ $^ -ldemo\n");
+    project.write("middle/middle.h", "int middle(void);\n");
+    project.write("top/t.c", "extern int table[] __attribute__((weak));\nint middle(void);\nint main(void) { return middle() + !table; }\n");
+    project.write("top/meson.build", "project('top', 'c')\nexecutable('top', 't.c', link_args: ['-lmiddle', '-ldemo'], install: true)\n");
+    project.append("[deps.middle]\npath = \"middle\"\nneeds = [\"demo\"]\n[deps.top]\npath = \"top\"\nneeds = [\"middle\"]\n");
+    project.run("deps").ok();
+    let (mut random, mut kept) = (fastrand::Rng::with_seed(27), 0);
+    for step in 0..8 {
+        let number = 2 + step;
+        match random.usize(0..5) {
+            0 | 1 => project.write(
+                "native/a.c",
+                format!("#include \"value.h\"\nint a(void) {{ return VALUE * {number}; }}\n"),
+            ),
+            2 => project.write("native/b.c", format!("int table[{number}];\n")),
+            3 => project.write("native/value.h", format!("#define VALUE {number}\n")),
+            _ => project.write("middle/m.c", middle.replace("VALUE;", &format!("{number};"))),
+        };
+        kept += usize::from(project.run("deps").ok().stderr.contains("1 built"));
+        assert_eq!(fingerprint(&project.prefix()), from_scratch(&project), "step {step}");
+    }
+    assert!(kept > 0);
 }

@@ -14,7 +14,7 @@ fn another_machine_takes_builds_and_sources_from_a_folder() {
     first.finish(first.program("sh").args(["-c", push, UNDERPIN])).ok().never_says("warning");
     let objects = [children(&shared.join("ac")), children(&shared.join("cas"))].concat();
     let modes = objects.iter().map(|path| fs::metadata(path).unwrap().permissions().mode() & 0o777);
-    assert_eq!(Vec::from_iter(modes), [0o664; 4]);
+    assert_eq!(Vec::from_iter(modes), [0o664; 5]);
 
     let second = Project::new();
     second.manifest(&first.read("third_party.toml"));
