@@ -239,12 +239,14 @@ impl Pins {
         // In the lock file's order, so that it is always the same one that wins if two have one file.
         (0..self.packages.len()).try_for_each(|index| package::merge(&folder(index), &tree))?;
         adapt::adapt(&tree, self.target)?;
-        Runtimes { folder: tree.join("runtimes"), ..self.runtimes() }.make(|name| {
-            let mut command =
-                Command::new(tree.join(files::relative(&self.root, &self.program(name))));
-            command.env_clear().env("TMPDIR", scratch);
-            command
-        })?;
+        let program = |name: &str| tree.join(files::relative(&self.root, &self.program(name)));
+        if program("gcc").exists() {
+            Runtimes { folder: tree.join("runtimes"), ..self.runtimes() }.make(|name| {
+                let mut command = Command::new(program(name));
+                command.env_clear().env("TMPDIR", scratch);
+                command
+            })?;
+        }
         seal::write(&tree, &self.root)?;
         Ok(files::swap_in(&tree, &self.root)?)
     }

@@ -24,7 +24,12 @@ fn only_a_change_to_what_was_read_builds_the_user_again() {
     for (file, old, new, reason) in [
         ("demo.c", "return 1;", "static volatile int n = 2; return n;", ""),
         ("include/demo/other.h", "\n", "int other;\n", ""),
-        ("CMakeLists.txt", "VERSION 1.2.3 SOVERSION", "VERSION 1.2.4 SOVERSION", "the list of files in lib of its needs changed"),
+        (
+            "CMakeLists.txt",
+            "VERSION 1.2.3 SOVERSION",
+            "VERSION 1.2.4 SOVERSION",
+            "the list of files in lib of its needs changed",
+        ),
         (
             "demo.c",
             "\nint demo_value",

@@ -20,6 +20,7 @@ mod defaults;
 mod disguises;
 mod downloads;
 mod faults;
+mod foreign_crates;
 mod hints;
 mod host_files;
 mod in_house;
@@ -36,6 +37,7 @@ mod real;
 mod recipe;
 mod registry;
 mod repro;
+mod runtimes;
 mod sandbox;
 mod sbom;
 mod scheduling;
@@ -45,6 +47,7 @@ mod sources;
 mod stand_in_pins;
 mod targets;
 mod tools;
+mod usage;
 mod watcher;
 
 /// Where the commands of a test find their programs: among Debian's, whatever else the developer has installed.

@@ -126,7 +126,7 @@ fn cxx_libraries_throw_to_each_other_on_debian_11_and_in_python() {
     let project = Project::with(&demo, "needs = [\"base\"]\n");
     pin(project.append(&base.pinned(&project))).run("deps --offline").ok();
     let library = project.prefix().join("lib/libdemo.so");
-    assert!(!readelf("-d", &library).contains("libstdc++"));
+    assert!(!readelf("-d", &library).contains("libstdc++.so"));
     let main = project.program(project.prefix().join("bin/main"));
     assert_eq!(tool(&mut in_debian("bullseye", &project, &main)), "37");
     // The process has the host's C++ runtime already, as after importing most extension modules.

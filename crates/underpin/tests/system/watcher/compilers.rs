@@ -69,3 +69,37 @@ fn silencing_warnings_does_not_silence_format_security() {
     project.run("deps").fails().says("waive.format-security");
     project.replace("native/demo.c", "printf(s)", "puts(s)").run("deps").ok();
 }
+
+#[test]
+fn the_audit_passes_no_code_whose_command_it_has_not_seen() {
+    let project = Project::new();
+    project
+        .write("native/a.c", "int a(void) { return 1; }\n")
+        .write("native/b.c", "int b(void) { return 2; }\n");
+    crate::harness::tool(project.program("cc").args([
+        "-fPIC",
+        "-c",
+        "native/b.c",
+        "-o",
+        "native/vendor.o",
+    ]));
+    project.write("native/Makefile", "libdemo.so: a.o vendor.o\n\t$(CC) -shared -o $@ $^\n");
+    project
+        .manifest("[deps.demo]\npath = \"native\"\n")
+        .run("deps")
+        .ok()
+        .says("holds the function b of vendor.o");
+    assert_eq!(
+        project.run("audit --json").ok().json()["files"][0]["checks"]["stack-protector"]["verdict"],
+        "unknown"
+    );
+
+    let bitcode = "libdemo.so: a.o\n\tclang -flto -fno-stack-protector -c b.c\n\tclang -flto -shared -o $@ a.o b.o\n";
+    project
+        .write("native/Makefile", bitcode)
+        .run("deps")
+        .fails()
+        .says("b.c was compiled with -fno-stack-protector");
+    project.write("native/Makefile", "libdemo.a:\n\tclang -flto -c b.c\n\tar rc $@ b.o\n");
+    project.run("deps").fails().says("LLVM's intermediate code");
+}
