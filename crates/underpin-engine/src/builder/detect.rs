@@ -94,11 +94,16 @@ pub fn needs_autoreconf(project: &Path) -> bool {
         && (!has("configure") || has("Makefile.am") && (!has("Makefile.in") || lacks_helpers()))
 }
 
-/// The script that writes a project's Makefile. One of a less usual name counts only where that is missing.
+/// The script that may write a project's Makefile.
 pub(super) fn configure_script(folder: &Path) -> Option<&'static str> {
-    let has = |name: &&str| folder.join(name).is_file();
     let names = ["configure", "Configure", "configure.sh", "configure.pl", "configure.py"];
-    names[..if MAKEFILES.iter().any(has) { 1 } else { names.len() }].iter().copied().find(has)
+    names.into_iter().find(|name| folder.join(name).is_file())
+}
+
+/// Whether a freshly unpacked project has to run its script. One of a less usual name runs only where the Makefile is missing.
+pub(super) fn needs_configuring(folder: &Path) -> bool {
+    let has_makefile = MAKEFILES.iter().any(|name| folder.join(name).is_file());
+    configure_script(folder).is_some_and(|name| name == "configure" || !has_makefile)
 }
 
 /// The builders that a folder has files for, in order of preference.

@@ -87,10 +87,14 @@ fn add_copies_a_recipe_and_names_the_needs_that_are_missing() {
 
 #[test]
 fn a_configure_script_of_another_name_is_recognised_and_a_source_with_none_is_still_added() {
-    let makefile = "all:\\n\\t$(CC) -shared -o libdemo.so -Iinclude demo.c\\n";
+    // Like OpenSSL's, it takes `--help` for a compiler flag, and writes a Makefile all the same.
+    let makefile = "all:\\n\\t$(CC) %s -shared -o libdemo.so -Iinclude demo.c\\n";
     let source = || Library::new("demo").without("CMakeLists.txt");
     let project = Project::with(
-        &source().file("Configure", &format!("#!/bin/sh\nprintf '{makefile}' >Makefile\n")),
+        &source().file(
+            "Configure",
+            &format!("#!/bin/sh\nprintf '{makefile}' \"${{1%%--prefix*}}\" >Makefile\n"),
+        ),
         "",
     );
     project.run("deps").ok();

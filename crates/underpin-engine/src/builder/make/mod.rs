@@ -219,7 +219,9 @@ impl BuildSystem for Make {
     }
 
     fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
-        let configures = detect::configure_script(&context.project).is_some();
+        // Some scripts write their Makefile even when asked for help, so the source can tell only the first time.
+        let configures = context.work.root.join("help.txt").exists()
+            || detect::needs_configuring(&context.project);
         Ok(match phase {
             Phase::Prepare if configures => {
                 let mut command = Self::script(context, "--help >\"$1\" 2>&1; :");
