@@ -12,7 +12,10 @@ from .process import Failure
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("ci/bench", description="Times underpin beside its rivals.", allow_abbrev=False)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases.ALL)} (default: all)")
-    parser.add_argument("--runs", type=int, metavar="N", help="samples of everything (default: fewer of what is slow)")
+    parser.add_argument("--runs", type=int, metavar="N", help="the least number of rounds for what is slow (default: 3)")
+    parser.add_argument(
+        "--patience", type=float, default=cases.Runs.patience, metavar="SECONDS", help="for narrowing one interval"
+    )
     parser.add_argument("--dry-run", action="store_true", help="only check the arguments")
     arguments = parser.parse_args()
     for name in arguments.cases:
@@ -38,7 +41,7 @@ def _measure(names: list[str], runs: cases.Runs) -> int:
             # The other cases' minutes are not thrown away.
             print(f"error: {name}: {error}", file=sys.stderr)
             failed.append(name)
-    print(table.targets(rows), table.samples(bench.timings), hardware, sep="\n\n")
+    print(table.targets(rows), hardware, sep="\n\n")
     print(f"rdma-core {bench.project.version}. The run took {time.monotonic() - start:.0f} s.")
     if failed:
         print(f"\n**Failed, and so not in the table: {', '.join(failed)}.**")
@@ -50,9 +53,9 @@ def main() -> int:
     if arguments.dry_run:
         return 0
     names = [name for name in cases.ALL if name in arguments.cases or not arguments.cases]
-    count = arguments.runs
+    runs = cases.Runs(few=arguments.runs or cases.Runs.few, patience=arguments.patience)
     try:
-        return _measure(names, cases.Runs(count, count, count, count) if count else cases.Runs())
+        return _measure(names, runs)
     except (Failure, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -40,7 +40,7 @@ class Pinned:
         """The toolchain stays, as the host's compilers do."""
         cache = self.checkout.cache / "v1"
         remove(cache / "store", cache / "memo", *cache.glob("work/[!_]*"), self.checkout.folder / "target")
-        return self.checkout.deps("built")
+        return self.checkout.ready().deps("built")
 
 
 def micromamba(folder: Path) -> float:

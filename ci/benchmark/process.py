@@ -1,6 +1,7 @@
 """Runs and times programs, all with the same environment."""
 
 import os
+import resource
 import shlex
 import shutil
 import subprocess
@@ -26,6 +27,27 @@ class Failure(Exception):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+class Seconds(float):
+    """A wall-clock time that also knows the CPU time of its processes."""
+
+    cpu: float
+
+    def __new__(cls, wall: float, cpu: float) -> "Seconds":
+        self = super().__new__(cls, wall)
+        self.cpu = cpu
+        return self
+
+    def __add__(self, other: float) -> "Seconds":
+        return Seconds(float(self) + float(other), self.cpu + getattr(other, "cpu", 0))
+
+    __radd__ = __add__
+
+
+def _children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 @dataclass(frozen=True)
@@ -57,11 +79,11 @@ class Command:
         # Files, because reading pipes would take a core from the build.
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
             environment = self.environment()
-            start = time.perf_counter()
+            cpu, start = _children_cpu(), time.perf_counter()
             status = subprocess.call(
                 self.words, cwd=self.cwd, env=environment, stdin=subprocess.DEVNULL, stdout=out, stderr=err
             )
-            seconds = time.perf_counter() - start
+            seconds = Seconds(time.perf_counter() - start, _children_cpu() - cpu)
             out.seek(0)
             err.seek(0)
             if status != 0:

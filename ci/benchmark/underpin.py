@@ -58,9 +58,23 @@ class Checkout:
             raise Failure(f"the dependencies of {self.folder} were {sorted(found)}, not {status}")
         return result.seconds
 
+    def builds_only(self, name: str, *more: str) -> float:
+        result = self.command("--json", *more).run()
+        built = [dep["name"] for dep in json.loads(result.stdout)["deps"] if dep["status"] != "fresh"]
+        if built != [name]:
+            raise Failure(f"{self.folder} should have built {name} alone, and has built {built}")
+        return result.seconds
+
     def cold(self) -> float:
         remove(self.cache, self.folder / "target")
         return self.ready().deps("built")
+
+    def unlike_clean(self) -> int:
+        """The number of files in the prefix that a build from nothing gives otherwise."""
+        before = self.files()
+        self.cold()
+        after = self.files()
+        return sum(before.get(path) != after.get(path) for path in before.keys() | after.keys())
 
     def steps(self) -> list[dict[str, Any]]:
         """The spans of the last run with `--timings`."""

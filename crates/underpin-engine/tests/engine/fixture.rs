@@ -115,5 +115,5 @@ pub(crate) fn hardened_library() -> Elf {
 
 pub(crate) fn runpath(text: &str) -> Option<underpin_base::elf::Runpath> {
     let text = text.to_owned();
-    Some(underpin_base::elf::Runpath { text, offset: 0, entries: 0..0, entry_size: 16 })
+    Some(underpin_base::elf::Runpath { text, offset: 0, is_inherited: false })
 }
