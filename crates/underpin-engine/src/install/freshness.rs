@@ -253,12 +253,12 @@ impl Installer<'_> {
             return Assessment::new(Freshness::Missing, "--rebuild was given");
         }
         let installed = prefix.and_then(|prefix| Some((prefix, prefix.installed(&unit.dep.name)?)));
-        let mut causes: Vec<String> = Vec::new();
+        let (mut causes, mut is_outdated) = (Vec::new(), false);
         if let Some((prefix, installed)) =
             installed.filter(|(_, installed)| installed.key == unit.key)
         {
             match self.why_outdated(unit, installed.output.reads.as_ref(), needs) {
-                Some(why) => causes.push(why),
+                Some(why) => (causes, is_outdated) = (vec![why], true),
                 None if !self.may_stay(unit, installed) => {}
                 None => match prefix.verify(installed, self.fetcher.digests) {
                     Ok(mut artifact) => {
@@ -290,9 +290,8 @@ impl Installer<'_> {
                         causes.is_empty().then(|| "not in the prefix".to_owned()),
                     )
                 }
-                Lookup::Unusable(why) => {
-                    (Freshness::Missing, Some(why).filter(|why| !causes.contains(why)))
-                }
+                // What is wrong with still older variants would only confuse.
+                Lookup::Unusable(why) => (Freshness::Missing, (!is_outdated).then_some(why)),
                 Lookup::Missing if previous.is_none() => {
                     (Freshness::Missing, Some("not built before".to_owned()))
                 }

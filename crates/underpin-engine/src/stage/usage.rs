@@ -143,10 +143,15 @@ impl Package<'_> {
         task: &Task<'_>,
     ) -> Result<()> {
         let here = Path::new(INSTALL_PREFIX).join(files::folder_of(path));
-        let text = format!("\n{}", detect::text_of(&self.tree.join(path)))
+        let mut text = format!("\n{}", detect::text_of(&self.tree.join(path)))
             .replace("${pcfiledir}", &here.to_string_lossy())
             .replace("\nRequires:", "\nunderpin_public=")
             .replace("\nRequires.private:", "\nunderpin_private=");
+        // pkg-config refuses a file that lacks one of these, and none bears on the answer.
+        for field in ["Name", "Description", "Version"] {
+            let own = text.replace(&format!("\n{field}:"), &format!("\nunderpin_{field}="));
+            text = format!("\n{field}: 0{own}");
+        }
         let folder = work.root.join("described");
         files::replace(&folder.join("package.pc"), text.as_bytes())?;
         let is_static = self.libraries.iter().any(|library| library.linkage == Linkage::Static);

@@ -38,7 +38,7 @@ fn the_build_system_and_its_folder_are_found() {
         (
             "a/CMakeLists.txt b/CMakeLists.txt",
             "
-            error: x 1.0: the source has several builds
+            warning: x 1.0: the entry is written, and does not build yet: the source has several builds
               a
               b
             hint: choose one with `subdir` in the manifest, or `--subdir` for `add`",
@@ -46,7 +46,7 @@ fn the_build_system_and_its_folder_are_found() {
         (
             "main.c",
             r#"
-            error: x 1.0: the source has no CMake, Meson or Autotools build, and no Makefile
+            warning: x 1.0: the entry is written, and does not build yet: the source has no CMake, Meson or Autotools build, and no Makefile
             hint: name its folder with `subdir`, give its commands as `script.steps`, or set `builder = "none"` to take only its headers"#,
         ),
     ] {
@@ -57,7 +57,7 @@ fn the_build_system_and_its_folder_are_found() {
         }
         tool(Command::new("tar").args(["-cf", "x-1.0.tar", "x"]).current_dir(&project.root));
         let run = project.run("add x-1.0.tar");
-        if !expected.contains("error: ") {
+        if !expected.contains("warning: ") {
             run.ok();
             project.run("fetch").ok();
             let manifest = project.read("third_party.toml");
@@ -67,7 +67,8 @@ fn the_build_system_and_its_folder_are_found() {
                 "{manifest}"
             );
         } else {
-            run.fails().error(expected);
+            expected.lines().fold(run.ok(), |run, line| run.says(line.trim()));
+            assert!(project.read("third_party.toml").contains("[deps.x]"));
         }
     }
 }

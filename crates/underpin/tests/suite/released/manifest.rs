@@ -31,7 +31,12 @@ pub fn assert_explained_as(project: &Project, flags: &str, name: &str) {
     }
     for line in project.read(format!("expected/{name}")).lines() {
         // The first release wrote CMake's name where the source decides.
-        let same = [line, &line.replace("builder = cmake", "builder = from the source")];
+        // It also left the assertions of a debug build to CMake.
+        let same = [
+            line,
+            &line.replace("builder = cmake", "builder = from the source"),
+            &line.replace("cflags = -O0", "cflags = -UNDEBUG -O0"),
+        ];
         assert!(lines.iter().any(|found| same.contains(&&**found)), "no `{line}` in {lines:#?}");
     }
 }

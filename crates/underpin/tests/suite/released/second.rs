@@ -28,7 +28,10 @@ fn the_list_of_inputs_keeps_its_place_and_its_form() {
     let list = released::file("inputs", "underpin-inputs");
     std::fs::remove_file(project.path(&list.path)).unwrap();
     project.run("deps --mirror mirror").ok();
-    assert_eq!(project.read(&list.path), list.content);
+    // `sha256sum` skips the comments, which list the folders.
+    let written = project.read(&list.path);
+    let sums = written.split_inclusive('\n').filter(|line| !line.starts_with('#'));
+    assert_eq!(String::from_iter(sums), list.content);
 }
 
 #[test]
