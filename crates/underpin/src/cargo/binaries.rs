@@ -39,6 +39,7 @@ pub(super) fn finish(
             continue;
         };
         rewrite(workspace, plan, binary, &elf, &policy)?;
+        let elf = Elf::open(binary)?.unwrap_or(elf);
         let mut report =
             audit.file(binary, Path::new(&workspace.show(binary).to_string()), None)?;
 

@@ -119,7 +119,8 @@ pub(crate) fn test(
         ran.extend(serde_json::from_str(line))
     })?;
     scripts::check(workspace, plan, outputs, crates, &ran)?;
-    if status.success() && !no_run {
+    if status.success() {
+        cargo.args(no_run.then_some("--no-run"));
         status = process::run(cargo.arg("--").args(&filter.name).args(for_tests))?;
     }
     if status.success() { Ok(()) } else { Err(error!("cargo test failed ({status})")) }

@@ -32,7 +32,7 @@ pub(super) fn clone(project: &Project, name: &str) -> PathBuf {
     _ = fs::remove_dir_all(&clone);
     fs::create_dir_all(&clone).unwrap();
     let script = r#"
-        git -C "$1" ls-files -z --cached --others --exclude-standard -- 'Cargo.*' 'README*' 'LICENSE*' crates xtask ci |
+        git -C "$1" ls-files -z --cached --others --exclude-standard -- 'Cargo.*' 'README*' 'LICENSE*' crates recipes xtask ci |
             tar -C "$1" --null -T - --ignore-failed-read -cf - | tar -xf -
         git init -q; git add -A; git -c user.name=t -c user.email=t@example.org commit -qm all"#;
     let mut shell = project.program("sh");

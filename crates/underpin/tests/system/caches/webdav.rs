@@ -15,7 +15,7 @@ fn another_machine_restores_the_same_bytes_without_the_source() {
 
     // What is already built is pushed too, once.
     assert_eq!(first.deps(&format!("{remote} --push")).0, "fresh");
-    assert_eq!(nginx.requests().matches("PUT").count(), 8);
+    assert_eq!(nginx.requests().matches("PUT").count(), 10);
     first.deps(&format!("{remote} --push"));
     assert!(!nginx.requests().contains("PUT"));
     for blob in children(&nginx.path("cas")) {
