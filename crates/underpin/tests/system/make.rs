@@ -146,5 +146,5 @@ fn code_that_goes_through_assembly_or_around_the_wrapper_is_noticed() {
         .says("demo.c was compiled with -fno-stack-protector");
     linking("UNDERPIN_WATCH=c env /usr/bin/gcc -c", "demo.o")
         .ok()
-        .says("the audit cannot tell whether the code is hardened");
+        .says("of demo.o, which was not compiled through the compiler wrapper");
 }
