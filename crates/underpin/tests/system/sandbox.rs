@@ -57,7 +57,7 @@ fn a_sandbox_that_cannot_start_is_an_error() {
     let path = format!("{}/bin:/usr/bin", project.top.display());
     project.finish(project.command("deps --sandbox").env("PATH", path)).fails().error(
         "
-        error: the sandbox cannot start: bwrap failed (exit status: 1)
+        error: demo 1.2.3: the sandbox cannot start: bwrap failed (exit status: 1)
           bwrap: No permissions to create new namespace
         hint: bubblewrap needs user namespaces, which containers often forbid",
     );

@@ -97,7 +97,8 @@ fn a_static_program_links_nothing_shared_and_runs() {
         .file("tool.c", "int main(void) { return 0; }\n")
         .cmake("add_executable(tool tool.c)\ntarget_link_options(tool PRIVATE -static-pie)\ninstall(TARGETS tool)")
         .cmake("install(FILES demo.pc DESTINATION lib/pkgconfig)");
-    let project = workspace(&demo, "linkage = \"static\"\n");
+    let project = Project::with(&demo, "linkage = \"static\"\n");
+    project.with_crates().run("deps").ok().says("it holds code of the host's");
     assert_eq!(bare(&project.prefix().join("bin/tool")), "");
     let target = triple();
     project.write(".cargo/config.toml", format!("build.target = \"{target}\"\ntarget.{target}.rustflags = [\"-Ctarget-feature=+crt-static\"]\n"));
@@ -119,7 +120,7 @@ fn documentation_needs_no_prefix_and_a_new_source_file_is_a_change() {
     Library::new("demo").write(&project, "native");
     project.manifest("[deps.demo]\npath = \"native\"\n").with_crates();
     project.finish(project.program("cargo").args(["doc", "--no-deps"]).env("DOCS_RS", "1")).ok();
-    project.cargo("check").fails().says("not built yet");
+    project.cargo("check").exits(101).says("not built yet");
     project.run("deps").ok();
     project.cargo("check").ok().never_says("warning");
     project
