@@ -1,6 +1,7 @@
 //! A 64-bit little-endian ELF file as the editor holds it, and how it grows by a segment.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use crate::{Error, Result, bail};
 
@@ -35,7 +36,10 @@ pub(super) const LOAD: u64 = 1;
 pub(super) const DYNAMIC: u64 = 2;
 const INTERP: u64 = 3;
 const PHDR: u64 = 6;
+/// The size of the file's own header.
+const HEADER: u64 = 64;
 const SECTION_DYNAMIC: u64 = 6;
+const SECTION_NOTE: u64 = 7;
 pub(super) const SECTION_SYMBOLS: u64 = 11;
 
 /// The widths of the fields of a program header and of a section header.
@@ -256,12 +260,14 @@ impl Image {
         Ok(self.bytes)
     }
 
-    /// Adds a segment with the program headers, the tables, and the dynamic section if that has outgrown its place.
-    fn grow(&mut self, tables: Vec<Table>, dynamic_size: Option<usize>) -> Result<()> {
-        let mut added = self.start_segment()?;
+    /// Adds a segment with the tables, and the dynamic section if that has outgrown its place.
+    fn grow(&mut self, mut tables: Vec<Table>, dynamic_size: Option<usize>) -> Result<()> {
+        let notes = self.clear_behind_notes(&mut tables)?;
+        let mut added = self.start_segment(notes.is_none())?;
         let shift = added.address.wrapping_sub(added.offset);
         let headers_size = (self.segments.len() as u64 + 1) * 56;
-        self.bytes.resize((added.offset + headers_size) as usize, 0);
+        let first_table = added.offset + if notes.is_none() { headers_size } else { 0 };
+        self.bytes.resize(first_table as usize, 0);
         for Table { tag, bytes } in tables {
             let index = self.section_for(tag)?;
             let offset = self.append(&bytes);
@@ -292,13 +298,89 @@ impl Image {
         }
         added.size = self.bytes.len() as u64 - added.offset;
         added.file_size = added.size;
-        self.move_segment(PHDR, added.offset, added.address, headers_size);
+        let (mut offset, mut address) = (added.offset, added.address);
+        if let Some(notes) = notes {
+            self.push_back(notes)?;
+            let first =
+                self.segments.iter().find(|segment| segment.kind == LOAD).ok_or_else(damaged)?;
+            (offset, address) = (HEADER, first.address + HEADER);
+        }
+        self.move_segment(PHDR, offset, address, headers_size);
         let last = self.segments.iter().rposition(|segment| segment.kind == LOAD);
         self.segments.insert(last.map_or(0, |index| index + 1), added);
-        self.write_headers(added.offset)
+        self.write_headers(offset)
     }
 
-    fn start_segment(&self) -> Result<Segment> {
+    /// Makes room for one more program header where they are, which is the only place where `strip` leaves them whole.
+    ///
+    /// The notes behind them must stay in the first page, where a core dump has the build id. So the table
+    /// behind the notes gives way. Returns where the notes lie, or `None` for a file that is laid out otherwise.
+    fn clear_behind_notes(&self, tables: &mut Vec<Table>) -> Result<Option<Range<u64>>> {
+        const MOVABLE: [u64; 7] = [
+            tag::GNU_HASH,
+            tag::HASH,
+            tag::SYMTAB,
+            tag::STRTAB,
+            tag::VERSYM,
+            tag::VERDEF,
+            tag::VERNEED,
+        ];
+        let start = HEADER + self.segments.len() as u64 * 56;
+        let mut loaded = Vec::from_iter(
+            self.sections.iter().filter(|section| section.flags & 2 != 0 && section.size > 0),
+        );
+        loaded.sort_by_key(|section| section.offset);
+        let (mut end, mut evicted) = (start, Vec::new());
+        for section in &loaded {
+            let is_interpreter =
+                |segment: &Segment| segment.kind == INTERP && segment.offset == section.offset;
+            let is_note = section.kind == SECTION_NOTE && section.align <= 8
+                || self.segments.iter().any(is_interpreter);
+            if section.offset >= end + 56 {
+                break;
+            } else if is_note && evicted.is_empty() {
+                end = section.offset + section.size;
+            } else if let Some(tag) =
+                MOVABLE.into_iter().find(|tag| self.get(*tag) == Some(section.address))
+            {
+                evicted
+                    .push((tag, section.offset as usize..(section.offset + section.size) as usize));
+            } else {
+                return Ok(None);
+            }
+        }
+        let first = self.segments.iter().find(|segment| segment.kind == LOAD);
+        let is_loaded = first.is_some_and(|first| first.offset == 0 && first.file_size >= end + 56);
+        if loaded.is_empty() || !is_loaded || fields(&self.bytes, 32, [8])? != [HEADER] {
+            return Ok(None);
+        }
+        for (tag, place) in evicted {
+            if tables.iter().all(|table| table.tag != tag) {
+                tables.push(Table {
+                    tag,
+                    bytes: self.bytes.get(place).ok_or_else(damaged)?.to_vec(),
+                });
+            }
+        }
+        Ok(Some(start..end))
+    }
+
+    /// Moves what lies there back by one program header.
+    fn push_back(&mut self, place: Range<u64>) -> Result<()> {
+        let bytes =
+            self.bytes.get(place.start as usize..place.end as usize).ok_or_else(damaged)?.to_vec();
+        self.write(place.start as usize + 56, &bytes)?;
+        for segment in self.segments.iter_mut().filter(|segment| place.contains(&segment.offset)) {
+            (segment.offset, segment.address) = (segment.offset + 56, segment.address + 56);
+        }
+        for section in self.sections.iter_mut().filter(|section| place.contains(&section.offset)) {
+            (section.offset, section.address) =
+                (section.offset + 56, section.address.wrapping_add(56));
+        }
+        Ok(())
+    }
+
+    fn start_segment(&self, has_headers: bool) -> Result<Segment> {
         let loads = || self.segments.iter().filter(|segment| segment.kind == LOAD);
         let first = loads().next().ok_or_else(damaged)?;
         let align = loads().map(|segment| segment.align).fold(4096, u64::max);
@@ -306,7 +388,7 @@ impl Image {
         let mut offset = (self.bytes.len() as u64).next_multiple_of(4096);
         let mut address = end.next_multiple_of(align) + offset % align;
         // Linux before 5.18 takes a program's headers to lie as far into memory as into the file.
-        if self.segments.iter().any(|segment| segment.kind == INTERP) {
+        if has_headers && self.segments.iter().any(|segment| segment.kind == INTERP) {
             let base = first.address.checked_sub(first.offset).ok_or_else(damaged)?;
             address = end.next_multiple_of(align).max(base + offset);
             offset = address - base;
