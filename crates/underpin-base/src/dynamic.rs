@@ -25,7 +25,9 @@ pub struct DynamicSymbol {
     /// Weak, or one of the copies that C++ leaves to the loader to choose from.
     pub is_weak: bool,
     pub kind: SymbolKind,
+    pub address: u64,
     pub size: u64,
+    pub is_thread_local: bool,
     pub is_writable: bool,
     /// What else of it can show in a file that is linked against it.
     traits: String,
@@ -74,7 +76,9 @@ fn read(bytes: &[u8]) -> object::Result<Vec<DynamicSymbol>> {
             is_default: number.is_none_or(|number| !number.is_hidden()),
             is_weak: symbol.st_bind() != elf::STB_GLOBAL,
             kind,
+            address,
             size,
+            is_thread_local: symbol.st_type() == elf::STT_TLS,
             is_writable,
             traits,
         });
@@ -85,6 +89,20 @@ fn read(bytes: &[u8]) -> object::Result<Vec<DynamicSymbol>> {
 /// `bytes` are those of the 64-bit file at `path`.
 pub fn symbols(path: &Path, bytes: &[u8]) -> Result<Vec<DynamicSymbol>> {
     read(bytes).map_err(|error| error!("{} is a damaged ELF file: {error}", path.display()))
+}
+
+/// What the file puts at an address, up to the end of that segment.
+pub fn bytes_at(bytes: &[u8], address: u64) -> &[u8] {
+    let find = || {
+        let header = elf::FileHeader64::<Endianness>::parse(bytes).ok()?;
+        let endian = header.endian().ok()?;
+        let segments = header.program_headers(endian, bytes).ok()?.iter();
+        segments.filter(|segment| segment.p_type(endian) == elf::PT_LOAD).find_map(|segment| {
+            let within = address.checked_sub(segment.p_vaddr(endian))?;
+            segment.data(endian, bytes).ok()?.get(within as usize..).filter(|rest| !rest.is_empty())
+        })
+    };
+    find().unwrap_or_default()
 }
 
 /// A hash of all that a link takes from a shared library.

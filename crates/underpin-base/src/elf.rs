@@ -13,7 +13,7 @@ use object::{
     SymbolKind, elf,
 };
 
-use crate::{Error, Result, error, files};
+use crate::{Error, Result, Target, error, files};
 
 const THIN_MAGIC: &[u8] = b"!<thin>\n";
 pub const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
@@ -354,6 +354,18 @@ impl Elf {
 
     pub fn is_linked(&self) -> bool {
         self.kind != Kind::Unlinked
+    }
+
+    /// Whether the file at `path` is firmware, a GPU image or the like, which no loader of `target` is meant to read.
+    pub fn is_data(&self, path: &Path, target: Target) -> bool {
+        let is_in = |name: &str| files::folder_of(path).iter().any(|part| part == name);
+        match self.machine {
+            machine if machine == target.arch.machine => false,
+            elf::EM_BPF | elf::EM_CUDA | elf::EM_AMDGPU => true,
+            _ if self.interpreter || library_name(&files::name_of(path)).is_some() => false,
+            elf::EM_X86_64 | elf::EM_AARCH64 | elf::EM_386 => is_in("firmware") || is_in("share"),
+            _ => true,
+        }
     }
 
     /// Whether it is a program that no loader starts.

@@ -18,6 +18,11 @@
 
 #define VARIABLE "UNDERPIN_WATCH"
 
+/* Each program has the folder of its needs open under this number, which gives that folder the
+ * same path on every machine. src/builder/work.rs hands that path out. */
+#define NEEDS_FILE 197
+#define NEEDS_ALIAS "/proc/self/fd/197"
+
 /* The letters of that variable. */
 enum mode {
     WATCHED = 'w',

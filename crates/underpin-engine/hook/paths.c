@@ -35,6 +35,8 @@ bool absolute(int at, const char *path, char full[PATH_MAX]) {
     *full = 0;
     if (!path || !*path)
         return false;
+    if (is_below(path, NEEDS_ALIAS))
+        return append(full, literal(NEEDS)) && append(full, path + strlen(NEEDS_ALIAS));
     if (*path == '/')
         return append(full, path);
     bool is_known = at == AT_FDCWD ? syscall(SYS_getcwd, full, PATH_MAX) > 0 : path_of(at, full);

@@ -53,6 +53,30 @@ static word with_hook(struct start start, const char *path, char *const *words, 
     return finish(start, path, words, variables);
 }
 
+/* A compiler may run in a launcher's server, so it gets the real folder of the needs. A macro and
+ * a word for the linker may end up in the output, so they keep the alias. */
+static const char *alias_in(const char *word) {
+    return strncmp(word, "-D", 2) && strncmp(word, "-Wl,", 4) ? strstr(word, NEEDS_ALIAS) : NULL;
+}
+
+static word to_wrapper(struct start start, const char *path, char *const *words, char *const *variables) {
+    size_t length = count(words), size = 1;
+    for (size_t i = 0; i < length; i++)
+        if (alias_in(words[i]))
+            size += strlen(words[i]) + strlen(literal(NEEDS));
+    char text[size], *end = text, *real[length + 1];
+    for (size_t i = 0; i < length; i++) {
+        const char *alias = alias_in(words[i]);
+        real[i] = alias ? end : words[i];
+        if (alias) {
+            end = stpcpy(mempcpy(end, words[i], alias - words[i]), literal(NEEDS));
+            end = stpcpy(end, alias + strlen(NEEDS_ALIAS)) + 1;
+        }
+    }
+    real[length] = NULL;
+    return with_hook(start, path, real, variables);
+}
+
 static bool is_program(const char *path) {
     struct stat status;
     return !syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) && S_ISREG(status.st_mode) &&
@@ -67,7 +91,10 @@ static word by_path(struct start start, const char *path, char *const *words, ch
     bool may_compile = !has_mode(IN_COMPILER) && !is_below(full, literal(WORK));
     if (!may_compile || !applies(COMPILER, full) || !is_program(full)) {
         may_see(STARTED, AT_FDCWD, full);
-        return with_hook(start, path, words, variables);
+        if (applies(PASSIVE, full))
+            return to_wrapper(start, path, words, variables);
+        /* The caller may have closed every descriptor. */
+        return with_hook(start, is_below(path, NEEDS_ALIAS) ? full : path, words, variables);
     }
     size_t length = count(words);
     const char *wrapped[length + 4], **end = wrapped;
@@ -76,7 +103,7 @@ static word by_path(struct start start, const char *path, char *const *words, ch
     for (size_t i = 1; i < length; i++)
         *end++ = words[i];
     *end = NULL;
-    return with_hook(start, literal(WRAPPER), (char **)wrapped, variables);
+    return to_wrapper(start, literal(WRAPPER), (char **)wrapped, variables);
 }
 
 /* The C library would search PATH without the hooks. */

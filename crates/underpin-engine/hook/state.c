@@ -162,7 +162,18 @@ __attribute__((destructor)) static void log_objects(void) {
 
 HOOK(dlclose, -1, (log_objects(), true))
 
+static void open_needs(void) {
+    int saved = errno, file = syscall(SYS_openat, AT_FDCWD, literal(NEEDS), O_RDONLY | O_DIRECTORY);
+    if (file >= 0 && file != NEEDS_FILE) {
+        syscall(SYS_dup3, file, NEEDS_FILE, 0);
+        syscall(SYS_close, file);
+    }
+    errno = saved;
+}
+
 __attribute__((constructor)) static void enter(int count, char **words) {
+    if (is_active())
+        open_needs();
     if (!is_active() || !has_mode(WATCHED))
         return;
     int saved = errno;

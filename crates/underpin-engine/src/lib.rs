@@ -10,6 +10,7 @@ pub mod cache;
 pub mod fetch;
 pub mod host_files;
 pub mod install;
+pub mod loading;
 pub mod manifest;
 pub mod need_files;
 pub mod pins;

@@ -7,7 +7,6 @@ use underpin_base::target::Arch;
 use underpin_base::{Elf, files};
 
 use super::{Audit, Evidence, Verdict, ceiling};
-use crate::builder::INSTALL_PREFIX;
 use crate::manifest::Rule;
 use crate::store::Compiled;
 
@@ -25,6 +24,9 @@ impl Audit<'_> {
         elf: &Elf,
         compiled: Option<&Compiled>,
     ) -> Vec<(Rule, Verdict)> {
+        if elf.is_data(path, self.target) {
+            return Vec::new();
+        }
         let imports = |wanted: fn(&str) -> bool| elf.imports.iter().any(|(name, _)| wanted(name));
         let protector = imports(|name| name.starts_with("__stack_chk_"));
         let fortified = imports(|name| name.starts_with("__") && name.ends_with("_chk"));
@@ -240,32 +242,4 @@ pub(super) fn soname_link(path: &Path, soname: &str) -> Verdict {
     require(same && !soname.contains('/'), || {
         format!("its SONAME is {soname}, and no link of that name beside it leads to it")
     })
-}
-
-/// A folder below the prefix that builds are configured for. A source file's mapped path does not count.
-pub(super) fn install_path(bytes: &[u8]) -> Option<(Rule, Verdict)> {
-    const FOLDERS: [&str; 9] =
-        ["", "bin", "etc", "lib", "lib64", "libexec", "sbin", "share", "var"];
-    // What was linked as a RUNPATH beside our placeholder stays in the file, and nothing reads it.
-    let is_used = |start: &usize| {
-        let mut strings = bytes[memchr::memrchr(0, &bytes[..*start]).map_or(0, |end| end + 1)..]
-            .split(|byte| *byte == 0);
-        strings.next().is_none_or(|text| memchr::memmem::find(text, &[b'-'; 100]).is_none())
-    };
-    let mut paths = memchr::memmem::find_iter(bytes, INSTALL_PREFIX).filter(is_used).map(|start| {
-        let path = bytes[start..]
-            .iter()
-            .take_while(|byte| byte.is_ascii_graphic() && !b"\"':;".contains(byte));
-        String::from_utf8_lossy(&Vec::from_iter(path.take(160).copied())).into_owned()
-    });
-    let path = paths.find(|path| {
-        let below = Path::new(path).strip_prefix(INSTALL_PREFIX);
-        below.is_ok_and(|below| {
-            FOLDERS.iter().any(|name| below.iter().next().unwrap_or_default() == *name)
-        })
-    })?;
-    let cause = format!(
-        "it has the path {path} compiled in, which exists nowhere: if it loads files from there, give the project a real folder"
-    );
-    Some((Rule::InstallPath, Verdict::Warned(cause)))
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use underpin_base::{Result, files};
 
-use super::work::{INSTALL_PREFIX, Work};
+use super::work::{FORMER_NEEDS, INSTALL_PREFIX, NEEDS_ALIAS, Work};
 
 /// Where an installed file goes: the same place, but that `lib64` is `lib`.
 pub fn place_of(path: &Path) -> PathBuf {
@@ -24,6 +24,7 @@ pub fn file(tree: &Path, path: &Path, work: &Work) -> Result<()> {
     let mut bytes = fs_err::read(tree.join(path))?;
     for (old, new) in [
         (work.needs().display().to_string(), root.as_str()),
+        (NEEDS_ALIAS.to_owned(), &root),
         (work.installed().display().to_string(), &root),
         (INSTALL_PREFIX.to_owned(), &root),
         // The public headers of the source and of the build tree are installed together.
@@ -54,7 +55,7 @@ fn script(tree: &Path, path: &Path, work: &Work) -> Result<()> {
     let is_shell = |word: &str| {
         ["sh", "bash", "dash", "ksh"].contains(&files::name_of(word.as_ref()).as_str())
     };
-    let body = [work.needs(), work.installed()]
+    let body = [work.needs(), NEEDS_ALIAS.into(), work.installed()]
         .iter()
         .fold(body.to_owned(), |body, root| body.replace(&*root.to_string_lossy(), INSTALL_PREFIX));
     if !first.starts_with("#!")
@@ -86,6 +87,20 @@ fn script(tree: &Path, path: &Path, work: &Work) -> Result<()> {
         }
     }
     Ok(fs_err::write(file, new)?)
+}
+
+/// Whether a path is the folder of the needs under its fixed name, or lies below it.
+pub fn is_in_needs(path: &Path) -> bool {
+    path.starts_with(NEEDS_ALIAS)
+}
+
+/// Takes that name out of any file. In another process it would stand for whatever that has open.
+pub fn forget_needs(file: &Path) -> Result<()> {
+    let bytes = fs_err::read(file)?;
+    if memchr::memmem::find(&bytes, NEEDS_ALIAS.as_bytes()).is_some() {
+        fs_err::write(file, replace(&bytes, NEEDS_ALIAS, FORMER_NEEDS))?;
+    }
+    Ok(())
 }
 
 /// The reverse, for the .pc files of a tree that stays where it is.

@@ -12,6 +12,12 @@ pub const INSTALL_PREFIX: &str = "/_underpin";
 /// this text, so they hold no path.
 pub const NEEDS_ROOT: &str = "<needs>";
 
+/// The folder of the needs as the programs of a build can name it on any machine. The hook keeps it open for them.
+pub(super) const NEEDS_ALIAS: &str = "/proc/self/fd/197";
+
+/// What staging makes of that in a file, where it must lead nowhere. It has the same length.
+pub(super) const FORMER_NEEDS: &str = "/_underpin/_needs";
+
 #[derive(Debug)]
 pub struct Work {
     pub root: PathBuf,
@@ -20,7 +26,24 @@ pub struct Work {
 impl Work {
     /// Puts the real folder where the manifest had `{deps.NAME.root}`.
     pub fn fill(&self, text: &str) -> String {
+        if text.starts_with("-D") {
+            return self.fill_fixed(text);
+        }
         text.replace(NEEDS_ROOT, &self.needs().to_string_lossy())
+    }
+
+    /// The same for text that a project may compile in. Only a program of the build can follow this path.
+    pub fn fill_fixed(&self, text: &str) -> String {
+        text.replace(NEEDS_ROOT, NEEDS_ALIAS)
+    }
+
+    /// The same for a variable. The loader reads its own before the hook has run.
+    pub fn fill_variable(&self, name: &str, value: &str) -> String {
+        if name.starts_with("LD_") || name.ends_with("PATH") {
+            self.fill(value)
+        } else {
+            self.fill_fixed(value)
+        }
     }
 
     /// Empties the folder but for `keep`.

@@ -86,6 +86,14 @@ pub struct Package {
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub install_dir: Option<Spanned<String>>,
     pub split: Vec<Component>,
+    /// The crate that maturin builds for `--format wheel`.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    pub wheel: Option<Spanned<String>>,
+    /// Folders of other wheels, below `site-packages`, that have libraries with `ship = false`.
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<String>"))]
+    pub wheel_paths: Vec<Spanned<String>>,
+    /// Whether the libraries get names of their own. By default they do when the package holds a cdylib.
+    pub private_names: Option<bool>,
     #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, String>"))]
     pub deb_depends: BTreeMap<String, Spanned<String>>,
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
@@ -107,6 +115,9 @@ pub struct Requires {
     pub rpm: Vec<Spanned<String>>,
     #[cfg_attr(feature = "schema", schemars(with = "Vec<String>"))]
     pub deb: Vec<Spanned<String>>,
+    /// The dependencies with `ship = false` whose libraries the package does not ask for.
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<String>"))]
+    pub drop: Vec<Spanned<String>>,
 }
 
 /// A part of a package that can become a package of its own.
@@ -186,6 +197,9 @@ impl Manifest {
             if bundle.get_ref().files.is_empty() {
                 return self.refuse(bundle, format!("bundle `{name}` needs `files`"));
             }
+        }
+        for name in &self.raw.package.requires.drop {
+            self.at(name, self.dep(name.get_ref()))?;
         }
         match self.raw.package.sites.get(AUTO) {
             Some(site) => self.refuse(site, "`auto` is built in: it chooses a site by its `hosts`"),

@@ -32,6 +32,10 @@ pub enum Rule {
     NativeCpu,
     InstallPath,
     HostArchive,
+    /// These three are about the files that a process loads together.
+    UndefinedSymbol,
+    DuplicateSymbol,
+    DuplicateState,
     /// These two leave no trace to check. Waiving one only drops its flags.
     FormatSecurity,
     GlibcxxAssertions,

@@ -12,6 +12,26 @@ fn relink(target: &str, at: &Path) -> Result<()> {
     Ok(files::link(target, at)?)
 }
 
+/// Makes a link again of a file that was one in `installed`, if the tree also has what that led to.
+/// Picking files copies them, and a library that is also a plugin would be loaded twice.
+pub(super) fn restore(tree: &Path, installed: &Path, binaries: &mut Binaries) -> Result<()> {
+    for path in Vec::from_iter(binaries.keys().cloned()) {
+        let (file, original) = (tree.join(&path), installed.join(&path));
+        if !original.is_symlink() {
+            continue;
+        }
+        let real = files::relative(&files::resolve(installed)?, &files::resolve(&original)?);
+        if files::folder_of(&real) != files::folder_of(&path)
+            && binaries.contains_key(&real)
+            && Sha256::of_file(&file)? == Sha256::of_file(&tree.join(&real))?
+        {
+            relink(&files::relative(files::folder_of(&path), &real).to_string_lossy(), &file)?;
+            binaries.remove(&path);
+        }
+    }
+    Ok(())
+}
+
 /// Makes the links below `tree`. `plugins` are only ever loaded, so they get no link for the linker.
 pub(super) fn derive(tree: &Path, plugins: &[PathBuf], binaries: &mut Binaries) -> Result<()> {
     let mut libraries: BTreeMap<(PathBuf, String), Vec<PathBuf>> = BTreeMap::new();

@@ -50,6 +50,8 @@ pub fn stage(
     thin::make_whole(tree, work, toolchain)?;
     screen(tree, Some(&work.source()))?;
     let mut binaries = binaries::read(tree)?;
+    binaries.retain(|path, binary| !binary.elf.is_data(path, toolchain.target));
+    links::restore(tree, &work.installed(), &mut binaries)?;
     links::derive(tree, &plugins, &mut binaries)?;
     if let Some(wanted) = built.linkage {
         linkage::remove_twins(tree, wanted, &mut binaries)?;
@@ -87,6 +89,7 @@ pub fn stage(
         let for_target = |binary: &&mut Binary| binary.elf.machine == toolchain.target.arch.machine;
         let Some(Binary { elf, symbols }) = binaries.get_mut(path).filter(for_target) else {
             relocate::file(tree, path, work)?;
+            relocate::forget_needs(&file)?;
             continue;
         };
         let (makeup, archives) = makeup(&file, elf, symbols, built)?;
@@ -101,7 +104,8 @@ pub fn stage(
             .detail(format!("that compiler was run on {}", source.display()))
             .hint("make the project use `$CC` and `$CXX`, with one of its options or a patch"));
         }
-        let seen = Compiled { archives, ..objects.within(&makeup)? };
+        let state = copied_state(&file, elf, symbols, built)?;
+        let seen = Compiled { archives, state, ..objects.within(&makeup)? };
         if let Some(code) = &seen.unseen {
             task.warn(format!("{} holds {code}, which was not compiled through the compiler wrapper, so the audit cannot tell whether it is hardened", path.display()));
         }
@@ -113,6 +117,7 @@ pub fn stage(
         if elf.is_linked() {
             runpath::set(&file, elf, &wanted)?;
         }
+        relocate::forget_needs(&file)?;
         files::set_mode(&file, elf.is_linked())?;
         if elf.is_linked() && is_shared_library(path) {
             interfaces.insert(path.clone(), dynamic::interface(&file, &fs_err::read(&file)?, elf)?);
@@ -183,4 +188,31 @@ fn makeup<'a>(
     }
     makeup.names.extend(makeup.inputs.clone());
     Ok((makeup, host_code))
+}
+
+/// The static libraries of the needs whose variables a shared library has its own copy of, each with one of them.
+fn copied_state(
+    file: &Path,
+    elf: &Elf,
+    symbols: &Symbols,
+    built: &Built,
+) -> Result<BTreeMap<String, String>> {
+    let mut state = BTreeMap::new();
+    if !elf.is_linked() || !is_shared_library(file) {
+        return Ok(state);
+    }
+    let links = built.seen.links.iter().filter(|link| link.has_made(file, elf));
+    for input in BTreeSet::from_iter(links.flat_map(|link| &link.inputs)) {
+        let input = files::normalise(input);
+        // A vendor's static runtime is made to be linked into each library.
+        let is_built = input.starts_with(built.work.needs())
+            && !input.starts_with(built.work.needs().join(METADATA));
+        if is_built
+            && input.extension() == Some("a".as_ref())
+            && let Some(variable) = elf::copied_variable(&input, symbols)?
+        {
+            state.insert(files::name_of(&input), variable);
+        }
+    }
+    Ok(state)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use underpin_base::elf::{below_origin, is_shared_library};
 use underpin_base::{Elf, files, runpath};
 
-use crate::builder::INSTALL_PREFIX;
+use crate::builder::{INSTALL_PREFIX, relocate};
 use crate::manifest::Rule;
 use crate::plan::Dep;
 use crate::runner::Built;
@@ -58,6 +58,7 @@ impl Reach<'_> {
     fn is_ours(&self, entry: &str) -> bool {
         let folders = [Path::new(INSTALL_PREFIX), &self.built.work.root];
         entry.is_empty()
+            || relocate::is_in_needs(entry.as_ref())
             || entry == runpath::placeholder()
             || folders.iter().any(|folder| Path::new(entry).starts_with(folder))
     }

@@ -48,6 +48,7 @@ pub(super) fn build(
         let outputs: Vec<&Output> =
             installation.outcomes.iter().map(|outcome| &outcome.artifact.output).collect();
         binaries = cargo::build(workspace, &installation.plan, &outputs, &crates, options.locked)?;
+        installation.check_binaries(workspace, &binaries)?;
     }
     for binary in &binaries {
         let state = if workspace.settings.cargo.is_for_debugging() {

@@ -1,15 +1,19 @@
 //! `deps`: from the manifest to the prefix.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use underpin_base::elf::{self, Symbols};
 use underpin_base::report::count;
-use underpin_base::{Error, Flock, Name, Result, error};
+use underpin_base::{Elf, Error, Flock, Name, Result, error, files};
 use underpin_engine::install::lock_file::LockFile;
 use underpin_engine::install::{BuildOptions, Member, Outcome, Prefix, Status, keep, link_files};
+use underpin_engine::loading::{self, Layout, System};
 use underpin_engine::manifest::ALL;
 use underpin_engine::plan::{Plan, Request, declare};
-use underpin_engine::store::Artifact;
+use underpin_engine::stage::debug_path;
+use underpin_engine::store::{Artifact, Compiled};
 
 use crate::cargo::{env_file, inputs, scripts};
 use crate::workspace::Workspace;
@@ -79,6 +83,7 @@ pub(super) fn install(
     }));
     others.iter().try_for_each(|(plan, current)| keep(&mut members, plan, current))?;
 
+    check_loading(workspace, &plan, &prefix, &members)?;
     let changed = prefix.update(workspace.target, &members, &workspace.digests, reporter)?;
     inputs::write(workspace, &plan, &members)?;
     env_file::write(workspace)?;
@@ -124,6 +129,31 @@ pub(super) fn install(
         super::timings::write(workspace, &plan)?;
     }
     Ok(Installation { plan, outcomes, kept, removed, locks: vec![lock] })
+}
+
+/// Loads the prefix on paper before it is written. One that stays as it is has passed already.
+fn check_loading(
+    workspace: &Workspace<'_>,
+    plan: &Plan,
+    prefix: &Prefix,
+    members: &[Member<'_>],
+) -> Result<()> {
+    let has_passed = |Member { unit, artifact, .. }: &Member<'_>| {
+        let installed = prefix.installed(&unit.dep.name);
+        artifact.root == prefix.path && installed.is_some_and(|old| old.policy == unit.dep.policy)
+    };
+    if members.iter().all(has_passed) || is_instrumented(plan) {
+        return Ok(());
+    }
+    let deps = members.iter().map(|member| (&member.unit.dep, member.artifact));
+    Layout::of_prefix(&workspace.prefix, deps)
+        .check(&System::new(&plan.toolchain, Vec::new()), |_| true)
+}
+
+/// Such libraries get their sanitizer's runtime from whatever starts the program.
+fn is_instrumented(plan: &Plan) -> bool {
+    let mut recipes = plan.units.iter().filter_map(|unit| unit.dep.compile());
+    recipes.any(|recipe| !recipe.instrument.sanitizers.is_empty() || recipe.instrument.coverage)
 }
 
 /// Plans of what else the prefix holds, each with the files that are still current.
@@ -190,6 +220,66 @@ impl Installation {
     /// From now on no other run builds crates in this target folder either.
     pub(super) fn lock_binaries(&mut self, workspace: &Workspace<'_>) -> Result<()> {
         workspace.lock_binaries().map(|lock| self.locks.push(lock))
+    }
+
+    /// Loads each of the crates' binaries on paper, with the libraries of the prefix.
+    pub(super) fn check_binaries(
+        &self,
+        workspace: &Workspace<'_>,
+        binaries: &[PathBuf],
+    ) -> Result<()> {
+        if is_instrumented(&self.plan) {
+            return Ok(());
+        }
+        let policy = self.plan.policy_for_crates(&workspace.manifest);
+        let deps = self
+            .plan
+            .units
+            .iter()
+            .zip(&self.outcomes)
+            .map(|(unit, outcome)| (&unit.dep, &outcome.artifact));
+        let states = binaries.iter().map(|file| self.copied_state(workspace, file));
+        let states = states.collect::<Result<Vec<Compiled>>>()?;
+        let mut layout = Layout::of_prefix(&workspace.prefix, deps);
+        for (file, state) in binaries.iter().zip(&states) {
+            let (shown, file) = (workspace.show(file).to_string().into(), files::resolve(file)?);
+            let member = loading::Member {
+                shown,
+                file: file.clone(),
+                owner: None,
+                policy: &policy,
+                compiled: Some(state),
+            };
+            layout.members.insert(file, member);
+        }
+        layout
+            .check(&System::new(&self.plan.toolchain, Vec::new()), |member| member.owner.is_none())
+    }
+
+    /// Which of the static libraries that the prefix's shared ones hold, a crate's shared library holds too.
+    fn copied_state(&self, workspace: &Workspace<'_>, file: &Path) -> Result<Compiled> {
+        let outputs = || self.outcomes.iter().map(|outcome| &outcome.artifact.output);
+        let held = outputs()
+            .flat_map(|output| output.compiled.values())
+            .flat_map(|compiled| compiled.state.keys());
+        let (held, mut compiled) = (BTreeSet::from_iter(held), Compiled::default());
+        if held.is_empty() || !elf::is_shared_library(file) {
+            return Ok(compiled);
+        }
+        // Stripping has put its symbols aside.
+        let aside = Elf::open(file)?.and_then(|elf| debug_path(&elf.build_id?));
+        let aside =
+            aside.map(|path| workspace.cache.debug().join(path)).filter(|path| path.is_file());
+        let symbols = Symbols::open(aside.as_deref().unwrap_or(file))?;
+        for path in outputs().flat_map(|output| output.files.keys()) {
+            if held.contains(&files::name_of(path))
+                && let Some(variable) =
+                    elf::copied_variable(&workspace.prefix.join(path), &symbols)?
+            {
+                compiled.state.insert(files::name_of(path), variable);
+            }
+        }
+        Ok(compiled)
     }
 
     pub(super) fn json(&self, workspace: &Workspace<'_>) -> Value {
