@@ -4,11 +4,12 @@
 //! `cargo tree` resolves them for the named packages, as `cargo build` does.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use serde::Deserialize;
-use underpin_base::{Error, Result, Sha256, error, process};
+use underpin_base::{Error, Result, Sha256, error, files, process};
 
 use super::Crates;
 use crate::workspace::{Workspace, read_toml};
@@ -35,6 +36,8 @@ pub(crate) struct Crate {
     pub(crate) root: bool,
     pub(crate) license: Option<String>,
     pub(crate) checksum: Option<Sha256>,
+    /// For a crate that is named by its path.
+    pub(crate) folder: Option<PathBuf>,
     pub(crate) features: BTreeSet<String>,
     pub(crate) needs: BTreeSet<CrateId>,
 }
@@ -95,6 +98,9 @@ pub(crate) fn linked(
         let entry = graph.entry(id.clone()).or_default();
         entry.root |= depth == 0;
         entry.checksum = checksum;
+        entry.folder = package
+            .split_once(" (/")
+            .and_then(|(_, rest)| Some(Path::new("/").join(rest.strip_suffix(')')?)));
         entry.license = Some(license.to_owned()).filter(|text| !text.is_empty());
         entry.features.extend(features.split_terminator(',').map(str::to_owned));
         above.push(id);
@@ -174,4 +180,77 @@ impl Lock {
             _ => Err(error!("cannot tell which entry of Cargo.lock is {name} {version}")),
         }
     }
+}
+
+/// Where a crate's files lie on this machine.
+pub(crate) struct CrateSource {
+    pub(crate) folder: PathBuf,
+    pub(crate) license_file: Option<PathBuf>,
+    pub(crate) is_from_git: bool,
+    /// Whether it is a part of this workspace.
+    pub(crate) is_member: bool,
+}
+
+/// Finds the crates of `graph`, if it can without `cargo metadata`, which downloads those of the whole workspace.
+pub(crate) fn sources<'a>(
+    workspace: &Workspace<'_>,
+    graph: &'a BTreeMap<CrateId, Crate>,
+) -> Result<Vec<(&'a CrateId, CrateSource)>> {
+    let root = &workspace.cargo.root;
+    let mut sources = Vec::new();
+    for (id, entry) in graph {
+        let folder = match &entry.folder {
+            Some(folder) => folder.clone(),
+            None => downloaded(workspace, id)?,
+        };
+        let manifest: toml::Table = read_toml(&folder.join("Cargo.toml"), files::MAX_TEXT_BYTES)?;
+        let named =
+            manifest.get("package").and_then(|package| package.get("license-file")?.as_str());
+        sources.push((
+            id,
+            CrateSource {
+                license_file: named.map(PathBuf::from),
+                is_from_git: matches!(id.origin, Origin::Git { .. }),
+                is_member: id.origin == Origin::Path && folder.starts_with(root),
+                folder,
+            },
+        ));
+    }
+    Ok(sources)
+}
+
+/// The folder into which Cargo has unpacked a crate of a registry or a repository.
+fn downloaded(workspace: &Workspace<'_>, id: &CrateId) -> Result<PathBuf> {
+    let CrateId { name, version, origin } = id;
+    if !matches!(origin, Origin::Git { .. })
+        && let Some(home) = &workspace.cargo.home
+    {
+        let registries =
+            fs_err::read_dir(home.join("registry/src")).into_iter().flatten().flatten();
+        let folders = registries.map(|registry| registry.path().join(format!("{name}-{version}")));
+        if let [only] = &Vec::from_iter(folders.filter(|folder| folder.is_dir()))[..] {
+            return Ok(only.clone());
+        }
+    }
+    // It is vendored, from a repository, or in several registries.
+    static ALL: OnceLock<Result<serde_json::Value>> = OnceLock::new();
+    let all = ALL.get_or_init(|| {
+        let mut cargo = super::command::command(workspace, "metadata")?;
+        cargo
+            .args(["--format-version=1", "--all-features"])
+            .arg(format!("--filter-platform={}", workspace.target));
+        serde_json::from_str(&process::text(&mut cargo)?).map_err(Error::new)
+    });
+    let packages = all.as_ref().map_err(Error::clone)?["packages"].as_array().into_iter().flatten();
+    let mut found = packages.filter(|package| {
+        let is_from_git =
+            package["source"].as_str().is_some_and(|source| source.starts_with("git+"));
+        package["name"] == **name
+            && package["version"] == **version
+            && is_from_git == matches!(origin, Origin::Git { .. })
+    });
+    let manifest = found.find_map(|package| package["manifest_path"].as_str());
+    let manifest =
+        manifest.ok_or_else(|| error!("cannot find the files of the crate {name} {version}"))?;
+    Ok(files::folder_of(manifest.as_ref()).to_owned())
 }

@@ -13,7 +13,7 @@ use crate::workspace::{UsersSetting, Workspace, target_variable};
 pub(crate) const SCRIPTS: &str = "third_party/compilers";
 
 /// The variables for Cargo. There are none when its own defaults are right, so that it shares its work with plain Cargo.
-pub(super) fn variables(
+pub(crate) fn variables(
     workspace: &Workspace<'_>,
     toolchain: &Toolchain,
 ) -> Result<Vec<(String, PathBuf)>> {
@@ -37,7 +37,8 @@ pub(super) fn variables(
     // The crates share each runtime that the prefix has. Any other copy of the C++ runtime stays private.
     let mut lenient = Vec::new();
     if let Some(pins) = pins {
-        lenient.push("-Wl,--allow-shlib-undefined,--exclude-libs,libstdc++.a".to_owned());
+        lenient
+            .push("-Wl,--build-id,--allow-shlib-undefined,--exclude-libs,libstdc++.a".to_owned());
         lenient.extend(
             pins.runtimes().link_flags(|file| workspace.prefix.join("lib").join(file).exists()),
         );
@@ -110,13 +111,20 @@ fn script(
     Ok(file)
 }
 
+fn rustc(workspace: &Workspace<'_>) -> Command {
+    let mut rustc = Command::new(workspace.host.variable("RUSTC").unwrap_or("rustc".as_ref()));
+    rustc.current_dir(&workspace.cargo.root);
+    rustc
+}
+
+pub(crate) fn rustc_version(workspace: &Workspace<'_>) -> Result<String> {
+    process::text(rustc(workspace).arg("--version"))
+}
+
 fn check_standard_library(workspace: &Workspace<'_>) -> Result<()> {
     let target = workspace.target;
-    let mut rustc = Command::new(workspace.host.variable("RUSTC").unwrap_or("rustc".as_ref()));
-    rustc
-        .current_dir(&workspace.cargo.root)
-        .arg("--print=target-libdir")
-        .arg(format!("--target={target}"));
+    let mut rustc = rustc(workspace);
+    rustc.arg("--print=target-libdir").arg(format!("--target={target}"));
     if !target.is_cross() || Path::new(&process::text(&mut rustc)?).is_dir() {
         return Ok(());
     }

@@ -62,6 +62,14 @@ pub(crate) enum Command {
         #[command(flatten)]
         variant: Variant,
     },
+    /// Run `deps` for a platform, then a command with the prefix and the selected toolchain
+    Exec {
+        #[command(flatten)]
+        building: Building,
+        /// The command
+        #[arg(last = true, required = true)]
+        command: Vec<std::ffi::OsString>,
+    },
     /// Open a shell in a dependency's build folder, with the environment of its last step
     Shell {
         /// The dependency

@@ -11,6 +11,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Build a platform's libraries and crates", "build --platform train"),
     ("The same for another product and machine", "build -p train -g edge --target aarch64-unknown-linux-gnu"),
     ("Run a platform's tests", "test --platform train"),
+    ("Run another tool with the pinned compilers", "exec -- maturin develop"),
     ("Look into a build that has failed", "shell zlib"),
     ("Read all that a build has printed", "log zlib"),
     ("Prepare for a machine without a network", "fetch --to mirror"),

@@ -25,6 +25,7 @@ use self::flags::{building, install};
 use crate::cargo::Remap;
 use crate::commands;
 use crate::commands::abi::AbiFlags;
+use crate::commands::deps::InstallOptions;
 use crate::commands::repro::ReproFlags;
 use crate::workspace::{Settings, Workspace};
 
@@ -165,6 +166,11 @@ fn dispatch(host: &Host, reporter: &Reporter, settings: &Settings, command: Comm
             )
         }
         Command::Shell { dep, command, .. } => commands::shell::run(&open()?, &dep, &command),
+        Command::Exec { building: flags, command } => {
+            let options =
+                InstallOptions { building: building(host, flags), ..InstallOptions::default() };
+            commands::exec::run(&open()?, &options, &command)
+        }
         Command::Log { dep } => commands::log::run(&open()?, &dep),
         Command::Build { install: flags, .. } => {
             commands::build::run(&open()?, &install(host, flags))

@@ -54,6 +54,7 @@ pub(crate) fn everything(workspace: &Workspace<'_>) -> Result<()> {
         own.join("timings.json"),
         own.join("coverage"),
         workspace.cargo.target_dir.join(crate::cargo::SCRIPTS),
+        workspace.cargo.target_dir.join(crate::cargo::maturin::FOLDER),
         workspace.cargo.root.join(ENV_FILE),
     ] {
         files::remove(&made)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use underpin_base::{Result, error, files, process};
+use underpin_base::{Host, Result, error, files, process};
 use underpin_engine::install::Prefix;
 use underpin_engine::install::prefix::Receipt;
 use underpin_engine::plan::Selection;
@@ -50,6 +50,40 @@ pub(crate) fn run(
     shell: Option<Shell>,
     site: Option<&SiteChoice>,
 ) -> Result<()> {
+    let changes = changes(workspace, site)?;
+    let Some(shell) = shell else {
+        return workspace.reporter.json(&changes.applied(workspace.host));
+    };
+    let sets = changes.values.iter().map(|(name, text)| shell.set(name, text));
+    let lines =
+        sets.chain(changes.paths.iter().map(|(name, folders)| shell.prepend(name, folders)));
+    workspace.reporter.data(lines.collect::<Vec<String>>().join("\n"))
+}
+
+/// The whole new value of each variable.
+pub(super) fn variables(workspace: &Workspace<'_>) -> Result<BTreeMap<String, String>> {
+    Ok(changes(workspace, None)?.applied(workspace.host))
+}
+
+struct Changes {
+    values: BTreeMap<String, String>,
+    /// What goes before a search path.
+    paths: BTreeMap<String, String>,
+}
+
+impl Changes {
+    fn applied(self, host: &Host) -> BTreeMap<String, String> {
+        let mut whole = self.values;
+        for (name, folders) in self.paths {
+            let old = whole.get(&name).map(String::as_str).or(host.text(&name));
+            let new = old.map_or(folders.clone(), |old| format!("{folders}:{old}"));
+            whole.insert(name, new);
+        }
+        whole
+    }
+}
+
+fn changes(workspace: &Workspace<'_>, site: Option<&SiteChoice>) -> Result<Changes> {
     let Workspace { host, reporter, .. } = workspace;
     let selection = super::build::select(workspace)?;
     let Some(receipt) = Prefix::open(&workspace.prefix)?.receipt else {
@@ -81,20 +115,10 @@ pub(crate) fn run(
     for (name, folder) in &site.paths {
         paths.entry(&name.0).or_default().push(folder.clone());
     }
-    let paths = paths.iter().map(|(name, list)| (*name, list.join(":")));
-
-    let Some(shell) = shell else {
-        let mut whole: BTreeMap<&str, String> = BTreeMap::new();
-        whole.extend(values.iter().map(|(name, text)| (*name, (*text).to_owned())));
-        for (name, folders) in paths {
-            let old = values.get(name).copied().or(host.text(name));
-            whole.insert(name, old.map_or(folders.clone(), |old| format!("{folders}:{old}")));
-        }
-        return reporter.json(&whole);
-    };
-    let sets = values.iter().map(|(name, text)| shell.set(name, text));
-    let lines = sets.chain(paths.map(|(name, folders)| shell.prepend(name, &folders)));
-    reporter.data(lines.collect::<Vec<String>>().join("\n"))
+    Ok(Changes {
+        values: values.into_iter().map(|(name, text)| (name.to_owned(), text.to_owned())).collect(),
+        paths: paths.into_iter().map(|(name, list)| (name.to_owned(), list.join(":"))).collect(),
+    })
 }
 
 fn environment(

@@ -10,6 +10,7 @@ pub(crate) mod completions;
 pub(crate) mod deps;
 pub(crate) mod doctor;
 pub(crate) mod env;
+pub(crate) mod exec;
 pub(crate) mod explain;
 pub(crate) mod fetch;
 pub(crate) mod gdb;

@@ -30,10 +30,16 @@ pub(crate) fn run(
     }
     if install.json {
         let mut json = installation.json(workspace);
-        json["packages"] = written
-            .iter()
-            .map(|(path, sha256)| json!({"path": path.to_string_lossy(), "sha256": sha256}))
-            .collect();
+        let mut packages = Vec::new();
+        for (path, sha256) in &written {
+            let file = json!({"path": path.to_string_lossy(), "sha256": sha256});
+            if path.to_string_lossy().ends_with(package::STATEMENT) {
+                json["provenance"] = file;
+            } else {
+                packages.push(file);
+            }
+        }
+        json["packages"] = packages.into();
         workspace.reporter.json(&json)?;
     }
     Ok(())

@@ -10,6 +10,7 @@ use underpin_base::report::count;
 use underpin_base::{Name, Result, error, files, name};
 use underpin_engine::install::refuse_private_files;
 use underpin_engine::manifest::package::{Bundle, Files};
+use underpin_engine::stage::is_stubs;
 use underpin_engine::store::{METADATA, signing};
 use underpin_source::ignored::ignored;
 
@@ -57,6 +58,11 @@ pub(super) fn collect(
         return Err(error!("platform {platform} has nothing to package")
             .hint("give it `deps`, `crates` or `bundles`"));
     }
+    finish(tree, project, built)
+}
+
+/// Checks the chosen files, and makes their links.
+pub(super) fn finish(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> Result<()> {
     for (index, (unit, output)) in built.plan.units.iter().zip(&built.outputs).enumerate() {
         if unit.hashes.folder.is_some() {
             let own = tree.entries.values().filter(|item| item.source.owner == Owner::Dep(index));
@@ -79,7 +85,11 @@ pub(super) fn collect(
 pub(super) fn sources(prefix: &Path, built: &Made<'_>) -> Vec<Candidate> {
     let installed = built.outputs.iter().enumerate().flat_map(|(index, output)| {
         // The link to an SDK that is used in place leads to this machine's files.
-        let shipped = output.files.keys().filter(|name| !name.starts_with(METADATA));
+        let shipped = output.files.keys().filter(move |name| {
+            built.plan.units[index].dep.ship
+                && !name.starts_with(METADATA)
+                && !is_stubs(files::folder_of(name))
+        });
         shipped.map(move |name| Candidate {
             owner: Owner::Dep(index),
             name: name.clone(),

@@ -38,12 +38,20 @@ fn is_compiled_in(output: &Output) -> bool {
 }
 
 impl<'a> Contents<'a> {
-    pub(super) fn of(tree: &Tree, project: &Project<'a>, built: &'a Made<'a>) -> Result<Self> {
+    /// `wheel` are the crates that maturin has built, in the place of the platform's.
+    pub(super) fn of(
+        tree: &Tree,
+        project: &Project<'a>,
+        built: &'a Made<'a>,
+        wheel: Option<&Crates>,
+    ) -> Result<Self> {
         let workspace = project.workspace;
         let binaries = tree.entries.values().filter(|entry| entry.source.owner == Owner::Crate);
         let binaries = BTreeSet::from_iter(binaries.map(|entry| entry.source.path.as_path()));
         let mut crates = BTreeMap::new();
-        if !binaries.is_empty() {
+        if let Some(wheel) = wheel {
+            crates = graph::linked(workspace, wheel)?;
+        } else if !binaries.is_empty() {
             crates = graph::linked(workspace, &Crates::of(workspace, project.selection))?;
             if binaries.len() < built.binaries.len() {
                 graph::keep_linked_into(workspace, &mut crates, &binaries)?;
@@ -68,24 +76,28 @@ impl<'a> Contents<'a> {
             }
         }
         used.extend(compiled.into_iter().flat_map(|index| plan.closure(&plan.units[index])));
-        used.retain(|index| plan.units[*index].dep.in_place() || is_compiled_in(outputs[*index]));
+        used.retain(|index| !self.is_copied(*index) || is_compiled_in(outputs[*index]));
         &shipped | &used
+    }
+
+    /// False for a dependency that the package only uses, on the target system.
+    pub(super) fn is_copied(&self, index: usize) -> bool {
+        let (dep, output) = (&self.built.plan.units[index].dep, self.built.outputs[index]);
+        let is_loaded = output.libraries.iter().any(|library| library.linkage == Linkage::Dylib);
+        !dep.in_place() && (dep.ship || !is_loaded && is_compiled_in(output))
     }
 
     /// The title of each dependency of which the package has its own copy.
     pub(super) fn copies(&self, tree: &Tree) -> Vec<String> {
-        let deps = self
-            .deps(tree.entries.values())
-            .into_iter()
-            .map(|index| &self.built.plan.units[index].dep);
-        deps.filter(|dep| !dep.in_place()).map(|dep| dep.title()).collect()
+        let deps =
+            self.deps(tree.entries.values()).into_iter().filter(|index| self.is_copied(*index));
+        deps.map(|index| self.built.plan.units[index].dep.title()).collect()
     }
 
     /// The project's licence and those of what these files ship, as one SPDX expression.
     pub(super) fn license<'t>(&self, entries: impl Iterator<Item = &'t Item> + Clone) -> String {
-        let deps =
-            self.deps(entries.clone()).into_iter().map(|index| &self.built.plan.units[index].dep);
-        let deps = deps.filter(|dep| !dep.in_place()).filter_map(|dep| dep.license.as_deref());
+        let deps = self.deps(entries.clone()).into_iter().filter(|index| self.is_copied(*index));
+        let deps = deps.filter_map(|index| self.built.plan.units[index].dep.license.as_deref());
         let has_crates = entries.clone().any(|entry| entry.source.owner == Owner::Crate);
         let crates = self
             .crates

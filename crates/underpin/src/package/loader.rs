@@ -7,6 +7,7 @@ use underpin_base::elf::below_origin;
 use underpin_base::elf::is_shared_library;
 use underpin_base::{Elf, Result, error, files, runpath};
 use underpin_engine::audit::{self, Audit};
+use underpin_engine::loading::{Layout, Member};
 use underpin_engine::manifest::{Policy, Rule};
 use underpin_engine::stage::is_stubs;
 
@@ -14,20 +15,25 @@ use super::tree::{Candidate, Item, Made, Owner, Requirements, Tree};
 use crate::cargo::INSTALLED;
 use crate::workspace::Workspace;
 
+/// `siblings` are folders beside the package, each with the library that it has if that is known.
 pub(super) fn fix_runpaths(
     tree: &mut Tree,
     workspace: &Workspace<'_>,
     built: &Made<'_>,
+    siblings: &[(Option<String>, PathBuf)],
 ) -> Result<()> {
     let raw = &workspace.manifest.raw;
     let own_policy = built.plan.policy_for_crates(&workspace.manifest);
-    // An SDK that is used in place is not shipped, so the user's machine must have it.
-    let sdks = built.outputs.iter().filter_map(|output| output.sdk.as_ref());
-    let in_place: BTreeSet<String> = sdks.flat_map(|sdk| sdk.names.clone()).collect();
+    // The user's machine must have what is not shipped.
+    let in_place = built.left_to_system(|_| true);
+    let dropped = &raw.package.requires.drop;
+    let dropped =
+        built.left_to_system(|dep| dropped.iter().any(|name| name.get_ref() == dep.name.as_str()));
     let vendored = &audit::provided_by(built.outputs.iter().copied()) - &in_place;
     let shipped = tree.entries.keys().map(|place| files::name_of(place));
     let (shipped, private_paths) = (shipped.collect(), workspace.private_paths());
     let (mut reports, mut requirements) = (Vec::new(), BTreeMap::new());
+    let (root, mut layout) = (files::resolve(&tree.root)?, Layout::default());
     for (place, entry) in &tree.entries {
         let Some(elf) = &entry.elf else { continue };
         let (policy, wants_runpath, compiled) = match entry.source.owner {
@@ -37,11 +43,25 @@ pub(super) fn fix_runpaths(
             }
             _ => (&own_policy, raw.project.runpath != Some(false), None),
         };
+        let owner = match entry.source.owner {
+            Owner::Dep(index) => Some(&built.plan.units[index].dep.name),
+            _ => None,
+        };
+        let member =
+            Member { shown: place.clone(), file: root.join(place), owner, policy, compiled };
+        layout.members.insert(root.join(place), member);
         let mut policy = policy.clone();
         policy.system_libs.extend(in_place.clone());
         let policy = &policy;
         let binary = Binary { tree, place, entry, elf };
-        let (reached, required) = binary.libraries(policy, &vendored)?;
+        let (mut reached, mut required) = binary.libraries(policy, &vendored)?;
+        let is_left = |name: &String| in_place.contains(name);
+        let elsewhere = siblings.iter().filter(|(name, _)| match name {
+            Some(name) => required.contains_key(name),
+            None => required.keys().any(is_left),
+        });
+        reached.extend(elsewhere.map(|(_, folder)| folder.clone()));
+        required.retain(|soname, _| !dropped.contains(soname));
         requirements.insert(place.clone(), required);
         if wants_runpath || elf.runpath.is_some() {
             binary.set_runpath(reached, &workspace.prefix, policy.report_only)?;
@@ -61,7 +81,8 @@ pub(super) fn fix_runpaths(
     for (place, entry) in &mut tree.entries {
         entry.requires = requirements.remove(place).unwrap_or_default();
     }
-    audit::enforce(&reports, "audit")
+    audit::enforce(&reports, "audit")?;
+    layout.check(&built.system(&workspace.prefix), |_| true)
 }
 
 /// Whether a needed library that is not shipped may come from the system.

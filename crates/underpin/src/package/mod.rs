@@ -19,21 +19,25 @@ mod modulefile;
 mod notices;
 mod part;
 mod pkg_config;
+mod private;
+mod provenance;
 mod requires;
 #[cfg(feature = "rpm")]
 mod rpm;
 mod rpmbuild;
 mod shlibs;
+mod sources;
 pub(crate) mod spec;
 mod tarball;
 mod template;
 mod tree;
 mod version;
+mod wheel;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use underpin_base::{Error, Result, Sha256, error};
+use underpin_base::{Error, Result, Sha256, Task, error};
 use underpin_engine::manifest::package::Component;
 use underpin_engine::plan::{Plan, Unit};
 
@@ -41,6 +45,7 @@ use self::contents::Contents;
 pub(crate) use self::environment::{Environment, SiteChoice};
 pub(crate) use self::metadata::Metadata;
 pub(crate) use self::part::Format;
+pub(crate) use self::provenance::STATEMENT;
 use self::tarball::Compression;
 pub(crate) use self::tree::Made;
 use self::tree::Tree;
@@ -86,6 +91,12 @@ pub(crate) fn check(
         .hint("give --dist another folder")
         .usage());
     }
+    if options.formats.contains(&Format::Wheel) {
+        wheel::check(workspace)?;
+    }
+    if options.formats.contains(&Format::Src) {
+        sources::check(plan)?;
+    }
     match (options.formats.contains(&Format::Rpm), &package.spec) {
         (true, Some(_)) => _ = workspace.host.require("rpmbuild", rpmbuild::PACKAGE)?,
         (true, None) if !cfg!(feature = "rpm") => {
@@ -105,21 +116,49 @@ pub(crate) fn write(
 ) -> Result<BTreeMap<PathBuf, Sha256>> {
     let mut metadata = Metadata::new(workspace, built.plan)?;
     let dist = dist::folder(workspace, options.dist.as_deref())?;
-    let split = options.split.as_ref().unwrap_or(&metadata.table.split).clone();
     let scratch = workspace.cache.scratch()?;
-    let (mut tree, out) = (Tree::new(scratch.path().join("tree")), scratch.path().join("out"));
+    let out = scratch.path().join("out");
     fs_err::create_dir(&out)?;
     let task = workspace.reporter.task(metadata.title());
+    let has = |format| options.formats.contains(&format);
+    if options.formats.iter().any(|format| ![Format::Wheel, Format::Src].contains(format)) {
+        task.step("collect");
+        let mut tree = Tree::new(scratch.path().join("tree"), workspace.target);
+        bundle::collect(&mut tree, &metadata.project, built, &dist)?;
+        write_tree(tree, &mut metadata, built, options, &out, &task)?;
+    }
+    if has(Format::Wheel) {
+        wheel::write(&metadata, built, &out, &task)?;
+    }
+    if has(Format::Src) {
+        task.step("sources");
+        sources::write(&metadata, &out, &task)?;
+    }
+    provenance::write(&metadata, has(Format::Wheel) || !built.binaries.is_empty(), &out)?;
+    dist::publish(workspace, &out, &dist)
+}
 
-    task.step("collect");
-    bundle::collect(&mut tree, &metadata.project, built, &dist)?;
+/// Writes the formats that hold the platform's files.
+fn write_tree(
+    mut tree: Tree,
+    metadata: &mut Metadata<'_>,
+    built: &Made<'_>,
+    options: &PackageOptions,
+    out: &Path,
+    task: &Task<'_>,
+) -> Result<()> {
+    let workspace = metadata.project.workspace;
+    let split = options.split.as_ref().unwrap_or(&metadata.table.split).clone();
     task.step("audit");
-    loader::fix_runpaths(&mut tree, workspace, built)?;
+    loader::fix_runpaths(&mut tree, workspace, built, &[])?;
+    if private::is_wanted(&tree, metadata) {
+        private::rename(&mut tree, metadata, built)?;
+    }
     consumers::add(&mut tree, &metadata.project, built)?;
-    let contents = Contents::of(&tree, &metadata.project, built)?;
+    let contents = Contents::of(&tree, &metadata.project, built, None)?;
     metadata.list(&contents.copies(&tree));
     notices::add(&mut tree, &metadata.project, built, &contents)?;
-    modulefile::add(&mut tree, &metadata, options.site.as_ref())?;
+    modulefile::add(&mut tree, metadata, options.site.as_ref())?;
     if split.contains(&Component::Debug) {
         debug::add(&mut tree, workspace, built)?;
     }
@@ -132,14 +171,14 @@ pub(crate) fn write(
     }
 
     for format in &options.formats {
-        // A deb is the last format, so no other has the changed files.
+        // A deb is the last of these formats, so no other has the changed files.
         if *format == Format::Deb {
             debug::make_ids_unique(&mut tree, &metadata.name)?;
         }
         let parts = part::split(&tree, &split, &contents);
         let archive = |compression: Compression| {
             task.step(compression.extension());
-            tarball::write(&metadata, &parts, compression, &out)
+            tarball::write(metadata, &parts, compression, out)
         };
         match format {
             Format::Tar => archive(Compression::None)?,
@@ -147,18 +186,19 @@ pub(crate) fn write(
             Format::TarXz => archive(Compression::Xz)?,
             Format::Rpm if metadata.table.spec.is_some() => {
                 task.step("rpmbuild");
-                rpmbuild::run(&metadata, &tree, &out, &task)?;
+                rpmbuild::run(metadata, &tree, out, task)?;
             }
             Format::Rpm => {
                 task.step("rpm");
                 #[cfg(feature = "rpm")]
-                rpm::write(&metadata, &parts, &out)?;
+                rpm::write(metadata, &parts, out)?;
             }
             Format::Deb => {
                 task.step("deb");
-                deb::write(&metadata, &parts, &out)?;
+                deb::write(metadata, &parts, out)?;
             }
+            Format::Wheel | Format::Src => {}
         }
     }
-    dist::publish(workspace, &out, &dist)
+    Ok(())
 }

@@ -22,6 +22,8 @@ pub(crate) enum Format {
     TarXz,
     Rpm,
     Deb,
+    Wheel,
+    Src,
 }
 
 /// The files of one package.

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::path::Path;
 
-use ::rpm::{BuildConfig, CompressionWithLevel, Dependency, FileOptions, PackageBuilder};
+use ::rpm::{
+    BuildConfig, CompressionWithLevel, Dependency, FileOptions, Header, HeaderEntry, IndexData,
+    IndexTag, Package, PackageBuilder, SignatureHeaderBuilder,
+};
 use underpin_base::{Error, Result};
 use underpin_engine::manifest::package::Component;
 
@@ -99,7 +102,32 @@ fn package(metadata: &Metadata<'_>, part: &Part<'_>, out: &Path) -> Result<(), :
             }
         };
     }
-    builder.build()?.write_file(out.join(format!("{name}-{full_version}.{arch}.rpm")))
+    let mut package = builder.build()?;
+    // gdb looks for debug information in one place only.
+    if part.component != Some(Component::Debug) {
+        make_relocatable(&mut package, root)?;
+    }
+    package.write_file(out.join(format!("{name}-{full_version}.{arch}.rpm")))
+}
+
+/// Lets `rpm --prefix` put the files somewhere other than `root`. The builder has no setting for that.
+fn make_relocatable(package: &mut Package, root: &Path) -> Result<(), ::rpm::Error> {
+    let region = IndexTag::RPMTAG_HEADERIMMUTABLE;
+    let mut entries = package.metadata.header.get_all_entries()?;
+    entries.retain(|(tag, _)| *tag != region as u32);
+    entries.push((
+        IndexTag::RPMTAG_PREFIXES as u32,
+        IndexData::StringArray(vec![root.display().to_string()]),
+    ));
+    let entries = entries.into_iter().map(|(tag, data)| HeaderEntry::new(tag, data));
+    package.metadata.header = Header::from_entries(entries, region);
+    let header = package.header_bytes()?;
+    package.metadata.signature =
+        SignatureHeaderBuilder::from_existing(&package.metadata.signature)?
+            .set_content_length((header.len() + package.payload.len()) as u64)
+            .calculate_digests(&header)
+            .build()?;
+    Ok(())
 }
 
 fn dependency(RpmRelation { name, bound }: &RpmRelation) -> Dependency {

@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use underpin_base::{Elf, Result, bail, error, files};
+use underpin_base::elf::is_shared_library;
+use underpin_base::{Elf, Result, Target, bail, error, files};
+use underpin_engine::loading::System;
 use underpin_engine::manifest::package::Component;
-use underpin_engine::plan::Plan;
+use underpin_engine::plan::{Dep, Plan};
+use underpin_engine::stage::is_stubs;
 use underpin_engine::store::Output;
 
 pub(super) const FOLDER_MODE: u16 = 0o755;
@@ -17,6 +20,31 @@ pub(crate) struct Made<'a> {
     /// One for each unit of the plan.
     pub(crate) outputs: Vec<&'a Output>,
     pub(crate) binaries: &'a [PathBuf],
+}
+
+impl Made<'_> {
+    /// The names of the libraries that the target system has, or an SDK there, for the dependencies that `counts` accepts.
+    pub(super) fn left_to_system(&self, counts: impl Fn(&Dep) -> bool) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        for (unit, output) in
+            self.plan.units.iter().zip(&self.outputs).filter(|(unit, _)| counts(&unit.dep))
+        {
+            names.extend(output.sdk.iter().flat_map(|sdk| sdk.names.clone()));
+            for path in output.files.keys().filter(|path| is_shared_library(path)) {
+                if !unit.dep.ship || is_stubs(files::folder_of(path)) {
+                    names.insert(files::name_of(path));
+                }
+            }
+        }
+        names
+    }
+
+    /// Where this machine has those libraries, and the system's own.
+    pub(super) fn system(&self, prefix: &Path) -> System {
+        let sdks = self.outputs.iter().filter_map(|output| output.sdk.as_ref());
+        let folders = sdks.flat_map(|sdk| &sdk.lib_dirs).map(|folder| prefix.join(folder));
+        System::new(&self.plan.toolchain, folders.chain([prefix.join("lib")]).collect())
+    }
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -57,14 +85,15 @@ pub(super) type Requirements = BTreeMap<String, BTreeSet<String>>;
 #[derive(Debug)]
 pub(super) struct Tree {
     pub(super) root: PathBuf,
+    target: Target,
     pub(super) entries: BTreeMap<PathBuf, Item>,
     /// The folders whose mode a bundle sets.
     pub(super) folder_modes: BTreeMap<PathBuf, u16>,
 }
 
 impl Tree {
-    pub(super) fn new(root: PathBuf) -> Self {
-        Self { root, entries: BTreeMap::new(), folder_modes: BTreeMap::new() }
+    pub(super) fn new(root: PathBuf, target: Target) -> Self {
+        Self { root, target, entries: BTreeMap::new(), folder_modes: BTreeMap::new() }
     }
 
     /// Copies a file or link in. Taking one file for one place twice, as when two dependencies install it, is no clash.
@@ -85,7 +114,8 @@ impl Tree {
             } else if metadata.is_file() {
                 files::copy(&source.path, &self.root.join(place), false)?;
                 entry.mode = if files::is_executable(&metadata) { 0o755 } else { 0o644 };
-                entry.elf = Elf::open(&source.path)?;
+                entry.elf =
+                    Elf::open(&source.path)?.filter(|elf| !elf.is_data(&source.name, self.target));
             } else {
                 let shown = source.name.display();
                 bail!("{shown} is not a file or a link");
@@ -112,6 +142,21 @@ impl Tree {
         fs_err::write(&source.path, content)?;
         let entry = Item { source, mode: 0o644, component, ..Item::default() };
         self.entries.insert(place.to_owned(), entry);
+        Ok(())
+    }
+
+    /// Moves a file to `new`, in the same folder, and leaves a link in its place.
+    pub(super) fn rename(&mut self, place: &Path, new: &Path) -> Result<()> {
+        self.check_free(new, place)?;
+        let Some(file) = self.entries.remove(place) else { return Ok(()) };
+        let (path, target) = (self.root.join(place), PathBuf::from(files::name_of(new)));
+        fs_err::rename(&path, self.root.join(new))?;
+        files::link(&target, &path)?;
+        let source = Candidate { path, ..file.source.clone() };
+        let (bundle, component) = (file.bundle.clone(), file.component);
+        let link =
+            Item { source, bundle, component, mode: 0o777, link: Some(target), ..Item::default() };
+        self.entries.extend([(place.to_owned(), link), (new.to_owned(), file)]);
         Ok(())
     }
 

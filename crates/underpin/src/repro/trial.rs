@@ -23,6 +23,7 @@ struct Made {
     binaries: Vec<PathBuf>,
     #[serde(default)]
     packages: Vec<MadePackage>,
+    provenance: Option<MadePackage>,
 }
 
 #[derive(Deserialize)]
@@ -65,7 +66,11 @@ pub(super) fn run(
     // Moved, because a copy would not have the modes that the build gave them.
     let into = |folder: &str, file: PathBuf| (Path::new(folder).join(files::name_of(&file)), file);
     let binaries = made.binaries.into_iter().map(|file| into("binaries", file));
-    let packages = made.packages.into_iter().map(|package| into("packages", package.path));
+    let packages = made
+        .packages
+        .into_iter()
+        .chain(made.provenance)
+        .map(|package| into("packages", package.path));
     for (name, from) in binaries.chain(packages).chain([("prefix".into(), made.prefix)]) {
         let to = results.join(name);
         files::create_parent(&to)?;

@@ -45,7 +45,7 @@ fn an_absolute_runpath() {
     let cause =
         "its RUNPATH entry /opt/lib is not relative to $ORIGIN: the link passes its own -rpath";
     let (_project, file) = weak(&library, LIBRARY, "runpath", cause);
-    assert!(readelf("-d", &file).contains("[/opt/lib]"));
+    assert!(readelf("-d", &file).contains("[$ORIGIN:/opt/lib]"));
 }
 
 #[test]

@@ -262,14 +262,11 @@ fn libraries_in_a_multiarch_folder_can_be_linked_and_the_newest_major_gets_the_n
 }
 
 #[test]
-fn a_library_that_cannot_reach_its_sibling_is_refused() {
+fn a_library_that_was_linked_without_a_runpath_gets_one() {
     let library =
         with_program().cmake(&relinking("demo-v34", "-Wl,--no-as-needed $<TARGET_FILE:demo>"));
-    Project::with(&library, "")
-        .run("deps")
-        .fails()
-        .error(r#"
-            error: demo 1.2.3: lib/demo/plugins/libdemo-v34.so has no RUNPATH that leads to the vendored libdemo.so.1
-              it was linked without the compiler wrapper, which adds the RUNPATH
-            hint: patch it to link with `$(CC)`, or accept it with `waive.runpath = "the reason"`"#);
+    let project = Project::with(&library, "");
+    project.run("deps").ok();
+    let plugin = project.prefix().join("lib/demo/plugins/libdemo-v34.so");
+    project.finish(project.program("ldd").arg(plugin)).ok().prints("plugins/../../libdemo.so.1");
 }

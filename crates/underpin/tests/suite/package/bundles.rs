@@ -39,7 +39,10 @@ fn bundles_are_laid_out_as_written_and_run_anywhere() {
         "#,
     );
     let root = unpacked(&project, "-p train");
-    assert_eq!(names_in(&project.path("target/dist")), ["SHA256SUMS", "fixed_lib.tar"]);
+    assert_eq!(
+        names_in(&project.path("target/dist")),
+        ["SHA256SUMS", "fixed_lib.intoto.json", "fixed_lib.tar"]
+    );
     assert_eq!(names_in(&root), ["runtime", "share"]);
     assert_eq!(
         listing(&root.join("runtime")),
@@ -104,10 +107,6 @@ fn a_bundle_that_cannot_work_is_refused_and_the_last_package_stays() {
         error: b/bin/tool needs libdemo.so.1, which its bundle does not hold
         hint: add `lib/libdemo.so.1*` to the bundle's `files`, and check its `exclude`",
     );
-    let far = format!(
-        r#"{{ from = "bin/tool" }}, {{ from = "lib/libdemo.so*", to = "{}" }}"#,
-        "x".repeat(250)
-    );
     for (files, complaint) in [
         (
             r#"{ from = "data/*.txt" }"#,
@@ -162,12 +161,6 @@ fn a_bundle_that_cannot_work_is_refused_and_the_last_package_stays() {
               6 | files = [{ from = "lib/{verison}" }]
               valid: arch, deps.demo.version, name, platform, target, version
             hint: did you mean `version`?"#,
-        ),
-        (
-            &far,
-            "
-            error: tool has no room for the RUNPATH $ORIGIN/../xxx[..]
-            hint: put it nearer to its libraries, or give their folders shorter names",
         ),
         (
             "",

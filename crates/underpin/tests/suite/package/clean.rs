@@ -21,7 +21,7 @@ fn one_dependency_or_the_whole_prefix_is_removed() {
     project.run("clean other").ok().says("removed other from");
     assert!(!listing(&project.prefix()).contains("other"));
     assert_eq!(project.evaluate("demo", "demo_value()"), "1");
-    assert_eq!(names_in(&project.path("target/dist")).len(), 2);
+    assert_eq!(names_in(&project.path("target/dist")).len(), 3);
     assert_eq!(project.deps("").0, "restored");
     assert_eq!(fingerprint(&project.prefix()), whole);
 
@@ -50,7 +50,7 @@ fn only_unchanged_packages_are_removed_from_a_shared_folder() {
     project.write("out/SHA256SUMS", theirs.replace('\n', "\r\n"));
     project.run("package --format tar --dist out").ok();
     project.run("package --format tar.gz --dist out").ok();
-    assert_eq!(project.read("out/SHA256SUMS").lines().count(), 3);
+    assert_eq!(project.read("out/SHA256SUMS").lines().count(), 4);
     project.run("package --format tar --dist signed").ok();
     let signed = format!("signed/demo-1.2.3-{ARCH}.tar");
     project.write(&signed, "changed");
@@ -58,7 +58,7 @@ fn only_unchanged_packages_are_removed_from_a_shared_folder() {
     project
         .run("clean --packages")
         .ok()
-        .says("removed 2 packages")
+        .says("removed 4 packages")
         .says("it has changed since it was written");
     assert_eq!(names_in(&project.path("out")), ["SHA256SUMS", "theirs.tar"]);
     assert_eq!(project.read("out/SHA256SUMS"), theirs);

@@ -80,7 +80,7 @@ fn settings_that_no_package_could_have_are_refused() {
     project.run("package --format zip").exits(2).error(
         "
         error: invalid value 'zip' for '--format <FORMAT>...'
-          [possible values: tar, tar.gz, tar.xz, rpm, deb]
+          [possible values: tar, tar.gz, tar.xz, rpm, deb, wheel, src]
 
         For more information, try '--help'.",
     );

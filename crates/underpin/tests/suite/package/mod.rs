@@ -3,3 +3,7 @@
 mod bundles;
 mod clean;
 mod formats;
+mod loading;
+mod paths;
+mod private;
+mod review;

@@ -19,7 +19,7 @@ fn every_format_holds_the_same_files_and_has_the_same_bytes_anywhere() {
     let checked = tool(
         project.program("sha256sum").args(["--strict", "-c", "SHA256SUMS"]).current_dir(&dist),
     );
-    assert_eq!(checked.matches(": OK").count(), 5);
+    assert_eq!(checked.matches(": OK").count(), 6);
 
     let tar = unpack(&project, &dist.join(format!("demo-1.2.3-{ARCH}.tar")));
     let (rpm, deb) = (only(&dist, ".rpm"), only(&dist, ".deb"));

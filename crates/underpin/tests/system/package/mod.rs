@@ -8,4 +8,5 @@ mod judges;
 mod managers;
 mod root;
 mod settings;
+mod shipping;
 mod spec;

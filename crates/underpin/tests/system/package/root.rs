@@ -63,7 +63,7 @@ fn every_platform_is_packaged_twice_alike_and_works_when_installed() {
             ["first", "second-target"].map(|round| package(&project, round, platform));
         let sums = |dist: &Path| fs::read_to_string(dist.join("SHA256SUMS")).unwrap();
         assert_eq!(sums(&first), sums(&second));
-        assert_eq!(sums(&first).lines().count(), 5);
+        assert_eq!(sums(&first).lines().count(), 6);
         assert_eq!(names_in(&unpack(&project, &only(&first, ".tar.xz"))).join(" "), folders);
     }
 

@@ -32,7 +32,9 @@ fn rpmbuild_makes_the_same_packages_whoever_runs_it() {
     project.run("package --format rpm --dist first").ok();
     let names =
         ["libdemo", "libdemo-devel"].map(|name| format!("{name}-2.18.3~rc1-4+cuda1.2.{ARCH}.rpm"));
-    assert_eq!(names_in(&project.path("first"))[1..], names);
+    let mut written = names_in(&project.path("first"));
+    written.retain(|name| name.ends_with(".rpm"));
+    assert_eq!(written, names);
     let rpms = names.map(|name| project.path("first").join(name));
     assert_eq!(
         rpm_query(&project, &rpms[0], "%{SUMMARY}|%{BUILDHOST}|%{BUILDTIME}|%{DESCRIPTION}"),

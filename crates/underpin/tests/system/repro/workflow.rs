@@ -27,6 +27,6 @@ fn underpin_accepts_the_commands_of_both_workflows() {
             );
             names.extend(arguments.split(' ').next());
         }
-        assert_eq!(names, ["build", "audit", "sbom", "sbom", "repro"]);
+        assert_eq!(names, ["build", "audit", "sbom", "sbom", "package", "repro"]);
     }
 }
