@@ -47,6 +47,31 @@ jobs:
         with:
           name: sbom
           path: sbom.*.json
+      - name: Write the packages, their sources and their provenance
+        run: cargo --locked xtask package --platform all --locked --format tar.gz,src --dist dist
+      - uses: actions/upload-artifact@v7
+        with:
+          name: packages
+          path: dist
+
+  # A job of its own, so that no build script can use the identity that signs.
+  sign:
+    needs: build
+    if: github.event_name == 'push'
+    runs-on: ubuntu-24.04
+    permissions:
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v7
+        with:
+          name: packages
+      - uses: sigstore/cosign-installer@v4.0.0
+      - name: Sign the provenance statement
+        run: cosign attest-blob --yes --statement ./*.intoto.json --bundle provenance.sigstore.json
+      - uses: actions/upload-artifact@v7
+        with:
+          name: provenance
+          path: provenance.sigstore.json
 
   repro:
     runs-on: ubuntu-24.04

@@ -23,8 +23,25 @@ build:
     - cargo --locked xtask audit
     - cargo --locked xtask sbom --platform all --output sbom.cdx.json
     - cargo --locked xtask sbom --platform all --format spdx --output sbom.spdx.json
+  - cargo --locked xtask package --platform all --locked --format tar.gz,src --dist dist
   artifacts:
-    paths: [sbom.cdx.json, sbom.spdx.json]
+    paths: [sbom.cdx.json, sbom.spdx.json, dist]
+
+# A job of its own, so that no build script can use the identity that signs.
+sign:
+  needs: [build]
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  image: alpine:3.23
+  cache: []
+  id_tokens:
+    SIGSTORE_ID_TOKEN:
+      aud: sigstore
+  script:
+    - apk add cosign
+    - cosign attest-blob --yes --statement dist/*.intoto.json --bundle provenance.sigstore.json
+  artifacts:
+    paths: [provenance.sigstore.json]
 
 repro:
   script:

@@ -1,0 +1,3 @@
+fn main() {
+    underpin_link::rpath();
+}

@@ -1,0 +1,3 @@
+fn main() {
+    probe::probe_report();
+}

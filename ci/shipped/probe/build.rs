@@ -1,0 +1,4 @@
+fn main() {
+    underpin_link::link("survey");
+    underpin_link::rpath();
+}
