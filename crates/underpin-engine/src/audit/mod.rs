@@ -3,6 +3,7 @@
 mod ceiling;
 mod checks;
 mod compiled;
+mod install_path;
 mod report;
 pub mod table;
 
@@ -49,19 +50,23 @@ impl Audit<'_> {
         shown: &Path,
         compiled: Option<&Compiled>,
     ) -> Result<FileReport> {
-        let (elf, verdicts) = self.read(path, compiled)?;
+        let (elf, verdicts) = self.read(path, None, compiled)?;
         Ok(self.report(shown, elf.is_some(), verdicts, compiled))
     }
 
-    fn read(&self, path: &Path, compiled: Option<&Compiled>) -> Result<(Option<Elf>, Verdicts)> {
+    fn read(
+        &self,
+        path: &Path,
+        root: Option<&Path>,
+        compiled: Option<&Compiled>,
+    ) -> Result<(Option<Elf>, Verdicts)> {
         let bytes = fs_err::read(path)?;
         let elf = Elf::of(path, &bytes)?;
         let mut verdicts = vec![(Rule::Paths, self.paths(&bytes))];
-        verdicts.extend(
-            elf.iter()
-                .filter(|_| !self.policy.report_only)
-                .filter_map(|_| checks::install_path(&bytes)),
-        );
+        if !self.policy.report_only && (elf.is_some() || install_path::is_acted_on(path, &bytes)) {
+            let verdict = install_path::check(&bytes, root, elf.is_some());
+            verdicts.extend(verdict.map(|verdict| (Rule::InstallPath, verdict)));
+        }
         verdicts.extend(elf.iter().flat_map(|elf| self.binary(path, elf, compiled)));
         Ok((elf, verdicts))
     }
@@ -80,7 +85,7 @@ impl Audit<'_> {
             });
             return Ok(self.report(path, false, vec![(Rule::Links, verdict)], None));
         }
-        let (elf, mut verdicts) = self.read(&full, compiled)?;
+        let (elf, mut verdicts) = self.read(&full, Some(root), compiled)?;
         let soname = elf.as_ref().and_then(|elf| elf.soname.as_ref());
         verdicts.extend(soname.map(|soname| (Rule::Links, checks::soname_link(&full, soname))));
         Ok(self.report(path, elf.is_some(), verdicts, compiled))

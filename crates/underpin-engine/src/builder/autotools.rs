@@ -83,7 +83,7 @@ impl Autotools {
                 .is_cross()
                 .then(|| format!("--host={}", toolchain.target.gnu_triple())),
         );
-        command.args(self.arguments.iter().map(|argument| work.fill(argument)));
+        command.args(self.arguments.iter().map(|argument| work.fill_fixed(argument)));
 
         command.envs(context.compiler_variables());
         for (variable, flags) in

@@ -71,7 +71,7 @@ impl Context<'_> {
             .env("PERL_HASH_SEED", "0")
             .env(pkg_config, flags::joined(&self.search.pkg_config(), ":"))
             .envs(&self.tools.variables)
-            .envs(self.env.iter().map(|(name, value)| (name, work.fill(value))));
+            .envs(self.env.iter().map(|(name, value)| (name, work.fill_variable(name, value))));
         // The manifest's folders must not displace those without which the compiler does not start.
         let programs = &toolchain.programs;
         let needed =

@@ -54,7 +54,7 @@ impl BuildSystem for Script {
                 if program.contains('/') { context.project.join(program) } else { program.into() };
             let mut command = context.in_source(&program);
             command
-                .args(words[1..].iter().map(|word| context.work.fill(word)))
+                .args(words[1..].iter().map(|word| context.work.fill_fixed(word)))
                 .env("DESTDIR", context.work.destdir());
             Step("script", command)
         });

@@ -30,6 +30,9 @@ pub struct Compiled {
     /// The host's static libraries whose code the linker has put in, by their path.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub archives: BTreeMap<String, Sha256>,
+    /// The static libraries of its needs whose variables it has its own copy of, each with one of those.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub state: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

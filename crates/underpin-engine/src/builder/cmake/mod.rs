@@ -101,7 +101,7 @@ impl CMake {
         for (name, value) in all.into_iter().chain(self.defines.clone()) {
             // CMake drops spaces at the end of a value, and then one pair of single quotes.
             let quote = if value.ends_with(['\'', ' ', '\t', '\r']) { "'" } else { "" };
-            command.arg(format!("-D{name}={quote}{}{quote}", work.fill(&value)));
+            command.arg(format!("-D{name}={quote}{}{quote}", work.fill_fixed(&value)));
         }
 
         Ok(Step("configure", command))
@@ -299,8 +299,9 @@ fn target_defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
             }
         }
         // Searches that are confined to the target's root must still reach what the dependency needs.
+        let needs = literal(&context.work.needs());
         script +=
-            &format!("list(APPEND CMAKE_FIND_ROOT_PATH {})\n", literal(&context.work.needs()));
+            &format!("list(APPEND CMAKE_FIND_ROOT_PATH {needs} {})\n", super::work::NEEDS_ALIAS);
         let file = context.work.root.join("toolchain.cmake");
         fs_err::write(&file, script)?;
         defines.push(("CMAKE_TOOLCHAIN_FILE", file.display().to_string()));

@@ -71,7 +71,7 @@ impl Make {
         );
         command.args(folder_arguments(&help, &self.configure));
         command.args(switches::configure_arguments(&help, &self.configure, &context.wanted));
-        command.args(self.configure.iter().map(|argument| context.work.fill(argument)));
+        command.args(self.configure.iter().map(|argument| context.work.fill_fixed(argument)));
         Step("configure", command)
     }
 
@@ -87,7 +87,7 @@ impl Make {
         );
         // make expands what it is given, and the manifest's text is meant as it is.
         command.args(self.vars.iter().map(|(name, value)| {
-            format!("{name}={}", context.work.fill(value).replace('$', "$$"))
+            format!("{name}={}", context.work.fill_fixed(value).replace('$', "$$"))
         }));
         command
     }

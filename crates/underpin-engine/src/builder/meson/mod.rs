@@ -160,7 +160,7 @@ impl Meson {
             defaults.chain(self.options.iter().map(|(name, value)| (&**name, &**value)))
         {
             let kind = declared.get(name).unwrap_or(&Kind::Other);
-            command.arg(format!("-D{name}={}", kind.spell(&work.fill(value))));
+            command.arg(format!("-D{name}={}", kind.spell(&work.fill_fixed(value))));
         }
         Ok(Step("configure", command))
     }
