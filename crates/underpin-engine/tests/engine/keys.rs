@@ -92,12 +92,14 @@ fn the_order_of_patches_changes_the_key() {
 }
 
 #[test]
-fn the_key_of_a_need_changes_the_key() {
+fn a_need_counts_by_its_name_and_a_tool_by_its_key() {
     let project = Project::new();
-    let plans = ['b', 'c'].map(|digit| {
-        project.plan(&format!("{}[deps.zlib]\n{}", demo("needs = ['zlib']"), archive(digit)))
-    });
-    assert_eq!(changed(&plans[0], &plans[1]), ["needs zlib"]);
+    let plan =
+        |line: &str, digit| project.plan(&format!("{}[deps.zlib]\n{}", demo(line), archive(digit)));
+    let (need, tool) = ("needs = ['zlib']", "tools = ['zlib']");
+    assert_eq!(changed(&plan("", 'b'), &plan(need, 'b')), ["needs zlib"]);
+    assert!(changed(&plan(need, 'b'), &plan(need, 'c')).is_empty());
+    assert_eq!(changed(&plan(tool, 'b'), &plan(tool, 'c')), ["tool zlib"]);
 }
 
 #[test]

@@ -19,11 +19,6 @@ use crate::workspace::{ENV_FILE, Workspace};
 /// The first Cargo that reads `include`. Earlier ones pass over it.
 const CARGO_WITH_INCLUDE: (u32, u32) = (1, 94);
 
-pub(super) fn is_wanted(workspace: &Workspace<'_>) -> bool {
-    let table = &workspace.manifest.raw.cargo;
-    table.pkg_config.is_some() || !table.env.is_empty()
-}
-
 /// Brings the generated file in line with the manifest and the prefix.
 pub(crate) fn write(workspace: &Workspace<'_>) -> Result<()> {
     let (table, root) = (&workspace.manifest.raw.cargo, &workspace.cargo.root);

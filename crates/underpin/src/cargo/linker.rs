@@ -8,13 +8,17 @@ use underpin_engine::store::METADATA;
 
 use crate::workspace::{ENV_FILE, UsersSetting, Workspace};
 
+/// Whether the manifest has a `[cargo]` table that sets something.
+pub(super) fn is_wanted(workspace: &Workspace<'_>) -> bool {
+    let table = &workspace.manifest.raw.cargo;
+    table.pkg_config.is_some() || !table.env.is_empty()
+}
+
 /// Lines for a script that ends by running a compiler with `"$@"`.
 pub(super) fn runpath_lines(workspace: &Workspace<'_>) -> Result<String> {
     let prefix = &workspace.prefix;
     let is_usable = prefix.to_str().is_some_and(|text| !text.contains([':', '$']));
-    if !super::env_file::is_wanted(workspace)
-        || !is_usable
-        || workspace.manifest.raw.project.runpath == Some(false)
+    if !is_wanted(workspace) || !is_usable || workspace.manifest.raw.project.runpath == Some(false)
     {
         return Ok(String::new());
     }

@@ -204,13 +204,13 @@ pub(crate) fn outdate(
     has_changed: bool,
 ) -> Result<()> {
     let (table, cargo) = (&workspace.manifest.raw.cargo, &workspace.cargo);
-    if !(has_changed || super::env_file::is_wanted(workspace))
+    if !(has_changed || super::linker::is_wanted(workspace))
         || !cargo.root.join("Cargo.toml").exists()
     {
         return Ok(());
     }
     let mut folders = BTreeSet::from([cargo.target_dir.clone()]);
-    if has_changed && super::env_file::is_wanted(workspace) {
+    if has_changed && super::linker::is_wanted(workspace) {
         folders
             .extend(Metadata::read(workspace).ok().and_then(|metadata| metadata.build_directory));
     }
