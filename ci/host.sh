@@ -65,7 +65,7 @@ debian_source() {
     local apt=(apt-get -qq -o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/parts"
         -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state" -o "APT::Sandbox::User=$(id -un)")
     for archive in $(debian_archives); do
-        echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $archive $suite main" >"$state/sources.list"
+        echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $archive $suite main contrib" >"$state/sources.list"
         if [ "${indexed_archive[$suite]:-}" != "$archive" ]; then
             indexed_archive[$suite]=
             "${apt[@]}" update || continue
@@ -127,10 +127,11 @@ corpus_sources() {
     done
 }
 
-# Puts the root manifest's pinned toolchains in mirror/. A manifest with nothing else asks only conda-forge.
+# Puts the root manifest's pinned toolchains and the tests' CUDA toolkit in mirror/. A manifest with nothing else asks only conda-forge.
 pinned_packages() {
     mkdir -p target/pins
     sed -n '/^\[toolchain\]/,/^$/{/^when/!p}' third_party.toml >target/pins/third_party.toml
     cp third_party.toolchain.lock target/pins/
     cargo xtask fetch --quiet --manifest target/pins/third_party.toml --mirror mirror --to mirror
+    cargo xtask fetch --quiet --manifest ci/kernels/third_party.toml --mirror mirror --to mirror
 }

@@ -198,6 +198,10 @@ impl Dependency {
                 Location::get().search_folder(folder).display()
             );
         }
+        // These stay outside Cargo's folders, so that it puts no stub on the loader's path.
+        for folder in self.field("link-search") {
+            println!("cargo::rustc-link-search=native={}", self.prefix.join(folder).display());
+        }
         if self.with_needs("shared").next().is_some() {
             let folder = Location::get().packed_folder(&self.name, self.with_needs("shared"));
             println!("cargo::rustc-link-search=native={}", folder.display());

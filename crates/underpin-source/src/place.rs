@@ -90,6 +90,8 @@ pub struct Pinned {
     pub token_env: Option<String>,
     /// For a dependency's archive, the version that the manifest gives it.
     pub version: Option<String>,
+    /// False for a vendor's file that must not go to a remote cache.
+    pub may_push: bool,
 }
 
 impl Pinned {
@@ -97,7 +99,7 @@ impl Pinned {
         if places.is_empty() {
             bail!("the list of URLs is empty");
         }
-        Ok(Self { places, sha256, token_env, version: None })
+        Ok(Self { places, sha256, token_env, version: None, may_push: true })
     }
 
     /// The names that a mirror may know it by, best first.

@@ -13,6 +13,7 @@ use underpin_base::{Result, files};
 
 use crate::manifest::Rule;
 use crate::store::Compiled;
+use crate::toolchain::Language;
 use crate::wrapper::Record;
 
 struct Object {
@@ -103,6 +104,14 @@ impl Objects {
     pub fn within(&self, binary: &Makeup<'_>) -> Result<Compiled> {
         let (inside, unseen) = (self.inside(binary), self.unseen(binary)?);
         let mut compiled = Compiled { units: inside.len(), unseen, ..Compiled::default() };
+        for row in Language::ALL.map(Language::row) {
+            if let Some((_, function)) =
+                row.toolkit.as_ref().and_then(|toolkit| toolkit.static_runtime)
+                && binary.symbols.functions.contains_key(function)
+            {
+                compiled.static_runtimes.push(row.title.to_owned());
+            }
+        }
         for object in &inside {
             for (rule, cause) in &object.weak {
                 // The same source, compiled with the protection, fits the binary just as well.

@@ -3,6 +3,7 @@
 mod ceiling;
 mod checks;
 mod compiled;
+mod devices;
 mod install_path;
 mod report;
 pub mod table;
@@ -14,9 +15,10 @@ use underpin_base::{Elf, Result, Target, files};
 
 pub use self::ceiling::glibc_release;
 pub use self::compiled::{Makeup, Objects};
+pub use self::devices::is_image;
 pub use self::report::{Evidence, FileReport, Verdict, enforce};
 use crate::manifest::{Policy, Rule};
-use crate::store::{Artifact, Compiled, Output};
+use crate::store::{Artifact, Compiled, METADATA, Output};
 
 type Verdicts = Vec<(Rule, Verdict)>;
 
@@ -50,21 +52,29 @@ impl Audit<'_> {
         shown: &Path,
         compiled: Option<&Compiled>,
     ) -> Result<FileReport> {
-        let (elf, verdicts) = self.read(path, None, compiled)?;
-        Ok(self.report(shown, elf.is_some(), verdicts, compiled))
+        let bytes = fs_err::read(path)?;
+        let (elf, verdicts) = self.read(path, None, shown, &bytes, compiled)?;
+        let gpu_archs = elf.iter().flat_map(|_| devices::gpu_archs(&bytes)).collect();
+        Ok(FileReport { gpu_archs, ..self.report(shown, elf.is_some(), verdicts, compiled) })
     }
 
+    /// `place` is the file's path in its tree.
     fn read(
         &self,
         path: &Path,
         root: Option<&Path>,
+        place: &Path,
+        bytes: &[u8],
         compiled: Option<&Compiled>,
     ) -> Result<(Option<Elf>, Verdicts)> {
-        let bytes = fs_err::read(path)?;
-        let elf = Elf::of(path, &bytes)?;
-        let mut verdicts = vec![(Rule::Paths, self.paths(&bytes))];
-        if !self.policy.report_only && (elf.is_some() || install_path::is_acted_on(path, &bytes)) {
-            let verdict = install_path::check(&bytes, root, elf.is_some());
+        // A file that is named by itself is meant as the target's code.
+        let is_named =
+            path == place || place.is_absolute() || files::folder_of(place) == Path::new("");
+        let is_image = is_image(place, bytes, (!is_named).then_some(self.target));
+        let elf = if is_image { None } else { Elf::of(path, bytes)? };
+        let mut verdicts = vec![(Rule::Paths, self.paths(bytes))];
+        if !self.policy.report_only && (elf.is_some() || install_path::is_acted_on(path, bytes)) {
+            let verdict = install_path::check(bytes, root, elf.is_some());
             verdicts.extend(verdict.map(|verdict| (Rule::InstallPath, verdict)));
         }
         verdicts.extend(elf.iter().flat_map(|elf| self.binary(path, elf, compiled)));
@@ -85,15 +95,19 @@ impl Audit<'_> {
             });
             return Ok(self.report(path, false, vec![(Rule::Links, verdict)], None));
         }
-        let (elf, mut verdicts) = self.read(&full, Some(root), compiled)?;
+        let bytes = fs_err::read(&full)?;
+        let (elf, mut verdicts) = self.read(&full, Some(root), path, &bytes, compiled)?;
         let soname = elf.as_ref().and_then(|elf| elf.soname.as_ref());
         verdicts.extend(soname.map(|soname| (Rule::Links, checks::soname_link(&full, soname))));
-        Ok(self.report(path, elf.is_some(), verdicts, compiled))
+        let gpu_archs = elf.iter().flat_map(|_| devices::gpu_archs(&bytes)).collect();
+        Ok(FileReport { gpu_archs, ..self.report(path, elf.is_some(), verdicts, compiled) })
     }
 
     pub fn artifact(&self, artifact: &Artifact) -> Result<Vec<FileReport>> {
         let Output { files, compiled, .. } = &artifact.output;
-        files.keys().map(|path| self.member(&artifact.root, path, compiled.get(path))).collect()
+        // A stub among underpin's own files only serves a link.
+        let installed = files.keys().filter(|path| !path.starts_with(METADATA));
+        installed.map(|path| self.member(&artifact.root, path, compiled.get(path))).collect()
     }
 
     fn report(
@@ -124,6 +138,12 @@ impl Audit<'_> {
             .iter()
             .map(|(rule, verdict)| (*rule, checks::evidence(*rule, verdict, compiled)))
             .collect();
-        FileReport { path: path.display().to_string(), binary, checks, evidence }
+        FileReport {
+            path: path.display().to_string(),
+            binary,
+            checks,
+            evidence,
+            gpu_archs: Vec::new(),
+        }
     }
 }

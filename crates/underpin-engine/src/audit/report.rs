@@ -42,6 +42,9 @@ pub struct FileReport {
     pub binary: bool,
     pub checks: BTreeMap<Rule, Verdict>,
     pub evidence: BTreeMap<Rule, Evidence>,
+    /// The GPU architectures that it holds code for.
+    #[serde(rename = "gpu-archs", skip_serializing_if = "Vec::is_empty")]
+    pub gpu_archs: Vec<String>,
 }
 
 impl FileReport {

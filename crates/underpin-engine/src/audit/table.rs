@@ -100,6 +100,9 @@ pub fn render(reports: &[FileReport], width: Option<usize>) -> String {
             binaries.iter().any(|report| rules.iter().any(|rule| mark(report, *rule) == inferred));
         lines.extend(is_used.then(|| format!("{inferred}: {meaning}")));
     }
+    for report in reports.iter().filter(|report| !report.gpu_archs.is_empty()) {
+        lines.push(format!("gpu {}: {}", report.path, report.gpu_archs.join(" ")));
+    }
     let mut remarks: BTreeMap<(&str, Rule, &str), usize> = BTreeMap::new();
     for report in reports {
         for (rule, verdict) in &report.checks {

@@ -9,6 +9,7 @@ use super::flags::{self, BuildFlags, Search};
 use super::provided::Provided;
 use super::switches::Wanted;
 use super::work::{INSTALL_PREFIX, Work};
+use crate::manifest::GpuArchs;
 use crate::toolchain::{Generator, Language, Toolchain, Tools};
 
 /// In a cross build, the name on `PATH` of this machine's own C compiler.
@@ -35,6 +36,11 @@ pub struct Context<'a> {
     pub provided: Provided,
     /// The name under which `PATH` has the compiler wrapper for each language.
     pub compilers: BTreeMap<Language, String>,
+    /// The compilers of the other languages, which [`Tools::variables`] name too.
+    pub more_compilers: &'a BTreeMap<Language, PathBuf>,
+    pub gpu_archs: &'a GpuArchs,
+    /// Whether the project may build for this machine's own GPU.
+    pub allows_native: bool,
     /// Whether the system's development files are hidden from the project.
     pub hides_system: bool,
     /// Whether the files are picked from the build tree, with no install step.

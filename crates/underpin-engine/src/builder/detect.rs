@@ -190,7 +190,8 @@ pub fn has_code(project: &Path) -> Result<bool> {
     let headers =
         Vec::from_iter(listing.iter().filter(|path| is_header(path)).map(|path| path.file_stem()));
     let is_library = |path: &&PathBuf| {
-        Language::of_source(path).is_some() && !text_of(&project.join(path)).contains("main(")
+        Language::of_source(path).is_some_and(|language| Language::SELECTED.contains(&language))
+            && !text_of(&project.join(path)).contains("main(")
     };
     let sources = Vec::from_iter(listing.iter().filter(is_library));
     Ok(4 * sources.len() > headers.len()

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use underpin_base::listing::Content;
 use underpin_base::{Name, Result, Sha256, process};
 
 use super::Work;
@@ -12,6 +13,8 @@ pub struct Search {
     pub(super) prefixes: Vec<PathBuf>,
     pub includes: Vec<PathBuf>,
     pub libs: Vec<PathBuf>,
+    /// Folders that serve a link, and from which nothing is loaded.
+    pub link_only: Vec<PathBuf>,
     /// Further folders of .pc files.
     pub more_pkg_config: Vec<PathBuf>,
     /// The real root of each SDK, and the link to it.
@@ -23,12 +26,18 @@ impl Search {
         let root = work.needs();
         let own = |folder: &str| (!needs.is_empty()).then(|| root.join(folder));
         let sdks = || needs.iter().filter_map(|(_, artifact)| artifact.output.sdk.as_ref());
-        let links = sdks().flat_map(|sdk| &sdk.root).map(|link| root.join(link));
+        let mut sdk_roots = Vec::new();
+        for (_, Artifact { output, .. }) in needs {
+            if let Some(link) = output.sdk.as_ref().and_then(|sdk| sdk.root.as_ref())
+                && let Some(Content::Link(real)) = output.files.get(link)
+            {
+                sdk_roots.push((real.clone(), root.join(link)));
+            }
+        }
         Self {
             more_pkg_config: Vec::new(),
-            sdk_roots: links
-                .filter_map(|link| Some((fs_err::read_link(&link).ok()?, link)))
-                .collect(),
+            sdk_roots,
+            link_only: sdks().flat_map(|sdk| &sdk.link_dirs).map(|path| root.join(path)).collect(),
             prefixes: [root.clone()]
                 .into_iter()
                 .chain(sdks().flat_map(|sdk| &sdk.root).map(|path| root.join(path)))

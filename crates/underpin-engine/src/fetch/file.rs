@@ -108,7 +108,9 @@ impl Fetcher<'_> {
         let named = other_version_in(&files::name_of(file.path()), pinned);
         self.check_version(pinned, named.or(pinned.version.clone()).as_deref(), task)?;
         self.cache.note_use(file.path());
-        self.remote.push_source(file.path(), pinned, task);
+        if pinned.may_push {
+            self.remote.push_source(file.path(), pinned, task);
+        }
         Ok(file)
     }
 

@@ -17,9 +17,15 @@ const FORMAT: u32 = 1;
 pub fn link_files(plan: &Plan, artifacts: &[&Artifact]) -> Result<Vec<String>> {
     let macros = Clock::at(plan.epoch)?.macro_flags();
     let (mut texts, mut required) = (Vec::new(), Vec::new());
+    let mut sdks = artifacts.iter().flat_map(|artifact| &artifact.output.sdk);
+    let has_link_dirs = sdks.any(|sdk| !sdk.link_dirs.is_empty());
     for (unit, artifact) in plan.units.iter().zip(artifacts) {
         let own = requirements(plan, unit, artifacts, &required);
         let mut lines = [describe(unit, &artifact.output), own.clone()].concat();
+        if has_link_dirs {
+            let needs = plan.closure(unit).into_iter().map(|need| artifacts[need]);
+            lines.extend(needs.chain([*artifact]).flat_map(|artifact| link_only(&artifact.output)));
+        }
         let mut seen = BTreeSet::new();
         lines.retain(|line| !line.contains(char::is_control) && seen.insert(line.clone()));
         lines.extend(unit.flags.compile.iter().chain(&macros).map(|flag| format!("cflag {flag}")));
@@ -33,6 +39,20 @@ pub fn link_files(plan: &Plan, artifacts: &[&Artifact]) -> Result<Vec<String>> {
 /// The folders besides `lib` that the users of a link file load libraries from.
 pub fn search_folders(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter_map(|line| line.strip_prefix("search "))
+}
+
+/// The folders of an SDK that no RUNPATH names, and its stubs. The linker drops a stub that nothing calls.
+fn link_only(output: &Output) -> Vec<String> {
+    let Some(sdk) = &output.sdk else { return Vec::new() };
+    let mut lines = Vec::from_iter(
+        sdk.link_dirs.iter().map(|folder| format!("link-search {}", folder.display())),
+    );
+    for stub in sdk.stubs.values() {
+        lines.extend(
+            library_name(&files::name_of(stub)).map(|name| format!("needed-lib dylib={name}")),
+        );
+    }
+    lines
 }
 
 fn library(field: &str, Library { name, linkage }: &Library) -> String {

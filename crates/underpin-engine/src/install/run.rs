@@ -50,6 +50,7 @@ impl Installer<'_> {
             files::folder_of(self.manifest),
             &self.fetcher,
         )?;
+        self.prepare_toolkits()?;
         let run = Run::new(self, prefix);
         let result = run.all();
         // One failure is no reason for other machines to repeat the builds that succeeded.
@@ -119,7 +120,8 @@ impl<'a> Run<'a> {
         let schedule = Schedule::new(&Vec::from_iter(costs), installer.options.keep_going);
         let mut ahead = schedule.by_urgency();
         ahead.retain(|&index| {
-            is_new[index] && units[index].unit.dep.source().is_some() && !remote.is_read()
+            let dep = &units[index].unit.dep;
+            is_new[index] && dep.source().is_some() && !dep.in_place() && !remote.is_read()
         });
         let next = AtomicUsize::new(0);
         // Each with whether it has been shown.
@@ -270,6 +272,9 @@ impl<'a> Run<'a> {
                 )?
             }
             Recipe::Unpack(spec, _) => installer.unpack_sdk(unit, spec, self.source(job)?, task)?,
+            Recipe::Conda(spec, pinned) => {
+                installer.copy_unpacked(unit, spec, &pinned.root, task)?
+            }
             Recipe::Sdk(_, Presence::Found(sdk)) => installer.copy_sdk(unit, sdk, task)?,
             Recipe::Sdk(..) => return Err(Error::new("no build was planned")),
         };

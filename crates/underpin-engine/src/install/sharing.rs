@@ -10,7 +10,7 @@ use super::installer::{Installer, Outcome, Status, TRANSFERS_AT_ONCE};
 use super::lock_file::LockFile;
 use super::private::refuse_private_files;
 use crate::fetch::Fetcher;
-use crate::plan::Unit;
+use crate::plan::{Recipe, Unit};
 use crate::remote::Download;
 use crate::store::{Artifact, Reads};
 
@@ -78,6 +78,17 @@ impl Installer<'_> {
     /// Pushes each of these units, and those of their sources and toolchains that are on this machine.
     pub(super) fn push(&self, mut done: Vec<(&Unit, &Outcome)>) {
         let Fetcher { remote, cache, .. } = self.fetcher;
+        for (unit, _) in done.iter().filter(|_| remote.pushes()) {
+            match &unit.dep.recipe {
+                Recipe::Unpack(spec, source) if spec.push => {
+                    self.fetcher.push_held(source, &self.task(unit))
+                }
+                Recipe::Conda(spec, pinned) if spec.push => {
+                    _ = pinned.files(&Fetcher { offline: true, ..self.fetcher })
+                }
+                _ => {}
+            }
+        }
         done.retain(|(unit, _)| remote.pushes() && is_shared(unit));
         let mut toolchains =
             Vec::from_iter(done.iter().filter_map(|(unit, _)| unit.toolchain.pins.as_ref()));

@@ -5,6 +5,7 @@ mod constraint;
 mod document;
 pub mod expand;
 pub mod forms;
+mod gpu_archs;
 mod include;
 pub mod layers;
 pub mod local;
@@ -30,6 +31,7 @@ use underpin_source::Pinned;
 
 pub use self::constraint::{numbers, numeric};
 pub use self::document::{Document, Value};
+pub use self::gpu_archs::GpuArchs;
 use self::include::{Included, Load, Resolver};
 pub use self::patch::{Advisory, PatchForm};
 pub use self::policy::{GlibcVersion, Policy, Rule, Waiver};

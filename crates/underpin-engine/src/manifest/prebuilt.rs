@@ -12,6 +12,10 @@ pub struct Prebuilt {
     pub root_command: Vec<String>,
     pub root: Option<String>,
     pub pkg_config: Option<String>,
+    /// Packages of conda-forge, which `toolchain update` pins.
+    pub conda: Vec<String>,
+    pub include_dirs: Vec<String>,
+    pub lib_dirs: Vec<String>,
     pub headers: Vec<String>,
     pub libs: Vec<String>,
     pub optional_libs: Vec<String>,
@@ -20,7 +24,10 @@ pub struct Prebuilt {
     pub version_pc: Option<String>,
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub require_version: Option<Constraint>,
-    pub copy: bool,
+    /// The default is true for an archive, and false for any other SDK.
+    pub copy: Option<bool>,
+    /// Whether its archive or packages may go to a remote cache.
+    pub push: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]

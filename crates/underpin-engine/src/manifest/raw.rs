@@ -10,6 +10,7 @@ use super::builders::{
     AutotoolsTable, BuilderName, CMakeTable, LibraryKind, MakeTable, MesonTable, ScriptTable, Test,
 };
 use super::forms::{OneOrMany, Version};
+use super::gpu_archs::GpuArchs;
 use super::package::{Bundle, Package};
 use super::patch::PatchForm;
 use super::policy::{GlibcVersion, Policy, Rule, Waiver};
@@ -76,6 +77,8 @@ pub struct Project {
     pub default_platform: Option<Spanned<String>>,
     pub runpath: Option<bool>,
     pub sandbox: bool,
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<String>"))]
+    pub gpu_archs: GpuArchs,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -163,6 +166,8 @@ pub struct Dep {
     pub ldflags: Vec<String>,
     pub cc: Option<String>,
     pub cxx: Option<String>,
+    #[cfg_attr(feature = "schema", schemars(with = "Option<Vec<String>>"))]
+    pub gpu_archs: Option<GpuArchs>,
     #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, String>"))]
     pub env: BTreeMap<String, Spanned<String>>,
     pub build_type: BuildType,

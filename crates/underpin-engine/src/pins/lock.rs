@@ -1,4 +1,4 @@
-//! `third_party.toolchain.lock`: the packages of each toolchain.
+//! `third_party.toolchain.lock`: the packages of each toolchain and SDK.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,8 @@ use underpin_base::{Error, Result, Sha256, Target, error, files};
 use crate::manifest::{Document, GlibcVersion, Manifest, raw};
 
 pub const FILE_NAME: &str = "third_party.toolchain.lock";
-const SCHEMA: i64 = 1;
+/// A file without SDKs is written as schema 1, which earlier releases read too.
+const SCHEMA: i64 = 2;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +20,9 @@ pub(super) struct Package {
     pub(super) file: String,
     pub(super) size: u64,
     pub(super) sha256: Sha256,
+    /// Only an SDK's packages have it, for the SBOM.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) license: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -26,7 +30,11 @@ pub(super) struct Package {
 pub struct Record {
     /// The triple of the machines that run it.
     pub(super) host: String,
+    /// A toolchain has a target, and an SDK has what `prebuilt.conda` said.
+    #[serde(default)]
     pub(super) target: String,
+    #[serde(default)]
+    pub(super) conda: Vec<String>,
     /// Its address, or only its name.
     pub(super) channel: String,
     pub(super) packages: Vec<Package>,
@@ -38,22 +46,27 @@ pub struct ToolchainLock {
     #[serde(rename = "schema")]
     _schema: i64,
     /// What `[toolchain]` said when the records were resolved.
-    gcc: String,
-    pub(super) glibc: GlibcVersion,
+    gcc: Option<String>,
+    glibc: Option<GlibcVersion>,
+    #[serde(default)]
     tools: BTreeSet<String>,
     #[serde(default, rename = "toolchain")]
     records: Vec<Record>,
+    #[serde(default, rename = "sdk")]
+    sdks: Vec<Record>,
 }
 
 impl ToolchainLock {
     /// One with no record yet.
-    pub fn new(table: &raw::Toolchain) -> Self {
+    pub fn new(table: Option<&raw::Toolchain>) -> Self {
+        let tools = table.iter().flat_map(|table| &table.tools);
         Self {
             _schema: SCHEMA,
-            gcc: table.gcc.get_ref().0.clone(),
-            glibc: table.glibc.clone(),
-            tools: table.tools.iter().map(|tool| tool.get_ref().clone()).collect(),
+            gcc: table.map(|table| table.gcc.get_ref().0.clone()),
+            glibc: table.map(|table| table.glibc.clone()),
+            tools: tools.map(|tool| tool.get_ref().clone()).collect(),
             records: Vec::new(),
+            sdks: Vec::new(),
         }
     }
 
@@ -64,7 +77,8 @@ impl ToolchainLock {
         }
         let (document, root) = Document::read(&path, SCHEMA)?;
         let this: Self = document.typed(root)?;
-        let mut packages = this.records.iter().flat_map(|record| &record.packages);
+        let mut packages =
+            this.records.iter().chain(&this.sdks).flat_map(|record| &record.packages);
         match packages.find(|package| !files::stays_inside(package.file.as_ref())) {
             Some(package) => Err(error!("{FILE_NAME}: {} is no path in a channel", package.file)),
             None => Ok(Some(this)),
@@ -80,10 +94,10 @@ impl ToolchainLock {
     }
 
     pub fn hosts(&self) -> BTreeSet<&String> {
-        self.records.iter().map(|record| &record.host).collect()
+        self.records.iter().chain(&self.sdks).map(|record| &record.host).collect()
     }
 
-    pub(super) fn fits(&self, table: &raw::Toolchain) -> bool {
+    pub(super) fn fits(&self, table: Option<&raw::Toolchain>) -> bool {
         let asked = Self::new(table);
         (&self.gcc, &self.glibc, &self.tools) == (&asked.gcc, &asked.glibc, &asked.tools)
     }
@@ -93,13 +107,26 @@ impl ToolchainLock {
         Ok(self.records.iter().find(|record| record.host == host && record.target == target))
     }
 
+    pub fn sdk(&self, conda: &[String]) -> Result<Option<&Record>> {
+        let host = Target::host()?.to_string();
+        Ok(self.sdks.iter().find(|record| record.host == host && record.conda == conda))
+    }
+
     /// Takes `records`, and from `old` those of other hosts if they are for the same versions.
     pub fn filled(
         mut self,
         records: Vec<Record>,
         old: Option<&Self>,
-        table: &raw::Toolchain,
+        table: Option<&raw::Toolchain>,
     ) -> Self {
+        let (sdks, records): (Vec<Record>, Vec<Record>) =
+            records.into_iter().partition(|record| !record.conda.is_empty());
+        let others = old.into_iter().flat_map(|old| &old.sdks);
+        let others = others.filter(|other| {
+            sdks.iter().any(|own| own.conda == other.conda && own.host != other.host)
+        });
+        self.sdks = others.chain(&sdks).cloned().collect();
+        self.sdks.sort_by(|a, b| (&a.host, &a.conda).cmp(&(&b.host, &b.conda)));
         let others = old.filter(|old| old.fits(table)).into_iter().flat_map(|old| &old.records);
         let others = others.filter(|other| records.iter().all(|record| record.host != other.host));
         self.records = others.chain(&records).cloned().collect();
@@ -110,17 +137,26 @@ impl ToolchainLock {
     /// Each package has one line, so that a change reads well in a diff.
     pub fn text(&self) -> Result<String> {
         let quoted = |text: &str| toml::Value::from(text);
-        let mut text = format!(
-            "# Written by `underpin toolchain update`.\nschema = {SCHEMA}\ngcc = {}\nglibc = {}\ntools = {}\n",
-            quoted(&self.gcc),
-            quoted(&String::from(self.glibc.clone())),
-            toml::Value::from(Vec::from_iter(self.tools.iter().cloned())),
-        );
-        for Record { host, target, channel, packages } in &self.records {
-            let [host, target, channel] = [host, target, channel].map(|text| quoted(text));
+        let schema = if self.sdks.is_empty() { 1 } else { SCHEMA };
+        let mut text = format!("# Written by `underpin toolchain update`.\nschema = {schema}\n");
+        if let (Some(gcc), Some(glibc)) = (&self.gcc, &self.glibc) {
             text += &format!(
-                "\n[[toolchain]]\nhost = {host}\ntarget = {target}\nchannel = {channel}\npackages = [\n"
+                "gcc = {}\nglibc = {}\ntools = {}\n",
+                quoted(gcc),
+                quoted(&String::from(glibc.clone())),
+                toml::Value::from(Vec::from_iter(self.tools.iter().cloned())),
             );
+        }
+        for Record { host, target, conda, channel, packages } in
+            self.records.iter().chain(&self.sdks)
+        {
+            let [host, target, channel] = [host, target, channel].map(|text| quoted(text));
+            text += &if conda.is_empty() {
+                format!("\n[[toolchain]]\nhost = {host}\ntarget = {target}\n")
+            } else {
+                format!("\n[[sdk]]\nhost = {host}\nconda = {}\n", toml::Value::from(conda.clone()))
+            };
+            text += &format!("channel = {channel}\npackages = [\n");
             for package in packages {
                 text += &format!("    {},\n", toml::Value::try_from(package).map_err(Error::new)?);
             }

@@ -1,11 +1,16 @@
-//! Tells whether an unpacked toolchain is still as it was installed, and where.
+//! Keeps an unpacked toolchain or SDK in the cache, and tells whether it is still as it was installed, and where.
 
 use std::path::{Path, PathBuf};
+
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use underpin_base::digests::Stamp;
 use underpin_base::listing::Content;
-use underpin_base::{Error, Result, Sha256, files};
+use underpin_base::{Error, Result, Sha256, Task, files};
+
+use crate::cache::work_lock;
+use crate::fetch::Fetcher;
 
 const FILE: &str = ".underpin-seal.json";
 
@@ -42,12 +47,43 @@ fn content(tree: &Path) -> Result<Sha256> {
 }
 
 /// Seals a `tree` that has just been made of checked packages, and is about to become `root`.
-pub(super) fn write(tree: &Path, root: &Path) -> Result<()> {
+fn write(tree: &Path, root: &Path) -> Result<()> {
     let seal = Seal { root: root.to_owned(), stamps: stamps(tree)?, content: content(tree)? };
     Ok(fs_err::write(tree.join(FILE), serde_json::to_vec(&seal).map_err(Error::new)?)?)
 }
 
-pub(super) fn is_whole(root: &Path) -> bool {
+/// Has `make` fill a new tree for `root`, unless the cache has that whole. It stays until this run ends.
+/// The tree does not exist yet, and its parent is a scratch folder.
+pub fn provide(
+    root: &Path,
+    title: &str,
+    fetcher: &Fetcher<'_>,
+    make: impl FnOnce(&Path, &Task<'_>) -> Result<()>,
+) -> Result<()> {
+    let Fetcher { cache, reporter, .. } = fetcher;
+    cache.create_work()?;
+    let _lock = cache.lock(&work_lock(&files::name_of(root)), title, reporter)?;
+    if !is_whole(root) {
+        let task = reporter.task(title.to_owned());
+        if root.exists() {
+            task.warn("the copy in the cache was changed or moved, and is installed again");
+        }
+        let partial = root.with_extension("partial");
+        cache.lease(&work_lock(&files::name_of(&partial)));
+        files::remove(&partial)?;
+        fs_err::create_dir(&partial)?;
+        let tree = partial.join("tree");
+        let made = make(&tree, &task).and_then(|()| write(&tree, root));
+        let made = made.and_then(|()| Ok(files::swap_in(&tree, root)?));
+        files::remove(&partial)?;
+        made?;
+    }
+    // For `cache gc`, which removes what was used least recently.
+    _ = std::fs::File::open(root).and_then(|folder| folder.set_modified(SystemTime::now()));
+    Ok(())
+}
+
+fn is_whole(root: &Path) -> bool {
     let Some(seal) = files::read_json::<Seal>(&root.join(FILE)).filter(|seal| seal.root == root)
     else {
         return false;

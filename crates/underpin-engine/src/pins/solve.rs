@@ -1,4 +1,4 @@
-//! Resolves `[toolchain]` to packages, with conda's own solver.
+//! Resolves `[toolchain]` and `prebuilt.conda` to packages, with conda's own solver.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +18,6 @@ pub struct Solver<'a> {
     pub host: &'a Host,
     pub cache: &'a Cache,
     pub channel: Channel,
-    pub table: &'a raw::Toolchain,
     /// The packages that the manifest's builders need.
     pub builders: BTreeSet<&'static str>,
 }
@@ -33,12 +32,13 @@ struct Listed {
     file: String,
     size: u64,
     sha256: Sha256,
+    license: Option<String>,
 }
 
 impl Solver<'_> {
-    fn specs(&self, target: Target) -> Vec<String> {
+    fn specs(&self, table: &raw::Toolchain, target: Target) -> Vec<String> {
         let (raw::Toolchain { gcc, glibc, tools, .. }, platform) =
-            (self.table, channel::platform(target.arch.name));
+            (table, channel::platform(target.arch.name));
         let mut specs = vec![
             format!("gxx_impl_{platform}={}", gcc.get_ref().0),
             format!("sysroot_{platform}={}", String::from(glibc.clone())),
@@ -46,18 +46,33 @@ impl Solver<'_> {
         ];
         let always = ["cmake", "ninja", "make", "pkgconf"];
         specs.extend(always.iter().chain(&self.builders).map(|name| (*name).to_owned()));
-        specs.extend(tools.iter().map(|tool| tool.get_ref().clone()));
+        for tool in tools {
+            specs.push(match tool.get_ref().as_str() {
+                // It must be the same GCC, for the same target.
+                "gfortran" => format!("gfortran_impl_{platform}={}", gcc.get_ref().0),
+                other => other.to_owned(),
+            });
+        }
         specs
     }
 
-    pub fn solve(&self, target: Target) -> Result<Record> {
-        let (scratch, specs, host) = (self.cache.scratch()?, self.specs(target), Target::host()?);
+    pub fn toolchain(&self, table: &raw::Toolchain, target: Target) -> Result<Record> {
+        let mut record = self.solve(&self.specs(table, target))?;
+        record.packages.iter_mut().for_each(|package| package.license = None);
+        Ok(Record { target: target.to_string(), ..record })
+    }
+
+    pub fn sdk(&self, conda: &[String]) -> Result<Record> {
+        Ok(Record { conda: conda.to_vec(), ..self.solve(conda)? })
+    }
+
+    fn solve(&self, specs: &[String]) -> Result<Record> {
+        let (scratch, host) = (self.cache.scratch()?, Target::host()?);
         let mut create = self.channel.command(self.host, "create")?;
-        create
-            .args(["--dry-run", "--yes", "--prefix"])
-            .arg(scratch.path().join("env"))
-            .args(&specs);
+        create.args(["--dry-run", "--yes", "--prefix"]).arg(scratch.path().join("env")).args(specs);
         create.envs([
+            // The answer must not depend on this machine's GPU driver.
+            ("CONDA_OVERRIDE_CUDA", ""),
             ("CONDA_OVERRIDE_GLIBC", HOST_GLIBC),
             ("CONDA_OVERRIDE_ARCHSPEC", host.arch.name),
             ("CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY", "false"),
@@ -78,7 +93,8 @@ impl Solver<'_> {
             .map_err(|error| error!("cannot read micromamba's answer: {error}"))?;
         let channel = channel::for_lock(listed.first().map_or("", |package| &package.url));
         let mut packages = Vec::from_iter(listed.into_iter().map(
-            |Listed { name, version, subdir, file, size, sha256, .. }| Package {
+            |Listed { name, version, subdir, file, size, sha256, license, .. }| Package {
+                license: license.filter(|text| !text.is_empty()),
                 name,
                 version,
                 file: format!("{subdir}/{file}"),
@@ -87,11 +103,20 @@ impl Solver<'_> {
             },
         ));
         packages.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Record { host: host.to_string(), target: target.to_string(), channel, packages })
+        Ok(Record {
+            host: host.to_string(),
+            target: String::new(),
+            conda: Vec::new(),
+            channel,
+            packages,
+        })
     }
 
     /// An error, if the channel answers and has nothing that fits `spec`.
     fn unavailable(&self, spec: &str) -> Option<Error> {
+        if spec.contains(['<', '>', '!', '~', '*', ' ']) {
+            return None;
+        }
         let (name, wanted) = spec.split_once('=').unwrap_or((spec, ""));
         let wanted = wanted.trim_start_matches('=');
         let said = process::text(self.channel.command(self.host, "search").ok()?.arg(name)).ok()?;

@@ -52,6 +52,11 @@ impl Declared {
         manifest.document.typed(self.rest.clone())
     }
 
+    /// Its `prebuilt` table, if that names conda packages.
+    pub fn conda(&self) -> Option<&Prebuilt> {
+        self.prebuilt.as_deref().filter(|spec| !spec.conda.is_empty())
+    }
+
     pub fn version(&self) -> &str {
         self.version.as_deref().unwrap_or(NO_VERSION)
     }
@@ -140,6 +145,7 @@ impl Reader<'_> {
         let mut source = self.source(name, &raw, &whole)?;
         if let Some(Source::Archive(pinned)) = &mut source {
             pinned.version.clone_from(&version);
+            pinned.may_push = raw.prebuilt.as_ref().is_none_or(|spec| spec.get_ref().push);
         }
         if version.is_none() && matches!(source, Some(Source::Archive(_) | Source::Git(_))) {
             return manifest.refuse(&whole, format!("{name} needs a `version`"));
@@ -205,7 +211,9 @@ impl Reader<'_> {
         if let Some(prebuilt) = &raw.prebuilt {
             manifest.at(prebuilt, check_prebuilt(prebuilt.get_ref(), raw))?;
         }
-        if raw.optional && (raw.prebuilt.is_none() || raw.url.is_some()) {
+        let is_looked_for =
+            raw.prebuilt.as_ref().is_some_and(|spec| spec.get_ref().conda.is_empty());
+        if raw.optional && (!is_looked_for || raw.url.is_some()) {
             return manifest.refuse(
                 whole,
                 format!("{name} is not looked for on this machine, so it cannot be `optional`"),
@@ -299,14 +307,33 @@ fn check_prebuilt(spec: &Prebuilt, dep: &raw::Dep) -> Result<()> {
         || !spec.root_command.is_empty()
         || spec.root.is_some()
         || spec.pkg_config.is_some();
+    let is_package = |text: &str| {
+        text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.=<>!~*,".contains(c))
+    };
     let names = spec.libs.iter().chain(&spec.optional_libs);
     let problem = if dep.git.is_some() || dep.path.is_some() {
         "a prebuilt dependency has no `git` or `path`; its folder is `prebuilt.root`"
-    } else if has_root == dep.url.is_some() {
+    } else if !spec.conda.is_empty() && (has_root || dep.url.is_some()) {
+        "an SDK from `prebuilt.conda` has no root and no `url`"
+    } else if !spec.conda.iter().all(|package| is_package(package)) {
+        "`conda` lists packages of conda-forge, as in \"cuda-nvcc-impl\" or \"cuda-version=12.9\""
+    } else if !spec
+        .lib_dirs
+        .iter()
+        .chain(&spec.include_dirs)
+        .all(|folder| files::stays_inside(folder.as_ref()))
+    {
+        "`lib-dirs` and `include-dirs` are relative paths that stay inside the root"
+    } else if has_root == dep.url.is_some() && spec.conda.is_empty() {
         "`prebuilt` needs either a root (`root-env`, `root-command`, `root`, `pkg-config`) or the dependency's `url`"
     } else if dep.patches.is_some() && dep.url.is_none() {
         "an SDK on this machine cannot be patched"
-    } else if spec.headers.is_empty() && spec.libs.is_empty() && spec.pkg_config.is_none() {
+    } else if spec.headers.is_empty()
+        && spec.libs.is_empty()
+        && spec.pkg_config.is_none()
+        && spec.conda.is_empty()
+    {
         "`prebuilt` needs `headers` or `libs` to look for"
     } else if names
         .into_iter()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use glob::Pattern;
 use underpin_base::{Name, Sha256, Target};
@@ -10,11 +11,12 @@ use super::instrument::Instrument;
 use crate::builder::{Builder, Work};
 use crate::cache::Cache;
 use crate::fetch::PatchedSource;
-use crate::manifest::Policy;
 use crate::manifest::builders::LibraryKind;
 use crate::manifest::local::LocalOverride;
 use crate::manifest::prebuilt::Prebuilt;
 use crate::manifest::raw::InstallFrom;
+use crate::manifest::{GpuArchs, Policy};
+use crate::pins::PinnedSdk;
 use crate::sdk::{Presence, Sdk};
 use crate::toolchain::OwnCompilers;
 
@@ -47,6 +49,8 @@ pub enum Recipe {
     Compile(Box<Compile>),
     /// An SDK in a binary archive.
     Unpack(Box<Prebuilt>, Box<PatchedSource>),
+    /// An SDK of conda packages.
+    Conda(Box<Prebuilt>, Arc<PinnedSdk>),
     /// An SDK that was looked for on this machine.
     Sdk(Box<Prebuilt>, Presence),
 }
@@ -66,6 +70,7 @@ pub struct Compile {
     pub cxxflags: Vec<String>,
     pub ldflags: Vec<String>,
     pub compilers: OwnCompilers,
+    pub gpu_archs: GpuArchs,
     pub env: BTreeMap<String, String>,
     /// Its path below `include/`, and its text.
     pub options_header: Option<(PathBuf, String)>,
@@ -92,7 +97,7 @@ impl Dep {
         match &self.recipe {
             Recipe::Compile(recipe) => Some(&recipe.source),
             Recipe::Unpack(_, source) => Some(source),
-            Recipe::Sdk(..) => None,
+            Recipe::Conda(..) | Recipe::Sdk(..) => None,
         }
     }
 
@@ -117,9 +122,15 @@ impl Dep {
         matches!(self.recipe, Recipe::Sdk(_, Presence::Absent(_)))
     }
 
-    /// Whether it is an SDK that stays where it is, or is absent.
+    /// Whether it is an SDK that stays where it is, on this machine or in the cache, or is absent.
     pub fn in_place(&self) -> bool {
-        matches!(&self.recipe, Recipe::Sdk(spec, _) if !spec.copy || self.is_absent())
+        match &self.recipe {
+            Recipe::Compile(_) => false,
+            Recipe::Unpack(spec, _) => spec.copy == Some(false),
+            Recipe::Conda(spec, _) | Recipe::Sdk(spec, _) => {
+                spec.copy != Some(true) || self.is_absent()
+            }
+        }
     }
 
     /// A coverage build works only beside its build folder, so it is never restored.

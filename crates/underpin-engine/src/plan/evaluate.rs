@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use glob::Pattern;
 use toml::Spanned;
@@ -9,15 +10,17 @@ use toml::de::DeValue;
 use underpin_base::{Error, Name, Result, files};
 
 use super::declared::Declared;
-use super::dep::{Compile, Dep, Install, Recipe};
+use super::dep::{Compile, Dep, Install, NO_VERSION, Recipe};
 use super::placeholders::{self, Needs};
 use super::selection::{Machine, Selection};
 use crate::builder::{Builder, Variant, table};
 use crate::fetch::{PatchedSource, Source};
 use crate::manifest::builders::BuilderName;
 use crate::manifest::local::LocalOverride;
+use crate::manifest::prebuilt::Prebuilt;
 use crate::manifest::raw::{self, InstallFrom};
 use crate::manifest::{Manifest, Value, expand};
+use crate::pins::PinnedSdk;
 use crate::sdk::{self, Presence, SearchSettings};
 use crate::toolchain::Language;
 
@@ -42,6 +45,8 @@ pub(super) struct Evaluator<'a> {
     pub(super) selection: &'a Selection,
     /// What the local file makes a debug build.
     pub(super) debug: &'a BTreeSet<Name>,
+    /// Reads the pins of an SDK of conda packages.
+    pub(super) pinned_sdk: &'a dyn Fn(&Prebuilt) -> Result<PinnedSdk>,
 }
 
 impl Evaluator<'_> {
@@ -58,7 +63,10 @@ impl Evaluator<'_> {
             if !wanted.contains(&entry.name) {
                 continue;
             }
-            let spec = entry.prebuilt.as_ref().filter(|_| entry.source.is_none());
+            let spec = entry
+                .prebuilt
+                .as_ref()
+                .filter(|spec| entry.source.is_none() && spec.conda.is_empty());
             let presence = spec.map(|spec| sdk::discover(spec, entry.optional, search));
             if matches!(presence, Some(Ok(Presence::Absent(_)) | Err(_))) {
                 entry.needs.clear();
@@ -89,11 +97,17 @@ impl Evaluator<'_> {
         let DeValue::Table(table) = rest.get_mut() else {
             return Ok(());
         };
+        let gpu_archs = &match table.get("gpu-archs") {
+            Some(own) => self.manifest.document.typed(own.clone())?,
+            None => self.manifest.raw.project.gpu_archs.clone(),
+        };
         table.iter_mut().try_for_each(|(key, value)| {
             let key: &str = key.get_ref();
-            let needs = SEEN_BY_BUILD
-                .contains(&key)
-                .then_some(Needs { deps: needs, for_compiler: matches!(key, "cc" | "cxx") });
+            let needs = SEEN_BY_BUILD.contains(&key).then_some(Needs {
+                deps: needs,
+                gpu_archs,
+                for_compiler: matches!(key, "cc" | "cxx"),
+            });
             let lookup = |name: &str| placeholders::value(name, self.selection, version, needs);
             expand::strings(&self.manifest.document, value, &lookup)
         })
@@ -116,10 +130,25 @@ impl Evaluator<'_> {
         policy.waivers.extend(raw.waive.clone());
         // A tool is not shipped.
         policy.report_only = entry.prebuilt.is_some() || self.selection.machine == Machine::Build;
+        let mut license = raw.license.clone();
         if let Some(Presence::Found(sdk)) = &presence {
             version = sdk.version.clone().unwrap_or(version);
+            if version == NO_VERSION {
+                version = sdk.toolkit_version().unwrap_or(version);
+            }
+            let toolkit =
+                sdk.languages.first().and_then(|language| language.row().toolkit.as_ref());
+            license = license.or(toolkit.map(|toolkit| toolkit.license.to_owned()));
         }
         let recipe = match (entry.prebuilt, entry.source, presence) {
+            (Some(spec), None, None) => {
+                let pinned = (self.pinned_sdk)(&spec).map_err(|error| error.about(&entry.name))?;
+                if version == NO_VERSION {
+                    version = pinned.version.clone().unwrap_or(version);
+                }
+                license = license.or(pinned.license.clone());
+                Recipe::Conda(spec, Arc::new(pinned))
+            }
             (Some(spec), _, Some(presence)) => Recipe::Sdk(spec, presence),
             (Some(spec), Some(source), _) => {
                 Recipe::Unpack(spec, Box::new(source.overridden(local)))
@@ -135,10 +164,10 @@ impl Evaluator<'_> {
             }
         };
         let license_files = raw.license_files.as_deref().map(|list| self.patterns(list));
-        Ok(Dep {
+        let dep = Dep {
             name: entry.name,
             version,
-            license: raw.license,
+            license,
             license_files: license_files.transpose()?,
             purl: raw.purl,
             cpe: raw.cpe,
@@ -154,7 +183,11 @@ impl Evaluator<'_> {
             ship: raw.ship.unwrap_or(true),
             policy,
             recipe,
-        })
+        };
+        if raw.ship == Some(true) && dep.in_place() && !dep.is_absent() {
+            return manifest.refuse(&whole, "`ship = true` needs `prebuilt.copy = true`: an SDK that stays where it is cannot be shipped");
+        }
+        Ok(dep)
     }
 
     fn compile(
@@ -221,6 +254,7 @@ impl Evaluator<'_> {
                 .into_iter()
                 .filter_map(|(language, written)| Some((language, program(written.as_ref()?))))
                 .collect(),
+            gpu_archs: raw.gpu_archs.as_ref().unwrap_or(&manifest.raw.project.gpu_archs).clone(),
             env: self.environment(raw)?,
             options_header: raw
                 .options_header

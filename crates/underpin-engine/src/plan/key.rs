@@ -13,6 +13,7 @@
 //! | `needs X` | an SDK's key; of a built one, only what it needs in turn, since the record has what is read of it |
 //! | `tool X` | its key, and those of its needs |
 //! | `make.*`, `script step N`, `linkage` | as evaluated |
+//! | `gpu-archs` | as evaluated, for a dependency that has a toolkit |
 //! | `system-libs` | the host's libraries that the build may find |
 //! | `SOURCE_DATE_EPOCH` | the time that builds are told |
 //! | `target`, compilers, `linker`, `binutils`, `libc`, `toolchain-file`, `cmake` or `meson`, `generator` | see the toolchain |
@@ -63,7 +64,10 @@ pub(super) fn inputs(dep: &Dep, flags: &Flags, hashes: &Hashes) -> Vec<Input> {
         (Some(sdk), ..) => format!("sdk {sdk}"),
         (_, Some(folder), _) => format!("folder {}", folder.sha256()),
         (.., Some(patched)) => patched.source.identity(),
-        _ => "absent".to_owned(),
+        _ => match &dep.recipe {
+            Recipe::Conda(_, pinned) => format!("conda {}", pinned.id),
+            _ => "absent".to_owned(),
+        },
     };
     let mut inputs = vec![
         Input::new("recipe", RECIPE),
@@ -81,10 +85,20 @@ pub(super) fn inputs(dep: &Dep, flags: &Flags, hashes: &Hashes) -> Vec<Input> {
     }
     match &dep.recipe {
         Recipe::Compile(recipe) => inputs.extend(compile(dep, recipe, flags)),
-        Recipe::Unpack(spec, _) | Recipe::Sdk(spec, _) => {
+        Recipe::Unpack(spec, _) | Recipe::Conda(spec, _) | Recipe::Sdk(spec, _) => {
+            for (kind, folders) in [
+                ("prebuilt.lib-dirs", &spec.lib_dirs),
+                ("prebuilt.include-dirs", &spec.include_dirs),
+            ] {
+                inputs.extend((!folders.is_empty()).then(|| Input::new(kind, words(folders))));
+            }
             inputs.push(Input::new("prebuilt.headers", words(&spec.headers)));
             inputs.push(Input::new("prebuilt.libs", words(&spec.libs)));
             inputs.push(Input::new("prebuilt.optional-libs", words(&spec.optional_libs)));
+            // They decide which plugins are copied.
+            let allowed = Vec::from_iter(dep.policy.system_libs.iter().filter(|_| !dep.in_place()));
+            inputs
+                .extend((!allowed.is_empty()).then(|| Input::new("system-libs", words(&allowed))));
             inputs.push(Input::new("prebuilt.copy", !dep.in_place()));
             inputs.push(Input::new("subdir", dep.subdir.display()));
             let licences = dep.license_files.iter().flatten();

@@ -2,11 +2,11 @@
 
 use underpin_base::{Error, Result, name};
 
-use super::dep::Dep;
+use super::dep::{Dep, Recipe};
 use super::selection::Selection;
 use crate::builder::NEEDS_ROOT;
 use crate::manifest::forms::on_or_off;
-use crate::manifest::numeric;
+use crate::manifest::{GpuArchs, numeric};
 use crate::sdk;
 
 /// The dependencies that `{deps.NAME.root}`, `.found` and `.version` can name.
@@ -15,6 +15,7 @@ pub(super) struct Needs<'a> {
     pub(super) deps: &'a [&'a Dep],
     /// A compiler is run from an SDK's real root. All else goes through the link to it.
     pub(super) for_compiler: bool,
+    pub(super) gpu_archs: &'a GpuArchs,
 }
 
 pub(super) fn value(
@@ -30,10 +31,31 @@ pub(super) fn value(
         let whole = [("version", version), ("version.numeric", numeric(version))];
         known.extend(parts.chain(whole).map(|(name, text)| (name.to_owned(), text.to_owned())));
     }
+    if let Some(Needs { gpu_archs, .. }) = needs.filter(|_| name.starts_with("gpu.")) {
+        for (key, options, example) in [
+            ("gpu.gencode", gpu_archs.gencode(), "sm_90"),
+            ("gpu.offload-arch", gpu_archs.offload_arch(), "gfx90a"),
+        ] {
+            if name == key && options.is_empty() {
+                return Err(Error::new(format!("`{{{key}}}` has no architecture to name")).hint(
+                    format!(
+                        "set `gpu-archs = [\"{example}\"]` in `[project]`, or for this dependency"
+                    ),
+                ));
+            }
+            known.insert(key.to_owned(), options.join(" "));
+        }
+    }
     for need in needs.iter().flat_map(|needs| needs.deps) {
         let key = |field: &str| format!("deps.{}.{field}", need.name);
         if name == key("root") && needs.is_some_and(|needs| needs.for_compiler) {
-            let why = if need.is_absent() { "is absent" } else { "is built or copied" };
+            let why = match need.recipe {
+                _ if need.is_absent() => "is absent",
+                Recipe::Conda(..) | Recipe::Unpack(..) if need.in_place() => {
+                    "is not installed on this machine"
+                }
+                _ => "is built or copied",
+            };
             let root = need.sdk().map(|sdk| sdk.root.display().to_string());
             return root.ok_or_else(|| {
                 Error::new(format!("{} {why}, so it cannot give a compiler", need.name))
@@ -60,10 +82,10 @@ pub(super) fn value(
 
 /// The root as a build sees it.
 fn root(need: &Dep) -> String {
-    match need.sdk().filter(|_| need.in_place()) {
+    match need.sdk() {
         _ if need.is_absent() => String::new(),
+        _ if !need.in_place() => NEEDS_ROOT.to_owned(),
         Some(sdk) if sdk.is_standard(&sdk.root) => sdk.root.display().to_string(),
-        Some(_) => format!("{NEEDS_ROOT}/{}", sdk::link_path(&need.name).display()),
-        None => NEEDS_ROOT.to_owned(),
+        _ => format!("{NEEDS_ROOT}/{}", sdk::link_path(&need.name).display()),
     }
 }

@@ -7,16 +7,17 @@ use std::sync::Arc;
 use underpin_base::{Digests, Host, Name, Result, Sha256, Target, error};
 
 use super::declared::{Declared, declare};
-use super::dep::{Compile, Dep};
+use super::dep::{Compile, Dep, Recipe};
 use super::edit::Edit;
 use super::evaluate::Evaluator;
 use super::key::{self, Hashes};
 use super::selection::{Machine, Selection};
-use super::unit::{Plan, Unit};
-use crate::cache::Cache;
+use super::unit::{Plan, Unit, may_compile_for_gpu};
+use crate::cache::{Cache, TOOLCHAIN};
 use crate::manifest::Manifest;
 use crate::manifest::local::Local;
-use crate::pins::{Channel, Pins};
+use crate::manifest::prebuilt::Prebuilt;
+use crate::pins::{Channel, PinnedSdk, Pins};
 use crate::sdk::SearchSettings;
 use crate::store::{Input, input};
 use crate::toolchain::{OwnCompilers, TargetSetup, Toolchain, Tools, ToolsWanted};
@@ -44,7 +45,8 @@ impl Planner<'_> {
                 Edit::of(manifest, &dep.name).as_override(dep, host.command, self.digests)?;
             Ok(edit.or_else(|| self.local.overrides.get(&dep.name).cloned()))
         };
-        Evaluator { manifest, selection, debug: &self.local.debug }.all(
+        let pinned_sdk = &|spec: &Prebuilt| self.pinned_sdk(spec);
+        Evaluator { manifest, selection, debug: &self.local.debug, pinned_sdk }.all(
             declare(manifest, selection)?,
             &search,
             local,
@@ -82,6 +84,16 @@ impl Planner<'_> {
         Pins::read(
             self.manifest,
             target,
+            Channel::new(self.host, self.local),
+            self.host,
+            self.cache,
+        )
+    }
+
+    pub fn pinned_sdk(&self, spec: &Prebuilt) -> Result<PinnedSdk> {
+        PinnedSdk::read(
+            self.manifest,
+            spec,
             Channel::new(self.host, self.local),
             self.host,
             self.cache,
@@ -187,6 +199,16 @@ impl<'a> Units<'a> {
         for Unit { dep, lineage, .. } in build_tools.iter().map(|&index| &tool_units[index]) {
             inputs.push(Input::new(format!("tool {}", dep.name), lineage).noted(&dep.version));
         }
+        let mut toolkits = BTreeMap::new();
+        for need in &needs {
+            toolkits.extend(earlier[*need].toolkits.clone());
+        }
+        if let Some(Compile { gpu_archs, .. }) = dep.compile()
+            && !gpu_archs.0.is_empty()
+            && may_compile_for_gpu(&toolkits, &toolchain)
+        {
+            inputs.push(Input::new("gpu-archs", input::words(&gpu_archs.0)));
+        }
         let mut identity = vec![Input::new("target", toolchain.target)];
         if let Some(tools) = &tools {
             inputs.push(Input::new("SOURCE_DATE_EPOCH", self.planner.epoch));
@@ -201,7 +223,19 @@ impl<'a> Units<'a> {
         let (key, machine) = (input::key(&inputs), self.machine);
         let lineage = needs.iter().map(|&index| earlier[index].lineage).chain([key]);
         let lineage = Sha256::of_parts(lineage.map(|hash| hash.to_string()));
+        let cached_sdk = match &dep.recipe {
+            Recipe::Conda(_, pinned) => Some(pinned.root.clone()),
+            Recipe::Unpack(..) if dep.in_place() => {
+                Some(self.planner.cache.work.join(format!("{TOOLCHAIN}{}", key.short())))
+            }
+            _ => None,
+        };
+        let found = dep.sdk().filter(|sdk| !sdk.languages.is_empty()).map(|sdk| sdk.root.clone());
+        let root = found.or(cached_sdk.as_ref().map(|folder| folder.join(&dep.subdir)));
+        toolkits.extend(root.map(|root| (dep.name.clone(), root)));
         Ok(Unit {
+            cached_sdk,
+            toolkits,
             dep,
             machine,
             needs,

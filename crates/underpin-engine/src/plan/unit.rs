@@ -1,7 +1,7 @@
 //! The plan of one run, and its units.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use underpin_base::{Name, Sha256};
@@ -11,7 +11,7 @@ use super::key::Hashes;
 use super::selection::{Machine, Selection};
 use crate::manifest::{Manifest, Policy};
 use crate::store::Input;
-use crate::toolchain::{Flags, Toolchain, Tools};
+use crate::toolchain::{Flags, Language, Toolchain, Tools};
 
 #[derive(Debug)]
 pub struct Plan {
@@ -36,6 +36,10 @@ pub struct Unit {
     /// Positions in [`Plan::tool_units`].
     pub build_tools: Vec<usize>,
     pub toolchain: Arc<Toolchain>,
+    /// The folder in the cache for an SDK that is unpacked and used there.
+    pub cached_sdk: Option<PathBuf>,
+    /// The root of each SDK that may have a compiler, among itself and all that it needs.
+    pub toolkits: BTreeMap<Name, PathBuf>,
     /// The build system's programs, as the key has them. `None` for what is prebuilt.
     pub tools: Option<Arc<Tools>>,
     /// One hash for the toolchain and the tools, by which the lock file tells machines apart.
@@ -46,6 +50,21 @@ pub struct Unit {
     pub key: Sha256,
     /// A hash of its key and of those of all that it needs.
     pub(super) lineage: Sha256,
+}
+
+impl Unit {
+    /// Whether a compiler for a GPU may be within its build's reach.
+    pub fn may_compile_for_gpu(&self) -> bool {
+        may_compile_for_gpu(&self.toolkits, &self.toolchain)
+    }
+}
+
+pub(super) fn may_compile_for_gpu(
+    toolkits: &BTreeMap<Name, PathBuf>,
+    toolchain: &Toolchain,
+) -> bool {
+    let mut compilers = toolchain.programs.compilers.values();
+    !toolkits.is_empty() || compilers.any(|compiler| Language::Hip.is_driver(&compiler.program))
 }
 
 impl Plan {

@@ -9,7 +9,9 @@ use super::excerpt::Excerpt;
 use super::{missing, source_faults, watching};
 use crate::builder::{Builder, Context, is_about, plain_name};
 use crate::plan::{Compile, Unit};
+use crate::toolchain::Language;
 use crate::watcher::{Event, Log};
+use crate::wrapper::Gpu;
 
 /// What build tools say when a program is missing, and the program, whose package has the same name.
 const MISSING_TOOLS: [(&str, &str); 10] = [
@@ -189,7 +191,46 @@ impl Adviser<'_> {
         losses
     }
 
+    /// How to get the compiler that the error is about, if the build has none for that language.
+    fn for_language(&self, text: &str) -> Option<&'static str> {
+        const LACKS: [&str; 12] = [
+            "not found",
+            "NOT find",
+            "not find",
+            "not be found",
+            "could be found",
+            "o such file",
+            "Failed to find",
+            "not set",
+            "Unknown compiler",
+            "cannot find",
+            "in `needs`",
+            "Specify CUDA",
+        ];
+        if text.contains("ARCHITECTURES") && text.contains("native") {
+            return Some(Gpu::NATIVE_HINT);
+        }
+        let mut absent = Language::ALL.into_iter().filter(|language| {
+            let is_installed = language.row().toolkit.is_none()
+                && self.unit.toolchain.pins.is_none()
+                && language.row().programs.iter().any(|name| self.host.find(name).is_some());
+            !is_installed && !self.context.more_compilers.contains_key(language)
+        });
+        let lacks = LACKS.iter().any(|sign| text.contains(sign));
+        let wanted = absent
+            .find(|language| lacks && language.row().signs.iter().any(|sign| text.contains(sign)));
+        wanted.map(|language| language.row().remedy)
+    }
+
     fn hints(&self, text: &str, excerpt: &Excerpt) -> Vec<String> {
+        let said = if text.contains("nvcc") {
+            format!("{text} {}", excerpt.recent_text())
+        } else {
+            text.to_owned()
+        };
+        if let Some(hint) = self.for_language(&said) {
+            return vec![hint.to_owned()];
+        }
         let tool = MISSING_TOOLS
             .iter()
             .find(|(sign, program)| text.contains(sign) && self.host.find(program).is_none())

@@ -48,8 +48,11 @@ pub(super) fn added(unit: &Unit, recipe: &Compile, work: &Work, search: &Search)
             lists.concat().iter().filter(|flag| !flag.is_empty()).map(|flag| work.fill(flag)),
         )
     };
+    let mut target = file.compile_flags;
+    // HIP's Clang is the host's, and builds on the pinned C and C++ libraries.
+    target.extend(pins.iter().map(|pins| (Language::Hip, pins.clang_flags().into())));
     AddedFlags {
-        target: file.compile_flags,
+        target,
         target_link: [file.ldflags, setup.sysroot_flags(unit.toolchain.target), runtimes].concat(),
         defaults: unit.flags.compile.clone(),
         link_defaults: [unit.flags.link.clone(), runpath::reserving_flags(unit.dep.runpath)]
@@ -59,9 +62,12 @@ pub(super) fn added(unit: &Unit, recipe: &Compile, work: &Work, search: &Search)
         includes: generated.chain(needed).collect(),
         fortifier: None,
         lib_dirs: search.libs.clone(),
+        link_dirs: search.link_only.clone(),
         manifest: BTreeMap::from([
             (Language::C, filled(&[&recipe.cflags])),
             (Language::Cxx, filled(&[&recipe.cflags, &recipe.cxxflags])),
+            (Language::Hip, filled(&[&recipe.cflags, &recipe.cxxflags])),
+            (Language::Fortran, filled(&[&recipe.cflags])),
         ]),
         link: filled(&[&recipe.ldflags]),
     }

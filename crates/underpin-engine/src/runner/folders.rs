@@ -58,6 +58,18 @@ impl Given<'_> {
         Ok(folder.exists())
     }
 
+    /// The linker looks for what a library needs by its SONAME, which no stub's file has. Returns a folder that does.
+    pub(super) fn link_stubs(&self, work: &Work) -> Result<Option<PathBuf>> {
+        let folder = work.root.join("stubs");
+        let sdks = self.needs.iter().filter_map(|(_, need)| need.output.sdk.as_ref());
+        for (soname, stub) in sdks.flat_map(|sdk| &sdk.stubs) {
+            if !folder.join(soname).is_symlink() {
+                files::link(work.needs().join(stub), &folder.join(soname))?;
+            }
+        }
+        Ok(folder.exists().then_some(folder))
+    }
+
     /// The needed programs that cannot run on this machine, each with the reason.
     pub(super) fn unrunnable(&self, work: &Work) -> Result<Vec<(String, String)>> {
         let mut found = Vec::new();

@@ -7,12 +7,14 @@ use std::time::SystemTime;
 use underpin_base::{Host, Name, Result, Sha256, Task, error};
 
 use super::folders::Given;
+use super::languages::Languages;
 use super::{flags, pkg_config, shims};
 use crate::builder::detect::detect;
 use crate::builder::{BuildFlags, Builder, Search, Wanted, Work};
 use crate::manifest::builders::LibraryKind;
 use crate::plan::{Compile, Unit, is_for_staging};
 use crate::store::{METADATA, input};
+use crate::toolchain::Language;
 use crate::wrapper::WrapperSettings;
 
 pub(super) struct Job<'a> {
@@ -89,6 +91,7 @@ impl Job<'_> {
         &self,
         host: &Host,
         builder: &Builder,
+        languages: &Languages,
         allowed: Option<&BTreeSet<String>>,
         epoch: u64,
     ) -> Result<(Search, BuildFlags)> {
@@ -127,18 +130,24 @@ impl Job<'_> {
             ];
         }
         let mut added = flags::added(unit, recipe, work, &search);
+        added.link_dirs.extend(given.link_stubs(work)?);
+        let mut roles = languages.roles.clone();
+        roles.extend(shims::roles(host, toolchain, builder.is_configurable(), epoch));
         // Such an SDK needs the host's glibc and other libraries, which the linker does not see.
         added
             .target_link
             .extend(system_headers.first().map(|_| "-Wl,--allow-shlib-undefined".to_owned()));
-        let hide_headers = toolchain.is_all_pinned() && system_headers.is_empty();
+        let hide_headers = toolchain.is_all_pinned()
+            && !languages.compilers.contains_key(&Language::Hip)
+            && system_headers.is_empty();
         added.includes.extend(system_headers);
         added.fortifier = flags::fortifier(unit, work)?;
         let told = flags::told(unit, &added);
         let settings = WrapperSettings {
             work: work.root.clone(),
             bin: work.bin(),
-            roles: shims::roles(host, toolchain, builder.is_configurable(), epoch),
+            roles,
+            gpu: languages.gpu.clone(),
             flags: added,
             run_in_tree: unit.dep.runpath,
             name_libraries: !builder.is_configurable(),

@@ -7,6 +7,7 @@ mod folders;
 mod incremental;
 mod installed;
 mod job;
+mod languages;
 mod missing;
 mod phases;
 mod pkg_config;

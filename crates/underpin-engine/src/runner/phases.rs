@@ -10,6 +10,7 @@ use super::advice::Adviser;
 use super::folders::Given;
 use super::incremental::{self, Edit, State};
 use super::job::Job;
+use super::languages::Languages;
 use super::reads::{self, Gathered};
 use super::sandbox::Sandbox;
 
@@ -146,8 +147,10 @@ impl Runner<'_> {
         let clean = from_scratch || matches!(start, Start::Finished(true));
         let wanted = job.wanted(&builder);
         let allowed = given.host_libraries(&dep.policy);
+        let languages = Languages::set_up(&job, &source, self.host, task)?;
+        tools.variables.extend(languages.variables.clone());
         let (search, flags) =
-            job.install_wrapper(self.host, &builder, allowed.as_ref(), self.epoch)?;
+            job.install_wrapper(self.host, &builder, &languages, allowed.as_ref(), self.epoch)?;
         let context = Context {
             toolchain: &unit.toolchain,
             tools: &tools,
@@ -159,6 +162,9 @@ impl Runner<'_> {
             epoch: self.epoch,
             jobs: self.slots.jobs,
             compilers: shims::compiler_names(&unit.toolchain),
+            more_compilers: &languages.compilers,
+            gpu_archs: &languages.gpu.archs,
+            allows_native: languages.gpu.allows_native,
             hides_system: allowed.is_some(),
             takes_from_build: recipe.install.from == InstallFrom::Build,
             emulator,

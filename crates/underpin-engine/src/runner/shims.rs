@@ -6,7 +6,7 @@ use std::path::Path;
 use underpin_base::{Error, Host, Result, files, process};
 
 use crate::builder::{BUILD_CC, Work};
-use crate::toolchain::{Compiler, Language, Toolchain};
+use crate::toolchain::{Compiler, KNOWN_LAUNCHERS, Language, Toolchain};
 use crate::wrapper::{Role, WrapperSettings};
 
 /// The name under which each compiler is given to a build.
@@ -63,6 +63,9 @@ pub(super) fn roles(
         );
         roles.extend(host.find("date").map(|date| ("date".to_owned(), Role::Date(date, epoch))));
         roles.extend(host.find("cc").map(|cc| (BUILD_CC.to_owned(), Role::Alias(cc))));
+    }
+    for name in KNOWN_LAUNCHERS {
+        roles.extend(host.find(name).map(|program| (name.to_owned(), Role::NoLauncher(program))));
     }
     let for_root = ["chgrp", "chown", "ldconfig", "mknod", "setcap"];
     roles.extend(for_root.map(|name| (name.to_owned(), Role::Skip)));

@@ -49,6 +49,20 @@ pub(super) fn start(
         let allowed =
             unit.dep.policy.system_libs.iter().filter_map(|file| library_name(file)).collect();
         hiding = Hidden { libraries, allowed, triple, sysroot }.add_to(&mut rules);
+        // Projects look for a toolkit where NVIDIA's installer puts it.
+        let usual = Path::new("/usr/local/cuda");
+        if !usual
+            .canonicalize()
+            .is_ok_and(|real| unit.toolkits.values().any(|root| root.starts_with(&real)))
+        {
+            for pattern in ["*/**.h", "*/**.so", "*/**.a", "*/bin/nvcc"] {
+                rules.add(Kind::Hidden, usual, pattern);
+            }
+        }
+        unit.toolkits
+            .values()
+            .filter(|root| *root != Path::new("/usr"))
+            .for_each(|root| rules.add_tree(Kind::Shown, root));
         rules.add_tree(Kind::Shown, all_work);
         for (root, _) in Search::new(work, &given.needs).sdk_roots {
             rules.add_tree(Kind::Shown, root);

@@ -1,17 +1,21 @@
-//! What an SDK puts in the prefix: one link to its root, or copies of its files.
+//! The files that make up an SDK, and the links by which a prefix reaches one that stays where it is.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use underpin_base::listing::{self, Content, Listing};
-use underpin_base::{Digests, Elf, Name, Result, Sha256, bail, files};
+use underpin_base::elf::is_shared_library;
+use underpin_base::listing::{Content, Listing};
+use underpin_base::{Digests, Elf, Name, Result, Sha256, files};
 use underpin_source::licence::is_licence_name;
 
 use super::{Sdk, link_path};
-use crate::store::{Library, Output, SdkUse};
+use crate::manifest::Policy;
+use crate::store::{Library, METADATA, Output, SdkUse};
 
 impl Sdk {
-    fn output(&self, files: Listing, used: SdkUse) -> Output {
+    pub(super) fn output(&self, files: Listing, mut used: SdkUse) -> Output {
+        used.languages =
+            self.languages.iter().map(|language| language.row().title.to_owned()).collect();
         let libraries = (self.libraries.iter())
             .map(|library| Library { name: library.name.clone(), linkage: library.linkage });
         Output { files, libraries: libraries.collect(), sdk: Some(used), ..Output::default() }
@@ -22,12 +26,12 @@ impl Sdk {
         self.include_dirs.iter().filter(|folder| !self.is_standard(folder))
     }
 
-    fn holds(&self, file: &Path) -> bool {
+    pub(super) fn holds(&self, file: &Path) -> bool {
         file.canonicalize().is_ok_and(|real| real.starts_with(&self.root))
     }
 
     /// The headers by their place below `include/`. Of the system's own folder, only the named ones.
-    fn all_headers(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
+    pub(super) fn all_headers(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
         let mut all: Vec<(PathBuf, PathBuf)> =
             self.headers.iter().map(|(name, path)| (name.into(), path.clone())).collect();
         for folder in self.own_include_dirs() {
@@ -42,7 +46,7 @@ impl Sdk {
     }
 
     /// The libraries, and what those need from beside them. A linker script needs the files that it names.
-    fn library_files(&self) -> Result<BTreeMap<PathBuf, Option<Elf>>> {
+    pub(super) fn library_files(&self) -> Result<BTreeMap<PathBuf, Option<Elf>>> {
         let folders = self.libraries.iter().map(|library| files::folder_of(&library.path));
         let folders: BTreeSet<&Path> = folders.filter(|folder| !self.is_standard(folder)).collect();
         let mut pending: Vec<PathBuf> =
@@ -69,9 +73,27 @@ impl Sdk {
                 .filter(|name| !name.contains('/'))
                 .flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
             pending.extend(beside.filter(|file| file.is_file() && self.holds(file)));
+            if let Some(elf) = &elf {
+                pending.extend(self.neighbours(&path, elf).into_iter().map(|(_, file)| file));
+            }
             found.insert(path, elf);
         }
         Ok(found)
+    }
+
+    /// What a library finds through `$ORIGIN`, each with the way there from the library's folder.
+    pub(super) fn neighbours(&self, path: &Path, elf: &Elf) -> Vec<(PathBuf, PathBuf)> {
+        let mut folders = elf.searched(path);
+        folders.retain(|folder| !self.is_standard(folder) && !folder.ends_with("stubs"));
+        let mut found = Vec::new();
+        for name in elf.needed.iter().filter(|name| !name.contains('/')) {
+            let file = folders
+                .iter()
+                .map(|folder| folder.join(name))
+                .find(|file| file.is_file() && self.holds(file));
+            found.extend(file.map(|file| (files::relative(files::folder_of(path), &file), file)));
+        }
+        found
     }
 
     /// A warning for each library that the loader will find only if the program itself links it.
@@ -81,7 +103,10 @@ impl Sdk {
         let is_linked = |name: &String| {
             self.libraries.iter().any(|library| library.soname.as_ref() == Some(name))
         };
-        for (path, elf) in &all {
+        let folders = BTreeSet::from_iter(
+            self.libraries.iter().map(|library| files::folder_of(&library.path)),
+        );
+        for (path, elf) in all.iter().filter(|(path, _)| folders.contains(files::folder_of(path))) {
             let needed = elf.iter().filter(|elf| elf.runpath.is_none()).flat_map(|elf| &elf.needed);
             let unlinked = needed
                 .filter(|name| !is_linked(name) && all.keys().any(|file| file.ends_with(name)));
@@ -118,10 +143,34 @@ impl Sdk {
     pub fn in_place(&self, name: &Name) -> Result<Output> {
         let reach = |path: &Path| link_path(name).join(files::relative(&self.root, path));
         let mut used = SdkUse::default();
-        for library in &self.libraries {
+        let mut listing: Listing = [(link_path(name), Content::Link(self.root.clone()))].into();
+        for (soname, stub) in &self.stubs {
+            used.names.insert(soname.clone());
+            used.stubs.insert(soname.clone(), reach(stub));
+            used.link_dirs.push(reach(files::folder_of(stub)));
+        }
+        used.link_dirs.dedup();
+        if let Some(folder) = &self.offered {
+            used.lib_dirs.push(reach(folder));
+            let names =
+                files::list(folder, |_| true)?.into_iter().filter(|path| is_shared_library(path));
+            let names = names.map(|path| files::name_of(&path));
+            used.names.extend(names.filter(|name| !Policy::default().allows_system(name)));
+        }
+        for library in self.libraries.iter().filter(|library| !library.is_stub()) {
             used.names
                 .insert(library.soname.clone().unwrap_or_else(|| files::name_of(&library.path)));
             used.files.push(reach(&library.path));
+            if let Some(link) = library.missing_link() {
+                let folder = Path::new(METADATA).join("sdk-links").join(name.as_str());
+                listing.insert(
+                    folder.join(link),
+                    Content::Link(files::relative(&folder, &reach(&library.path))),
+                );
+                if !used.link_dirs.contains(&folder) {
+                    used.link_dirs.push(folder);
+                }
+            }
             let real = files::resolve(&library.path)?;
             for folder in [files::folder_of(&library.path), files::folder_of(&real)] {
                 if !self.is_standard(folder) && !used.lib_dirs.contains(&reach(folder)) {
@@ -131,45 +180,6 @@ impl Sdk {
         }
         used.include_dirs = self.own_include_dirs().map(|folder| reach(folder)).collect();
         used.root = Some(link_path(name)).filter(|_| !self.is_standard(&self.root));
-        Ok(self.output([(link_path(name), Content::Link(self.root.clone()))].into(), used))
-    }
-
-    /// Copies the headers, the libraries, and what those need from beside them. The bytes stay the vendor's.
-    pub fn copy_to(&self, tree: &Path) -> Result<Output> {
-        fs_err::create_dir_all(tree)?;
-        for (path, file) in self.all_headers()? {
-            files::copy(&file, &tree.join("include").join(path), false)?;
-        }
-        let all = self.library_files()?;
-        if let (Some(path), true) = (all.keys().next(), all.values().all(Option::is_none)) {
-            bail!("{} is not a library, and names none beside it", path.display());
-        }
-        let mut used = SdkUse::default();
-        for (path, elf) in all {
-            let is_plugin = files::folder_of(&path).ends_with("plugins");
-            let folder = Path::new(if is_plugin { "lib/plugins" } else { "lib" });
-            if is_plugin && used.lib_dirs.is_empty() {
-                used.lib_dirs.push(folder.to_owned());
-            }
-            let real = files::resolve(&path)?;
-            let mut target = files::name_of(&real);
-            let copy = tree.join(folder).join(&target);
-            if !copy.exists() {
-                files::copy(&real, &copy, elf.as_ref().is_some_and(Elf::is_linked))?;
-            }
-            for name in elf
-                .and_then(|elf| elf.soname)
-                .into_iter()
-                .chain([files::name_of(&path)])
-                .filter(|name| !name.contains('/'))
-            {
-                let link = tree.join(folder).join(&name);
-                if !link.exists() {
-                    files::link(&target, &link)?;
-                }
-                target = name;
-            }
-        }
-        Ok(self.output(listing::scan(tree)?, used))
+        Ok(self.output(listing, used))
     }
 }

@@ -1,5 +1,6 @@
 //! Prebuilt SDKs and system libraries: finding them, and saying so when an optional one is absent.
 
+mod copy;
 mod install;
 mod root;
 mod search;
@@ -12,6 +13,7 @@ use underpin_base::{Error, Host, Name, Result, Target, error, files};
 use self::root::Root;
 use crate::manifest::prebuilt::Prebuilt;
 use crate::store::{Linkage, METADATA};
+use crate::toolchain::{Language, cuda_version};
 
 /// What discovery goes by, besides the manifest.
 pub struct SearchSettings<'a> {
@@ -36,6 +38,12 @@ pub struct Sdk {
     pub version: Option<String>,
     /// The defines and other compiler flags that pkg-config gives for it.
     pub flags: Vec<String>,
+    /// Those for which it has a compiler.
+    pub languages: Vec<Language>,
+    /// The folder of a toolkit or of conda packages, all of whose libraries a build may link.
+    offered: Option<PathBuf>,
+    /// The stubs for the libraries that it does not have itself, by their SONAME.
+    stubs: std::collections::BTreeMap<String, PathBuf>,
     include_dirs: Vec<PathBuf>,
     /// Each required header's name and file.
     headers: Vec<(String, PathBuf)>,
@@ -53,6 +61,19 @@ struct SdkLibrary {
     soname: Option<String>,
 }
 
+impl SdkLibrary {
+    /// A stub has only the names of a library that the target system gets with its driver.
+    fn is_stub(&self) -> bool {
+        files::folder_of(&self.path).ends_with("stubs")
+    }
+
+    /// The name under which `-l` looks for it, if the file has another.
+    fn missing_link(&self) -> Option<String> {
+        let name = format!("lib{}.so", self.name);
+        (self.linkage == Linkage::Dylib && !self.path.ends_with(&name)).then_some(name)
+    }
+}
+
 /// Where a prefix has its link to an SDK's root.
 pub fn link_path(name: &Name) -> PathBuf {
     Path::new(METADATA).join("sdk").join(name.as_str())
@@ -61,6 +82,16 @@ pub fn link_path(name: &Name) -> PathBuf {
 impl Sdk {
     pub fn is_standard(&self, folder: &Path) -> bool {
         self.standard.iter().any(|standard| standard == folder)
+    }
+
+    /// What a toolkit's headers say, for a manifest that names no way to learn the version.
+    pub fn toolkit_version(&self) -> Option<String> {
+        if self.languages.contains(&Language::Cuda) {
+            return cuda_version(&self.root);
+        }
+        let macros = ["MAJOR", "MINOR", "PATCH"].map(|part| format!("HIP_VERSION_{part}"));
+        version::in_header(self, "hip/hip_version.h", &macros)
+            .filter(|_| self.languages.contains(&Language::Hip))
     }
 
     fn pkg_config_dirs(&self) -> Vec<PathBuf> {
@@ -72,9 +103,12 @@ impl Sdk {
             .collect()
     }
 
-    /// The SDK in an unpacked binary archive.
+    /// The SDK in an unpacked binary archive, or in conda packages.
     pub fn unpacked(folder: &Path, spec: &Prebuilt, settings: &SearchSettings<'_>) -> Result<Self> {
-        let found = Self::at(Root::claimed(folder, "the archive".to_owned())?, spec, settings)?;
+        let origin = if spec.conda.is_empty() { "the archive" } else { "conda-forge" };
+        let mut root = Root::claimed(folder, origin.to_owned())?;
+        root.is_archive = spec.conda.is_empty();
+        let found = Self::at(root, spec, settings)?;
         found.ok_or_else(|| Error::new("the archive holds no SDK"))
     }
 

@@ -19,6 +19,8 @@ pub(super) struct Root {
     pub(super) origin: String,
     /// Somebody says that the SDK is there. Only a default may turn out empty.
     pub(super) claimed: bool,
+    /// All that is below it belongs to the SDK, so any folder may be searched.
+    pub(super) is_archive: bool,
     /// What pkg-config adds to the usual folders, and the libraries that it names.
     pub(super) include_dirs: Vec<PathBuf>,
     pub(super) lib_dirs: Vec<PathBuf>,

@@ -33,11 +33,8 @@ pub(super) fn of(sdk: &Sdk, spec: &Prebuilt, host: &Host) -> Result<Option<Strin
             format!("the output of `{program}`"),
         )
     } else if let Some(header) = &spec.version_header {
-        let text = text_of(&sdk.include_dirs, &header.file)?;
-        let values: Option<Vec<&str>> =
-            header.macros.iter().map(|name| macro_value(&text, name)).collect();
         (
-            values.map(|values| values.join(".")),
+            in_header(sdk, &header.file, &header.macros),
             format!("{} of {}", header.macros.join(", "), header.file),
         )
     } else if let Some(name) = &spec.version_pc {
@@ -51,6 +48,14 @@ pub(super) fn of(sdk: &Sdk, spec: &Prebuilt, host: &Host) -> Result<Option<Strin
         None => Err(error!("cannot read a version from {source}")
             .detail(format!("root: {}", sdk.root.display()))),
     }
+}
+
+/// The values of a header's macros, joined by dots.
+pub(super) fn in_header(sdk: &Sdk, file: &str, macros: &[String]) -> Option<String> {
+    let bytes = sdk.include_dirs.iter().find_map(|folder| fs_err::read(folder.join(file)).ok())?;
+    let text = String::from_utf8_lossy(&bytes);
+    let values: Option<Vec<&str>> = macros.iter().map(|name| macro_value(&text, name)).collect();
+    values.map(|values| values.join("."))
 }
 
 fn pc_version(text: &str) -> Option<String> {

@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use underpin_base::elf::{self, Symbols};
 use underpin_base::{Elf, Result, files};
 
+use crate::audit;
+
 pub(super) struct Binary {
     pub(super) elf: Elf,
     pub(super) symbols: Symbols,
 }
 
-/// By their path in the tree. Links are left out.
+/// By their path in the tree. Links and images for devices are left out.
 pub(super) type Binaries = BTreeMap<PathBuf, Binary>;
 
 pub(super) fn read(tree: &Path) -> Result<Binaries> {
@@ -20,6 +22,7 @@ pub(super) fn read(tree: &Path) -> Result<Binaries> {
         let file = tree.join(&path);
         if !file.is_symlink()
             && let Some(bytes) = elf::read(&file)?
+            && !audit::is_image(&path, &bytes, None)
             && let Some(elf) = Elf::of(&file, &bytes)?
         {
             binaries.insert(path, Binary { elf, symbols: Symbols::of(&file, &bytes)? });

@@ -10,6 +10,7 @@ use super::binaries::{Binaries, Binary};
 use crate::manifest::builders::LibraryKind;
 use crate::plan::Compile;
 use crate::store::{Library, Linkage};
+use crate::toolchain::Language;
 
 fn shared(name: &str) -> PathBuf {
     format!("lib/lib{name}.so").into()
@@ -96,14 +97,14 @@ pub(super) fn of(
             binary.iter().flat_map(|binary| binary.symbols.functions.keys()).map(|name| &**name);
         archives.push(Archive { name, imports: imports.collect(), defines: defines.collect() });
     }
-    let is_cxx =
-        |name: &&str| ["_Z", "__cxa_", "__gxx_"].iter().any(|start| name.starts_with(start));
-    let mut runtime: Vec<String> = archives
-        .iter()
-        .any(|archive| archive.imports.iter().any(is_cxx))
-        .then(|| "stdc++".to_owned())
-        .into_iter()
-        .collect();
+    let mut runtime: Vec<String> = Vec::new();
+    // The runtimes of the other languages call that of C++.
+    for row in Language::ALL.map(Language::row).into_iter().rev() {
+        let is_its = |name: &&str| row.imports.iter().any(|start| name.starts_with(start));
+        if archives.iter().any(|archive| archive.imports.iter().any(is_its)) {
+            runtime.extend(row.libraries.iter().map(|name| (*name).to_owned()));
+        }
+    }
     let calls = |start: &str| {
         archives.iter().any(|archive| archive.imports.iter().any(|name| name.starts_with(start)))
     };

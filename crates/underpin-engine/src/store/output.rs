@@ -33,6 +33,9 @@ pub struct Compiled {
     /// The static libraries of its needs whose variables it has its own copy of, each with one of those.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub state: BTreeMap<String, String>,
+    /// The languages whose toolkit's static runtime is inside it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub static_runtimes: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,7 +60,16 @@ pub struct SdkUse {
     pub lib_dirs: Vec<PathBuf>,
     /// For an SDK in place: its libraries, and the names that the loader knows them by.
     pub files: Vec<PathBuf>,
-    pub names: std::collections::BTreeSet<String>,
+    pub names: BTreeSet<String>,
+    /// Folders that serve a link, and that no RUNPATH may name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub link_dirs: Vec<PathBuf>,
+    /// The stubs for libraries that come with a driver, by their SONAME.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub stubs: BTreeMap<String, PathBuf>,
+    /// The languages for which it has a compiler.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub languages: Vec<String>,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! The table of languages: how each is named by compilers, build systems and files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use underpin_base::files;
@@ -9,6 +9,10 @@ use underpin_base::files;
 pub enum Language {
     C,
     Cxx,
+    Cuda,
+    Hip,
+    Fortran,
+    Nasm,
 }
 
 pub struct Row {
@@ -25,10 +29,49 @@ pub struct Row {
     /// GCC's program that compiles it, and the library that its code calls.
     pub backend: &'static str,
     pub runtime: &'static str,
+    /// How the names start that its code imports, and the libraries that have them, as for `-l`.
+    pub imports: &'static [&'static str],
+    pub libraries: &'static [&'static str],
+    /// What build tools say when they lack its compiler, and how a manifest gets one.
+    pub signs: &'static [&'static str],
+    pub remedy: &'static str,
+    /// `None` unless its compiler comes with an SDK.
+    pub toolkit: Option<ToolkitRow>,
 }
 
+pub struct ToolkitRow {
+    /// The compiler, in the SDK's `bin`.
+    pub driver: &'static str,
+    /// The variables in which projects look for the SDK's root.
+    pub variables: &'static [&'static str],
+    /// The shared runtime, and how its headers' names start. They tell a toolkit among the system's own files.
+    pub library: &'static str,
+    pub headers: &'static str,
+    /// The static runtime, and a function that only it defines.
+    pub static_runtime: Option<(&'static str, &'static str)>,
+    pub license: &'static str,
+}
+
+const BLANK: Row = Row {
+    title: "",
+    variable: "",
+    cmake: "",
+    meson: "",
+    programs: &[],
+    names: &[],
+    endings: &[],
+    backend: "",
+    runtime: "",
+    imports: &[],
+    libraries: &[],
+    signs: &[],
+    remedy: "",
+    toolkit: None,
+};
+
 impl Language {
-    pub const ALL: [Self; 2] = [Self::C, Self::Cxx];
+    pub const ALL: [Self; 6] =
+        [Self::C, Self::Cxx, Self::Cuda, Self::Hip, Self::Fortran, Self::Nasm];
     /// Those for which every toolchain chooses a compiler.
     pub const SELECTED: [Self; 2] = [Self::C, Self::Cxx];
 
@@ -44,6 +87,7 @@ impl Language {
                 endings: &["c"],
                 backend: "cc1",
                 runtime: "libgcc.a",
+                ..BLANK
             },
             Self::Cxx => &Row {
                 title: "C++",
@@ -55,6 +99,106 @@ impl Language {
                 endings: &["C", "cc", "cpp", "cxx", "c++", "CPP"],
                 backend: "cc1plus",
                 runtime: "libstdc++.so",
+                imports: &["_Z", "__cxa_", "__gxx_"],
+                libraries: &["stdc++"],
+                ..BLANK
+            },
+            Self::Cuda => &Row {
+                title: "CUDA",
+                variable: "CUDACXX",
+                cmake: "CUDA",
+                meson: "cuda",
+                programs: &["nvcc"],
+                names: &["cuda"],
+                endings: &["cu"],
+                imports: &["__cudaRegister", "__cudaPushCall"],
+                libraries: &["cudadevrt", "cudart_static", "dl", "rt", "pthread"],
+                signs: &[
+                    "nvcc",
+                    "CMAKE_CUDA_COMPILER",
+                    "CUDA compiler",
+                    "CUDAToolkit",
+                    "find CUDA",
+                    "CUDA_TOOLKIT_ROOT_DIR",
+                    "Dependency \"cuda\"",
+                    "CUDA Toolkit",
+                    "cuda.h",
+                    "cuda_runtime",
+                    "-lcuda",
+                ],
+                remedy: "the project wants the CUDA toolkit: add `[deps.cuda]` with \
+                    `prebuilt.conda = [\"cuda-nvcc-impl\", \"cuda-driver-dev\", \"cuda-version=12.9\"]`, \
+                    add `needs = [\"cuda\"]` to this dependency, and run `toolchain update`; for an \
+                    installed toolkit, write `prebuilt = { root = \"/usr/local/cuda\", headers = [\"cuda.h\"] }`",
+                toolkit: Some(ToolkitRow {
+                    driver: "nvcc",
+                    variables: &["CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"],
+                    library: "cudart",
+                    headers: "cuda",
+                    static_runtime: Some(("libcudart_static.a", "__cudaRegisterFatBinary")),
+                    license: "LicenseRef-NVIDIA-End-User-License-Agreement",
+                }),
+                ..BLANK
+            },
+            // hipcc is a script around Clang, so it is that Clang which the wrapper stands in for.
+            Self::Hip => &Row {
+                title: "HIP",
+                variable: "HIPCXX",
+                cmake: "HIP",
+                names: &["hip"],
+                endings: &["hip"],
+                imports: &["__hipRegister", "__hipPushCall"],
+                libraries: &["amdhip64"],
+                signs: &[
+                    "hipcc",
+                    "CMAKE_HIP_COMPILER",
+                    "ROCm root",
+                    "hip_runtime",
+                    "hip-config.cmake",
+                    "-lamdhip64",
+                ],
+                remedy: "the project wants ROCm: add `[deps.rocm]` with \
+                    `prebuilt = { root-command = [\"hipconfig\", \"--rocmpath\"], libs = [\"amdhip64\"] }`, \
+                    and add `needs = [\"rocm\"]` to this dependency",
+                toolkit: Some(ToolkitRow {
+                    driver: "hipcc",
+                    variables: &["ROCM_PATH"],
+                    library: "amdhip64",
+                    headers: "hip/",
+                    static_runtime: None,
+                    license: "MIT",
+                }),
+                ..BLANK
+            },
+            Self::Fortran => &Row {
+                title: "Fortran",
+                variable: "FC",
+                cmake: "Fortran",
+                meson: "fortran",
+                programs: &["gfortran", "f95", "f77"],
+                names: &["f77", "f77-cpp-input", "f95", "f95-cpp-input"],
+                endings: &[
+                    "f", "for", "ftn", "f90", "f95", "f03", "f08", "F", "FOR", "FTN", "fpp", "F90",
+                    "F95", "F03", "F08",
+                ],
+                imports: &["_gfortran_"],
+                libraries: &["gfortran", "m"],
+                signs: &["CMAKE_Fortran_COMPILER", "gfortran", "Fortran compiler"],
+                remedy: "the project wants a Fortran compiler: install `gfortran`, or with a pinned \
+                    toolchain add \"gfortran\" to `tools` in `[toolchain]` and run `toolchain update`",
+                ..BLANK
+            },
+            Self::Nasm => &Row {
+                title: "NASM",
+                variable: "ASM_NASM",
+                cmake: "ASM_NASM",
+                meson: "nasm",
+                programs: &["nasm", "yasm"],
+                endings: &["asm", "nasm"],
+                signs: &["CMAKE_ASM_NASM_COMPILER", "nasm"],
+                remedy: "the project wants NASM: install `nasm`, or with a pinned toolchain add \
+                    \"nasm\" to `tools` in `[toolchain]` and run `toolchain update`",
+                ..BLANK
             },
         }
     }
@@ -69,6 +213,17 @@ impl Language {
 
     pub fn of_source(file: &Path) -> Option<Self> {
         Self::find(file.extension()?.to_str()?, |row| row.endings)
+    }
+
+    /// The compiler of a toolkit at `root`, if that has one for this language.
+    pub fn driver_in(self, root: &Path) -> Option<PathBuf> {
+        let driver = root.join("bin").join(self.row().toolkit.as_ref()?.driver);
+        driver.is_file().then_some(driver)
+    }
+
+    /// Whether `program` is named as this language's toolkit names its compiler.
+    pub fn is_driver(self, program: &Path) -> bool {
+        self.row().toolkit.as_ref().is_some_and(|toolkit| program.ends_with(toolkit.driver))
     }
 
     /// `C++` for `x86_64-linux-gnu-g++-12`.

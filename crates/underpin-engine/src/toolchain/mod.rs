@@ -3,6 +3,7 @@
 mod cmake_file;
 mod flags;
 mod language;
+mod nvcc;
 mod pinned;
 mod probe;
 mod setup;
@@ -20,6 +21,7 @@ use underpin_base::{Error, Host, Result, Sha256, Target, files, process};
 
 pub use self::flags::Flags;
 pub use self::language::Language;
+pub use self::nvcc::cuda_version;
 use self::probe::Probe;
 pub use self::setup::TargetSetup;
 pub use self::tools::{Generator, Tools, ToolsWanted};
@@ -29,7 +31,7 @@ use crate::pins::Pins;
 use crate::store::Input;
 
 /// Programs that people put before the compiler in `CC`, and that change nothing it makes.
-const KNOWN_LAUNCHERS: [&str; 3] = ["ccache", "sccache", "distcc"];
+pub const KNOWN_LAUNCHERS: [&str; 3] = ["ccache", "sccache", "distcc"];
 
 /// A compiler with the arguments that `CC` or `CXX` gave it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -198,6 +200,23 @@ impl Toolchain {
         let name = files::name_of(&self.programs.cc().program);
         let twin = name.contains("gcc").then(|| name.replacen("gcc", "gcov", 1));
         host.require(twin.as_deref().unwrap_or("gcov"), "gcc")
+    }
+
+    /// The Fortran compiler that belongs to the C compiler.
+    pub fn fortran(&self, host: &Host) -> Option<PathBuf> {
+        if let Some(pins) = &self.pins {
+            return Some(pins.program("gfortran")).filter(|program| program.is_file());
+        }
+        let cc = &self.programs.cc().program;
+        let name = files::name_of(cc);
+        let twin = cc.with_file_name(name.replacen("gcc", "gfortran", 1));
+        if name.contains("gcc") && twin.is_file() {
+            return Some(twin);
+        }
+        if self.target.is_cross() {
+            return host.find(&format!("{}-gfortran", self.target.gnu_triple()));
+        }
+        host.find("gfortran")
     }
 
     pub fn is_clang(&self) -> bool {

@@ -8,7 +8,7 @@ use crate::toolchain::Language;
 /// The options whose value is the next argument.
 const WITH_VALUE: &str = "-o -x -D -U -I -L -l -B -T -u -e -z -A -MF -MT -MQ -MJ -include -imacros \
     -isystem -iquote -idirafter -iprefix -isysroot -imultilib -Xlinker -Xassembler -Xpreprocessor \
-    -Xclang -mllvm -target -arch --param --sysroot -aux-info -dumpbase -dumpdir -specs";
+    -Xclang -Xarch_device -J -mllvm -target -arch --param --sysroot -aux-info -dumpbase -dumpdir -specs";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Action {
@@ -22,7 +22,7 @@ pub(super) enum Action {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Source {
-    /// C or C++.
+    /// In a language of the table.
     Code,
     Header,
     Assembly,
@@ -93,13 +93,29 @@ impl CommandLine {
                 Some(name) if Language::named(name).is_some() => Source::Code,
                 Some("c-header" | "c++-header") => Source::Header,
                 Some("assembler" | "assembler-with-cpp") => Source::Assembly,
-                None if Language::of_source(file.as_ref()).is_some() => Source::Code,
+                None if Language::of_source(file.as_ref())
+                    .is_some_and(|own| own != Language::Nasm) =>
+                {
+                    Source::Code
+                }
                 None if ends(&[".h", ".hh", ".hpp", ".hxx"]) => Source::Header,
                 None if ends(&[".s", ".S", ".sx"]) => Source::Assembly,
                 _ => Source::Other,
             };
             (file.as_str(), kind)
         })
+    }
+
+    /// Whether one of its inputs is a source in this language.
+    pub(super) fn compiles(&self, language: Language) -> bool {
+        self.inputs.iter().any(|file| self.language_of(file) == Some(language))
+    }
+
+    pub(super) fn language_of(&self, input: &str) -> Option<Language> {
+        match &self.languages[self.inputs.iter().position(|file| file == input)?] {
+            Some(name) => Language::named(name),
+            None => Language::of_source(input.as_ref()),
+        }
     }
 
     pub(super) fn has(&self, options: &[&str]) -> bool {
@@ -139,6 +155,7 @@ impl CommandLine {
                 "-Xassembler",
                 "-Xpreprocessor",
                 "-Xclang",
+                "-Xarch_device",
                 "-mllvm",
                 "-target",
                 "--param",

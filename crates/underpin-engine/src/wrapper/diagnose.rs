@@ -39,8 +39,11 @@ pub(super) fn cause(
         elsewhere.drain(place..elsewhere.len().min(place + length));
     }
     let passes_without = |rules: &[Rule], more: &[&str]| {
-        let kept =
-            elsewhere.iter().filter(|word| !rule(word).is_some_and(|rule| rules.contains(&rule)));
+        let is_dropped = |word: &OsString| rule(word).is_some_and(|rule| rules.contains(&rule));
+        let kept = elsewhere.iter().enumerate().filter_map(|(index, word)| {
+            let governs = word == "-Xarch_host" && elsewhere.get(index + 1).is_some_and(is_dropped);
+            (!governs && !is_dropped(word)).then_some(word)
+        });
         let more = more
             .iter()
             .chain(&["-o"])

@@ -7,6 +7,7 @@ use std::path::Path;
 use underpin_base::{files, runpath};
 
 use super::command_line::{Action, CommandLine, Source};
+use super::places::Places;
 use super::protections::{PROCESSOR, PROTECTIONS, Protection, rule_of, weaknesses};
 use super::settings::WrapperSettings;
 use crate::manifest::Rule;
@@ -27,6 +28,13 @@ impl Invocation<'_> {
         let (flags, action) = (&self.settings.flags, self.line.action());
         let mut own = self.arguments.to_vec();
         if action == Action::Query {
+            return self.mapped_if_foreign();
+        }
+        // nvcc preprocesses each source once more for the GPU, whose code has none of the protections.
+        if action == Action::Preprocess && self.line.last(&["-D__CUDA_ARCH__="]).is_some() {
+            let manifest = flags.manifest.get(&self.language).into_iter().flatten();
+            let added = flags.prefix_maps.iter().chain(&flags.includes).chain(manifest);
+            own.extend(added.map(OsString::from));
             return own;
         }
         let links = action == Action::Link && !self.line.has(&["-r"]);
@@ -71,6 +79,17 @@ impl Invocation<'_> {
             defines.then(|| "-U_FORTIFY_SOURCE".into()).into_iter().chain([word])
         });
         all.collect()
+    }
+
+    /// The project's arguments. Code for another kind of processor may be installed, so it gets the prefix maps.
+    pub(super) fn mapped_if_foreign(&self) -> Vec<OsString> {
+        let is_foreign = self.line.is_foreign() && !self.line.inputs.is_empty();
+        let maps = self.settings.flags.prefix_maps.iter().filter(|_| is_foreign);
+        maps.map(OsString::from).chain(self.arguments.to_vec()).collect()
+    }
+
+    pub(super) fn places(&self) -> Places<'_> {
+        Places { work: &self.settings.work, folder: self.folder }
     }
 
     /// The first of the host's folders of headers that this command names, if it may not and that has any.
@@ -192,7 +211,10 @@ impl Invocation<'_> {
                 ["-L", "-Wl,-rpath-link,"].map(|option| format!("{option}{}", folder.display()));
             search.into_iter().chain(runpath.map(|entry| format!("-Wl,-rpath,{entry}")))
         });
-        flags.collect()
+        let for_link = self.settings.flags.link_dirs.iter().flat_map(|folder| {
+            ["-L", "-Wl,-rpath-link,"].map(|option| format!("{option}{}", folder.display()))
+        });
+        flags.chain(for_link).collect()
     }
 
     fn soname(&self) -> Option<String> {

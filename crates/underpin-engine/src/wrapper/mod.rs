@@ -6,8 +6,12 @@
 
 mod command_line;
 mod diagnose;
+mod dialects;
 mod harden;
 mod launcher;
+mod nasm;
+mod nvcc;
+mod places;
 mod protections;
 mod record;
 mod run;
@@ -17,9 +21,10 @@ mod trace;
 
 pub use self::command_line::CommandLine;
 pub use self::launcher::Launcher;
+pub use self::nvcc::Nvcc;
 pub use self::protections::weaknesses;
 pub use self::record::Record;
 pub use self::run::{Wrapper, refusal};
-pub use self::settings::{AddedFlags, HINT, Role, StepSettings, WrapperSettings};
+pub use self::settings::{AddedFlags, Gpu, HINT, Role, StepSettings, WrapperSettings};
 pub use self::slots::{Slots, outer_jobserver};
 pub use self::trace::Link;

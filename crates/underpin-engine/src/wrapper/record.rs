@@ -9,6 +9,7 @@ use underpin_base::{Error, Result, Sha256, files};
 use super::command_line::{Action, CommandLine, Source};
 use super::protections::weaknesses;
 use crate::manifest::Rule;
+use crate::toolchain::Language;
 
 const FOLDER: &str = "commands";
 const ASSEMBLY: &str = "assembly";
@@ -43,7 +44,14 @@ impl Record {
             let source = files::normalise(&folder.join(input));
             // Assembly that the compiler has written is as hardened as that command made it.
             let (source, weak) = match kind {
-                Source::Code => (source, Some(weaknesses(line))),
+                Source::Code => {
+                    let mut weak = weaknesses(line);
+                    // Fortification is a matter of the C library's headers.
+                    if line.language_of(input) == Some(Language::Fortran) {
+                        weak.remove(&Rule::Fortify);
+                    }
+                    (source, Some(weak))
+                }
                 Source::Assembly => {
                     files::read_json(&of_assembly(&source)).unwrap_or((source, None))
                 }
@@ -63,21 +71,28 @@ impl Record {
                 files::replace(&of_assembly(&output), &json[..])?;
                 continue;
             }
-            let name = Sha256::of(format!("{source:?} {output:?} {line:?}"));
-            let kept = work.join(FOLDER).join(name.to_string());
-            files::create_parent(&kept)?;
-            files::remove(&kept)?;
-            // The output may lie on another file system.
-            fs_err::hard_link(&output, &kept)
-                .or_else(|_| fs_err::copy(&output, &kept).map(drop))?;
-            let record =
-                Self { source, output, kept, weak, stranger: stranger.map(Path::to_owned) };
-            fs_err::write(
-                record.kept.with_extension("json"),
-                serde_json::to_vec(&record).map_err(Error::new)?,
-            )?;
+            Self::keep(work, source, output, line, weak, stranger)?;
         }
         Ok(())
+    }
+
+    pub(super) fn keep(
+        work: &Path,
+        source: PathBuf,
+        output: PathBuf,
+        line: &CommandLine,
+        weak: Option<BTreeMap<Rule, String>>,
+        stranger: Option<&Path>,
+    ) -> Result<()> {
+        let name = Sha256::of(format!("{source:?} {output:?} {line:?}"));
+        let kept = work.join(FOLDER).join(name.to_string());
+        files::create_parent(&kept)?;
+        files::remove(&kept)?;
+        // The output may lie on another file system.
+        fs_err::hard_link(&output, &kept).or_else(|_| fs_err::copy(&output, &kept).map(drop))?;
+        let record = Self { source, output, kept, weak, stranger: stranger.map(Path::to_owned) };
+        let json = serde_json::to_vec(&record).map_err(Error::new)?;
+        Ok(fs_err::write(record.kept.with_extension("json"), json)?)
     }
 
     pub fn read_all(work: &Path) -> Result<Vec<Self>> {

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Seek;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
@@ -12,6 +13,8 @@ use super::command_line::{Action, CommandLine};
 use super::diagnose::{self, Cause};
 use super::harden::Invocation;
 use super::launcher::Launcher;
+use super::nasm;
+use super::nvcc::{Nvcc, NvccCommand};
 use super::record::Record;
 use super::settings::{HINT, Role, StepSettings, VARIABLE, WrapperSettings};
 use super::trace::Trace;
@@ -53,15 +56,13 @@ impl<'a> Wrapper<'a> {
         let (role, arguments) = match (self.settings.roles.get(&self.name), arguments) {
             (Some(role), _) => (role.clone(), arguments),
             // The watcher has caught a compiler.
-            (None, [program, rest @ ..]) => {
-                let compiler = Compiler { program: program.into(), arguments: Vec::new() };
-                let selected = self.selected_for(&compiler.program);
-                if selected.is_none() && self.is_stranger(&compiler.program) {
-                    return self.compile_as_given(&compiler.program, rest);
+            (None, [program, rest @ ..]) => match self.role_of(program.as_ref())? {
+                Some(role) => (role, rest),
+                None => {
+                    return self
+                        .compile_as_given(program.as_ref(), &self.invocation(rest, Language::C));
                 }
-                let language = Language::of_compiler(&compiler.program).or(selected);
-                (Role::Compiler(language.unwrap_or(Language::C), compiler), rest)
-            }
+            },
             _ => {
                 return Err(Error::new(format!(
                     "the compiler wrapper has no role named {}",
@@ -69,17 +70,28 @@ impl<'a> Wrapper<'a> {
                 )));
             }
         };
-        let invocation = Invocation {
-            settings: &self.settings,
-            arguments,
-            line: CommandLine::parse(arguments, &self.host.cwd),
-            folder: &self.host.cwd,
-            language: if let Role::Compiler(language, _) = role { language } else { Language::C },
-            probing: self.step.probing,
-        };
+        let language = if let Role::Compiler(language, _) = role { language } else { Language::C };
+        let invocation = self.invocation(arguments, language);
         let line = &invocation.line;
         let (program, arguments) = match role {
+            Role::Compiler(_, Compiler { program, arguments: own })
+                if Language::Hip.is_driver(&program) =>
+            {
+                return Err(process::exec(Command::new(program).args(own).args(arguments)));
+            }
             Role::Compiler(_, compiler) => return self.compile(&compiler, &invocation),
+            Role::Nvcc(nvcc) => return self.compile_cuda(&nvcc, &invocation),
+            Role::Nasm(program) => return self.assemble(&program, &invocation),
+            Role::Driver(program) => {
+                return Err(process::exec(Command::new(program).args(arguments)));
+            }
+            Role::NoLauncher(program) => match arguments {
+                [first, rest @ ..] if !first.to_string_lossy().starts_with('-') => {
+                    return Err(process::exec(Command::new(first).args(rest)));
+                }
+                _ if line.has(&["--version", "-V"]) => (program, arguments.to_vec()),
+                _ => return Ok(0),
+            },
             Role::Linker(program) if line.action() == Action::Link => {
                 return self.link(&program, &invocation);
             }
@@ -112,6 +124,80 @@ impl<'a> Wrapper<'a> {
             }
         };
         Err(process::exec(self.command(program.as_ref()).args(arguments)))
+    }
+
+    fn invocation<'s>(&'s self, arguments: &'s [OsString], language: Language) -> Invocation<'s> {
+        Invocation {
+            settings: &self.settings,
+            arguments,
+            line: CommandLine::parse(arguments, &self.host.cwd),
+            folder: &self.host.cwd,
+            language,
+            probing: self.step.probing,
+        }
+    }
+
+    /// The role for a compiler that the watcher has caught. `None` is for a stranger.
+    fn role_of(&self, program: &Path) -> Result<Option<Role>> {
+        let (selected, named) = (self.selected_for(program), Language::of_compiler(program));
+        let language = match (selected, named) {
+            (None, Some(Language::Nasm)) => return Ok(Some(Role::Nasm(program.to_owned()))),
+            (None, Some(Language::Cuda)) => return self.own_nvcc(program).map(Some),
+            (None, _) if self.is_stranger(program) => return Ok(None),
+            (Some(Language::Hip), _) => Language::Hip,
+            _ => named.or(selected).unwrap_or(Language::C),
+        };
+        Ok(Some(Role::Compiler(
+            language,
+            Compiler { program: program.to_owned(), arguments: Vec::new() },
+        )))
+    }
+
+    /// To a build, any other nvcc is as good as absent, so that it goes the same way on every machine.
+    fn own_nvcc(&self, program: &Path) -> Result<Role> {
+        let shown = program.display();
+        match self.settings.roles.values().find(|role| matches!(role, Role::Nvcc(_))) {
+            Some(role @ Role::Nvcc(own))
+                if program.canonicalize().is_ok_and(|real| real == own.program) =>
+            {
+                Ok(role.clone())
+            }
+            Some(_) => Err(Error::new(format!(
+                "{shown} is not the nvcc of the toolkit in `needs`\n{HINT}give the project that toolkit's folder, which is `{{deps.NAME.root}}`"
+            ))),
+            None => Err(Error::new(format!("{shown} is not of a CUDA toolkit in `needs`"))),
+        }
+    }
+
+    fn compile_cuda(&self, nvcc: &Nvcc, invocation: &Invocation<'_>) -> Result<u8> {
+        let _slot = self.step.pools.acquire()?;
+        let NvccCommand { arguments, scratch } = nvcc.command(
+            invocation.arguments,
+            &self.settings.gpu,
+            &invocation.places(),
+            self.step.probing,
+        )?;
+        let mut command = Command::new(&nvcc.program);
+        // Its host compiles run within this slot, and read files that no launcher could find again.
+        StepSettings { probing: self.step.probing, ..StepSettings::default() }
+            .pass_to(&mut command)?;
+        let status = process::run(command.arg0(&nvcc.called).args(arguments))?;
+        scratch.iter().try_for_each(|folder| files::remove(folder))?;
+        Ok(exit_code(status))
+    }
+
+    fn assemble(&self, program: &Path, invocation: &Invocation<'_>) -> Result<u8> {
+        let nasm::Assembly { arguments, files: made } = nasm::command(invocation)?;
+        let _slot = self.step.pools.acquire()?;
+        let status = process::run(self.command(program.as_ref()).args(arguments))?;
+        if let Some(paths) = made.filter(|_| status.success() && !self.step.probing) {
+            let [source, output] =
+                [paths.0, paths.1].map(|path| files::normalise(&self.host.cwd.join(path)));
+            if output.is_file() {
+                Record::keep(&self.settings.work, source, output, &invocation.line, None, None)?;
+            }
+        }
+        Ok(exit_code(status))
     }
 
     /// The real programs start others by name, which must not be the links again.
@@ -170,12 +256,12 @@ impl<'a> Wrapper<'a> {
     }
 
     /// Such a compiler makes the build's own tools. The record shows it if its code is installed after all.
-    fn compile_as_given(&self, program: &Path, arguments: &[OsString]) -> Result<u8> {
-        let line = CommandLine::parse(arguments, &self.host.cwd);
+    fn compile_as_given(&self, program: &Path, invocation: &Invocation<'_>) -> Result<u8> {
+        let (line, arguments) = (&invocation.line, invocation.mapped_if_foreign());
         let _slot = self.step.pools.acquire()?;
         let status = process::run(self.command(program.as_ref()).args(arguments))?;
         if status.success() && !self.step.probing && line.action() != Action::Query {
-            Record::write(&self.settings.work, &self.host.cwd, &line, Some(program))?;
+            Record::write(&self.settings.work, &self.host.cwd, line, Some(program))?;
         }
         Ok(exit_code(status))
     }
@@ -191,7 +277,8 @@ impl<'a> Wrapper<'a> {
     }
 
     fn compile(&self, compiler: &Compiler, invocation: &Invocation<'_>) -> Result<u8> {
-        let (line, mut hardened) = (&invocation.line, invocation.hardened());
+        let (line, mut hardened) =
+            (&invocation.line, invocation.in_dialect(invocation.hardened())?);
         let (whole, untraced) = (CommandLine::parse(&hardened, &self.host.cwd), hardened.clone());
         if let Some(folder) = invocation.hidden_headers(&whole) {
             return Err(Error::new(format!(
@@ -208,7 +295,10 @@ impl<'a> Wrapper<'a> {
         if self.step.probing || line.action() == Action::Query {
             return Err(process::exec(&mut plain(&hardened)));
         }
-        let launcher = self.step.launcher.as_ref().filter(|launcher| launcher.takes(&hardened));
+        // Launchers know neither Fortran's modules nor device code.
+        let is_plain = !line.compiles(Language::Fortran) && !line.compiles(Language::Hip);
+        let launcher =
+            self.step.launcher.as_ref().filter(|launcher| is_plain && launcher.takes(&hardened));
         let launched = |arguments: &[OsString]| match launcher {
             Some(Launcher { words, variables, defers_macros }) => {
                 let mut command = self.command(words[0].as_ref());

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use underpin_base::{Error, Result};
 
 use super::launcher::Launcher;
+use super::nvcc::Nvcc;
 use super::slots::Pools;
+use crate::manifest::GpuArchs;
 use crate::toolchain::{Compiler, Language};
 
 /// Starts a line of the wrapper's output that the build's error repeats as a hint.
@@ -20,6 +22,12 @@ pub(super) const VARIABLE: &str = "UNDERPIN_LAUNCH";
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Role {
     Compiler(Language, Compiler),
+    Nvcc(Nvcc),
+    Nasm(PathBuf),
+    /// A script around a compiler, which the watcher sends here in its turn.
+    Driver(PathBuf),
+    /// Stands in for a launcher that the project has found by itself, and runs the compiler without it.
+    NoLauncher(PathBuf),
     Linker(PathBuf),
     Assembler(PathBuf),
     /// Runs this program in its place, such as the target's `ar`.
@@ -51,9 +59,38 @@ pub struct AddedFlags {
     /// A folder whose `features.h` fortifies a source that has undefined the macro for it.
     pub fortifier: Option<PathBuf>,
     pub lib_dirs: Vec<PathBuf>,
+    /// These serve the link, and get no RUNPATH entry.
+    pub link_dirs: Vec<PathBuf>,
     /// The manifest's flags. They go last, and overrule the project's.
     pub manifest: BTreeMap<Language, Vec<String>>,
     pub link: Vec<String>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct Gpu {
+    pub archs: GpuArchs,
+    /// Whether the manifest has waived `native-cpu`.
+    pub allows_native: bool,
+}
+
+impl Gpu {
+    pub const NATIVE_HINT: &str = "name the architectures in `gpu-archs`, which then take its place, or accept it with `waive.native-cpu = \"the reason\"`";
+
+    /// Whether the manifest's `options` take the place of a `flag` that asks for this machine's GPU.
+    pub(super) fn overrules_native(
+        &self,
+        flag: &str,
+        options: &[String],
+        probing: bool,
+    ) -> Result<bool> {
+        if options.is_empty() && !self.allows_native && !probing {
+            return Err(Error::new(format!(
+                "{flag} builds for this machine's GPU, so the result differs from machine to machine\n{HINT}{}",
+                Self::NATIVE_HINT
+            )));
+        }
+        Ok(!options.is_empty())
+    }
 }
 
 /// Lies in a file beside the links, so that it also holds where a build clears the environment.
@@ -64,6 +101,7 @@ pub struct WrapperSettings {
     pub bin: PathBuf,
     pub roles: BTreeMap<String, Role>,
     pub flags: AddedFlags,
+    pub gpu: Gpu,
     /// Whether programs in the build tree get a RUNPATH to the needed libraries.
     pub run_in_tree: bool,
     /// Whether a shared library without a SONAME gets its file's name as one.

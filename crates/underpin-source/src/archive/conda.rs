@@ -12,6 +12,21 @@ use super::tree::Tree;
 use super::zipfile::explain;
 use super::{damaged, decompress, open, tarball};
 
+/// Whether a zip file has the three members of a `.conda` package.
+pub(super) fn is_conda(file: &Path) -> bool {
+    let zip = fs_err::File::open(file).ok().and_then(|file| ZipArchive::new(file).ok());
+    let Some(mut zip) = zip.filter(|zip| zip.len() == 3) else { return false };
+    let mut is_part = |index: usize| {
+        zip.by_index(index).is_ok_and(|member| {
+            let name = member.name_raw();
+            name == b"metadata.json"
+                || name.ends_with(b".tar.zst")
+                    && (name.starts_with(b"pkg-") || name.starts_with(b"info-"))
+        })
+    };
+    (0..3).all(&mut is_part)
+}
+
 /// Creates `dest` with the package's files, and its metadata in `info`.
 pub fn unpack_conda(package: &Path, dest: &Path) -> Result<()> {
     let (mut file, format) = open(package)?;

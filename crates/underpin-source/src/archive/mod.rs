@@ -49,6 +49,10 @@ fn unpack_within(
     let (file, format) = open(archive)?;
 
     let scratch = tempfile::tempdir_in(dest.parent().unwrap_or(dest))?;
+    if matches!(format, Format::Zip) && conda::is_conda(archive) {
+        unpack_conda(archive, &scratch.path().join("tree"))?;
+        return Ok(fs_err::rename(scratch.path().join("tree"), dest)?);
+    }
     let mut tree = Tree::create(scratch.path().join("tree"), budget)?;
     match format {
         Format::Tar(compression) => {

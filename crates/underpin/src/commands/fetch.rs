@@ -108,6 +108,11 @@ struct Fetch<'a> {
 impl Fetch<'_> {
     fn dep(&mut self, dep: &Declared) -> Result<()> {
         let (fetcher, task) = (self.workspace.fetcher(), self.workspace.reporter.task(dep.title()));
+        if let Some(spec) = dep.conda().filter(|spec| self.seen.insert(spec.conda.join(" "))) {
+            for (pinned, file) in self.workspace.planner()?.pinned_sdk(spec)?.files(&fetcher)? {
+                self.files.insert(file.path().to_owned(), pinned.file_name());
+            }
+        }
         let Some(source) = &dep.source else { return Ok(()) };
         if let Source::Git(commit) = &source.source
             && self.seen.insert(commit.id.clone())

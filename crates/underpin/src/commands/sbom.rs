@@ -43,7 +43,7 @@ pub(crate) fn run(
     });
     let hashes: Vec<Hashes> = hashes.collect::<Result<_>>()?;
     let project = Project::of(workspace, &selection, deps.iter())?;
-    // Only a build shows which of the host's archives go in.
+    // Only a build shows which of the host's archives and which static runtimes go in.
     let prefix = Prefix::open(&workspace.prefix).ok();
     check_versions(
         deps.iter(),
@@ -52,12 +52,14 @@ pub(crate) fn run(
         &workspace.fetcher(),
     )?;
     let installed = |name: &Name| prefix.as_ref().and_then(|prefix| prefix.installed(name));
-    let compiled = deps.iter().filter_map(|dep| installed(&dep.name));
-    let mut compiled = compiled.flat_map(|installed| installed.output.compiled.values());
+    let mut outputs =
+        deps.iter().filter_map(|dep| installed(&dep.name)).map(|installed| &installed.output);
+    let has_more_to_say = outputs.any(|output| {
+        output.compiled.values().any(|file| !file.archives.is_empty())
+            || output.sdk.as_ref().is_some_and(|sdk| !sdk.languages.is_empty())
+    });
     // The prefix may hold the build of another product, or of an older manifest.
-    let plan = compiled
-        .any(|file| !file.archives.is_empty())
-        .then(|| planner.plan(selection.clone()).ok());
+    let plan = has_more_to_say.then(|| planner.plan(selection.clone()).ok());
     let keys = BTreeSet::from_iter(
         plan.iter().flatten().flat_map(|plan| &plan.units).map(|unit| unit.key),
     );

@@ -3,34 +3,72 @@
 use std::collections::BTreeSet;
 
 use underpin_base::report::count;
-use underpin_base::{Result, Target, error};
+use underpin_base::{Result, Target, Task, error};
 use underpin_engine::builder::{Builder, detect};
 use underpin_engine::manifest::builders::BuilderName;
+use underpin_engine::manifest::prebuilt::Prebuilt;
 use underpin_engine::manifest::raw;
-use underpin_engine::pins::{self, Channel, Solver, ToolchainLock};
+use underpin_engine::pins::{self, Channel, Record, Solver, ToolchainLock};
 use underpin_engine::plan::{Declared, Selection, declare_with_tools};
 
 use super::fetch::variants;
 use crate::workspace::Workspace;
 
-fn table<'a>(workspace: &'a Workspace<'_>) -> Result<&'a raw::Toolchain> {
-    workspace.manifest.toolchain().ok_or_else(|| {
-        error!("the manifest pins no toolchain").hint(
-            "add a `[toolchain]` table, with `gcc = \"14\"` and `glibc = \"2.28\"` for example",
-        )
-    })
+fn check_pins_something(workspace: &Workspace<'_>, sdks: &[Prebuilt]) -> Result<()> {
+    if workspace.manifest.toolchain().is_some() || !sdks.is_empty() {
+        return Ok(());
+    }
+    Err(error!("the manifest pins no toolchain")
+        .hint("add a `[toolchain]` table, with `gcc = \"14\"` and `glibc = \"2.28\"` for example"))
+}
+
+/// The SDKs of conda packages, in every variant.
+fn sdks(workspace: &Workspace<'_>) -> Result<Vec<Prebuilt>> {
+    let mut found: Vec<Prebuilt> = Vec::new();
+    for (mut request, target) in variants(workspace) {
+        // One that no platform lists can still be asked for by name.
+        request.deps = workspace.manifest.raw.deps.keys().map(ToString::to_string).collect();
+        let selection = Selection::new(&workspace.manifest, &request, target)?;
+        for dep in declare_with_tools(&workspace.manifest, &selection)? {
+            if let Some(spec) =
+                dep.conda().filter(|spec| found.iter().all(|known| known.conda != spec.conda))
+            {
+                found.push(spec.clone());
+            }
+        }
+    }
+    Ok(found)
 }
 
 pub(crate) fn install(workspace: &Workspace<'_>) -> Result<()> {
-    table(workspace)?;
-    let pins = workspace.planner()?.pins(workspace.target)?;
-    pins.install(&workspace.fetcher())?;
-    workspace.reporter.note(format!("{} is in {}", pins.title(), pins.root.display()));
+    let (planner, sdks) = (workspace.planner()?, sdks(workspace)?);
+    check_pins_something(workspace, &sdks)?;
+    if workspace.manifest.toolchain().is_some() {
+        let pins = planner.pins(workspace.target)?;
+        pins.install(&workspace.fetcher())?;
+        workspace.reporter.note(format!("{} is in {}", pins.title(), pins.root.display()));
+    }
+    for spec in &sdks {
+        let sdk = planner.pinned_sdk(spec)?;
+        sdk.install(&workspace.fetcher())?;
+        workspace.reporter.note(format!("{} is in {}", spec.conda.join(" "), sdk.root.display()));
+    }
     Ok(())
 }
 
+fn say_changes(record: &Record, before: Option<&Record>, task: &Task<'_>) {
+    let changes = record.changes(before);
+    match (before, changes.len()) {
+        (None, added) => task.note(format!("pinned {}", count(added, "package", "packages"))),
+        (_, 0) => task.note("nothing has changed"),
+        _ => changes.iter().for_each(|change| task.note(change)),
+    }
+}
+
 pub(crate) fn update(workspace: &Workspace<'_>) -> Result<()> {
-    let (Workspace { host, cache, manifest, reporter, .. }, table) = (workspace, table(workspace)?);
+    let Workspace { host, cache, manifest, reporter, .. } = workspace;
+    let (table, sdks) = (manifest.toolchain(), sdks(workspace)?);
+    check_pins_something(workspace, &sdks)?;
     if workspace.settings.offline {
         return Err(
             error!("`toolchain update` asks conda-forge, so it cannot run with --offline").usage()
@@ -50,27 +88,27 @@ pub(crate) fn update(workspace: &Workspace<'_>) -> Result<()> {
         host,
         cache,
         channel: Channel::new(host, &workspace.local),
-        table,
         builders: builders(workspace)?,
     };
     let mut records = Vec::new();
+    for Prebuilt { conda, .. } in &sdks {
+        let task = reporter.task(conda.join(" "));
+        task.step("resolve");
+        let record = solver.sdk(conda)?;
+        say_changes(&record, old.as_ref().map(|old| old.sdk(conda)).transpose()?.flatten(), &task);
+        records.push(record);
+    }
     for target in Target::all() {
+        let Some(table) = table else { break };
         let before = old.as_ref().map(|old| old.record(target)).transpose()?.flatten();
         let is_asked = !target.is_cross()
             || target == workspace.target
             || manifest.raw.target.contains_key(&target.to_string());
         let task = reporter.task(target.to_string());
         task.step("resolve");
-        match solver.solve(target) {
+        match solver.toolchain(table, target) {
             Ok(record) => {
-                let changes = record.changes(before);
-                match (before, changes.len()) {
-                    (None, added) => {
-                        task.note(format!("pinned {}", count(added, "package", "packages")))
-                    }
-                    (_, 0) => task.note("nothing has changed"),
-                    _ => changes.iter().for_each(|change| task.note(change)),
-                }
+                say_changes(&record, before, &task);
                 records.push(record);
             }
             Err(error) if is_asked => return Err(error.about(target)),

@@ -50,6 +50,8 @@ struct Component {
     patches: Vec<Patch>,
     /// Whether the source is other than the manifest pins.
     overridden: bool,
+    /// Whether it is left to the target system.
+    external: bool,
     /// What neither format has a field for.
     facts: Vec<(&'static str, String)>,
     needs: BTreeSet<String>,

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use underpin_base::elf::library_name;
 use underpin_base::{Error, Name, Result, Sha256, files};
 use underpin_engine::fetch::{self, PatchFile, Source};
-use underpin_engine::plan::{Dep, Hashes, Selection};
+use underpin_engine::plan::{Dep, Hashes, Recipe, Selection};
 use underpin_engine::store::Output;
+use underpin_engine::toolchain::Language;
 use underpin_source::{Pinned, Place};
 
 use super::{Component, Download, License, Patch, cpe, locator};
@@ -45,12 +47,49 @@ pub(super) fn components(
             needs.insert(archive.id.clone());
             archives.insert(archive.id.clone(), archive);
         }
-        components.push(Component {
-            needs,
-            ..component(dep, hashes).map_err(|error| error.about(dep.title()))?
-        });
+        let mut component = component(dep, hashes).map_err(|error| error.about(dep.title()))?;
+        let languages = output.iter().flat_map(|output| &output.sdk).flat_map(|sdk| &sdk.languages);
+        for language in languages {
+            component.facts.extend(
+                static_runtime(&dep.name, language, &present)
+                    .into_iter()
+                    .map(|text| ("static-runtime", text)),
+            );
+        }
+        components.push(Component { needs, ..component });
     }
     Ok(components.into_iter().chain(archives.into_values()).collect())
+}
+
+/// Says which binaries have the static runtime of `toolkit` inside them. `language` is that of its compiler.
+fn static_runtime(
+    toolkit: &Name,
+    language: &String,
+    present: &BTreeMap<&Name, &Native<'_>>,
+) -> Vec<String> {
+    let row = Language::ALL.map(Language::row).into_iter().find(|row| row.title == language);
+    let Some((file, _)) = row.and_then(|row| row.toolkit.as_ref()?.static_runtime) else {
+        return Vec::new();
+    };
+    let (mut users, mut pending) = (BTreeSet::new(), vec![toolkit]);
+    while let Some(name) = pending.pop() {
+        let direct = present.values().filter(|native| native.dep.needs.contains(name));
+        pending.extend(direct.map(|native| &native.dep.name).filter(|user| users.insert(*user)));
+    }
+    let mut found = Vec::new();
+    for (user, output) in users.into_iter().filter_map(|user| Some((user, present[user].output?))) {
+        for (path, _) in output
+            .compiled
+            .iter()
+            .filter(|(_, compiled)| compiled.static_runtimes.contains(language))
+        {
+            found.push(format!("{file} is statically linked into {} of {user}", path.display()));
+        }
+        if output.runtime.iter().any(|name| library_name(file) == Some(name)) {
+            found.push(format!("{file} is statically linked into each program that links {user}"));
+        }
+    }
+    found
 }
 
 /// Nothing is known of it but its name and its bytes.
@@ -85,6 +124,10 @@ fn component(dep: &Dep, hashes: &Hashes) -> Result<Component> {
             format!("built from a local tree, not the pinned source ({})", local_override.origin);
         component.facts.push(("override", text));
     }
+    if !dep.ship || dep.in_place() && dep.sdk().is_none() {
+        component.external = true;
+        component.facts.push(("ship", "false".to_owned()));
+    }
     describe_source(dep, hashes, &mut component);
     component.purl = Some(purl(dep, &component)?);
     Ok(component)
@@ -107,8 +150,14 @@ fn describe_source(dep: &Dep, hashes: &Hashes, component: &mut Component) {
             "git"
         }
         Some(Source::Folder(_)) => "path",
+        None if matches!(dep.recipe, Recipe::Conda(..)) => "conda",
         None => "prebuilt",
     };
+    if let Recipe::Conda(_, pinned) = &dep.recipe {
+        let packages =
+            pinned.listed().map(|(name, version, hash)| format!("{name} {version} sha256:{hash}"));
+        component.facts.extend(packages.map(|text| ("conda-package", text)));
+    }
     component.facts.push(("source", kind.to_owned()));
 }
 

@@ -103,6 +103,9 @@ impl Writer {
         for need in &component.needs {
             self.relate(&id, "DEPENDS_ON", &reference(need));
         }
+        if component.external {
+            self.relate(&id, "PROVIDED_DEPENDENCY_OF", &reference("product"));
+        }
         // As packages, because a file must have a SHA-1, and a remote patch is known by its SHA-256 alone.
         for (index, patch) in component.patches.iter().enumerate() {
             let file = Component {

@@ -1,6 +1,7 @@
 //! The CMake builder.
 
 pub mod exports;
+mod gpu;
 mod source;
 
 use underpin_base::{Result, files};
@@ -220,7 +221,10 @@ fn defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
         ("CMAKE_INSTALL_LOCALSTATEDIR:PATH", SYSTEM_FOLDERS[1].1),
         ("CMAKE_INSTALL_LOCALEDIR:PATH", SYSTEM_FOLDERS[2].1),
         ("CMAKE_PREFIX_PATH", &flags::joined(&prefixes, ";")),
-        ("CMAKE_LIBRARY_PATH", &flags::joined(&search.libs, ";")),
+        (
+            "CMAKE_LIBRARY_PATH",
+            &flags::joined(&[&search.libs[..], &search.link_only].concat(), ";"),
+        ),
         ("CMAKE_INCLUDE_PATH", &flags::joined(&search.includes, ";")),
         ("CMAKE_EXPORT_COMPILE_COMMANDS", "ON"),
         // The build tree's RUNPATH is linked into every file, so it must hold no folder's name.
@@ -233,6 +237,7 @@ fn defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
     .map(|(name, value)| (name.to_owned(), value.to_owned()))
     .into();
     defines.extend(flag_defines(context)?);
+    defines.extend(gpu::defines(context)?);
     let link = |name: &String| work.bin().join(name).display().to_string();
     defines.push(("CMAKE_ASM_COMPILER".to_owned(), link(&context.compilers[&Language::C])));
     for (language, name) in &context.compilers {
@@ -261,7 +266,10 @@ fn flag_defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
     }
     let needs = format!("set(_underpin_needs [====[{}]====])\n", work.needs().display());
     let file = work.root.join("project.cmake");
-    fs_err::write(&file, needs + include_str!("project.cmake") + SEARCH_RULES)?;
+    fs_err::write(
+        &file,
+        needs + &gpu::variables(context) + include_str!("project.cmake") + SEARCH_RULES,
+    )?;
     defines.push(("CMAKE_PROJECT_INCLUDE".to_owned(), file.display().to_string()));
     Ok(defines)
 }

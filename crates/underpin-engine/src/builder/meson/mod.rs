@@ -18,7 +18,7 @@ use crate::manifest::builders::{BuilderName, LibraryKind};
 use crate::manifest::forms::on_or_off;
 use crate::manifest::{Manifest, raw};
 use crate::store::Input;
-use crate::toolchain::ToolsWanted;
+use crate::toolchain::{Language, ToolsWanted};
 
 #[derive(Debug, Clone)]
 pub struct Meson {
@@ -47,11 +47,25 @@ fn list(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 fn machine_file(context: &Context<'_>) -> Result<String> {
     let Context { toolchain, work, search, flags, .. } = context;
     // Meson gives each library folder that the compiler does not call its own an absolute RUNPATH entry.
-    let own: Vec<String> =
-        search.libs.iter().map(|folder| format!("-B{}", folder.display())).collect();
+    let own: Vec<String> = search
+        .libs
+        .iter()
+        .chain(&search.link_only)
+        .map(|folder| format!("-B{}", folder.display()))
+        .collect();
     let mut lines = vec!["[binaries]".to_owned()];
     for (language, name) in &context.compilers {
         lines.push(format!("{} = {}", language.row().meson, list([name].into_iter().chain(&own))));
+    }
+    // Meson puts a launcher before any compiler that it has to look for itself.
+    for language in [Language::Cuda, Language::Fortran, Language::Nasm] {
+        let (row, given) = (language.row(), context.more_compilers.get(&language));
+        let chosen = context.env.get(row.variable).map(|value| work.fill(value));
+        let program = chosen
+            .or(given.map(|path| path.display().to_string()))
+            .unwrap_or(row.programs[0].to_owned());
+        let own = own.iter().filter(|_| language == Language::Fortran);
+        lines.push(format!("{} = {}", row.meson, list([&program].into_iter().chain(own))));
     }
     lines.extend(
         (!context.emulator.is_empty())

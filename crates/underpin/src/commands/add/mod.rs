@@ -3,6 +3,7 @@
 mod naming;
 mod purl;
 mod recipe;
+mod vendor;
 
 use std::path::{Path, PathBuf};
 
@@ -50,11 +51,13 @@ struct Build {
     layout: Result<Layout>,
     autoreconf: bool,
     recipe: Option<Recipe>,
+    vendor: Option<vendor::Vendor>,
 }
 
 pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
     let Workspace { host, manifest, .. } = workspace;
     let address = Address::read(workspace, &options.url, options.version.as_deref())?;
+    let is_version_typed = options.version.is_some();
     let (seen_name, version) =
         naming::choose(&address.place, options.name.clone(), options.version)?;
     let name = options.name.or_else(|| recipe::awaited(manifest, &seen_name)).unwrap_or(seen_name);
@@ -84,6 +87,8 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
         };
         let mut pinned = Pinned::new(places, sha256, options.token_env.clone())?;
         pinned.version = Some(version.clone());
+        // It may turn out to be a vendor's. A build pushes a source.
+        pinned.may_push = false;
         fetcher.check_typed_version(&pinned, &task)?;
         let scratch = workspace.cache.scratch()?;
         let tree = scratch.path().join("tree");
@@ -91,6 +96,10 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
         let subdir = options.subdir.as_deref().map(files::normalise);
         if subdir.as_deref().is_some_and(|subdir| !files::stays_inside(subdir)) {
             return Err(Error::new("--subdir must be a folder inside the archive").usage());
+        }
+        if let vendor @ Some(_) = vendor::recognise(&tree)? {
+            let layout = Err(Error::new("it is prebuilt"));
+            return Ok((sha256, Build { layout, autoreconf: false, recipe: None, vendor }));
         }
         let (recipe, builder) =
             recipe::recognise(&[archive_name.as_str(), name.as_str()], &tree, subdir.as_deref())
@@ -102,17 +111,20 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
         let autoreconf = layout.as_ref().is_ok_and(|found| {
             found.builder == BuilderName::Autotools && needs_autoreconf(&tree.join(&found.subdir))
         });
-        Ok((sha256, Build { layout, autoreconf, recipe }))
+        Ok((sha256, Build { layout, autoreconf, recipe, vendor: None }))
     };
-    let (sha256, Build { layout, autoreconf, recipe }) =
+    let (sha256, Build { layout, autoreconf, recipe, vendor }) =
         inspect().map_err(|error| error.about(&title))?;
+    let stated = vendor.as_ref().and_then(|vendor| vendor.version.clone());
+    let version = stated.filter(|_| !is_version_typed).unwrap_or(version.clone());
 
     let mut keys = vec![
         ("version", version.clone()),
         ("url", address.template(&version)?),
         ("sha256", sha256.to_string()),
     ];
-    keys.extend(address.purl(&version).map(|purl| ("purl", purl)));
+    let purl = vendor.as_ref().and_then(|vendor| vendor.purl.clone());
+    keys.extend(purl.or(address.purl(&version)).map(|purl| ("purl", purl)));
     keys.extend(options.token_env.clone().map(|name| ("token-env", name)));
     let builder = layout
         .as_ref()
@@ -122,7 +134,7 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
     keys.extend(builder.map(|builder| ("builder", builder.name().to_owned())));
     let subdir =
         layout.as_ref().map_or(options.subdir.unwrap_or_default(), |found| found.subdir.clone());
-    if subdir != Path::new("") {
+    if subdir != Path::new("") && vendor.is_none() {
         keys.push(("subdir", literal(&subdir.to_string_lossy())?));
     }
     keys.retain(|(key, _)| recipe.as_ref().is_none_or(|recipe| recipe.get(key).is_none()));
@@ -138,6 +150,7 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
             let entry = recipe
                 .as_ref()
                 .map(|recipe| recipe::entry(recipe, &name, manifest))
+                .or(vendor.as_ref().map(|vendor| vendor.lines.clone()))
                 .unwrap_or_default();
             let regenerates = autoreconf && !entry.contains("autoreconf");
             let first = if regenerates { "autotools.autoreconf = true\n" } else { "" };
@@ -147,6 +160,10 @@ pub(crate) fn run(workspace: &Workspace<'_>, options: AddFlags) -> Result<()> {
     })?;
 
     match layout {
+        _ if vendor.is_some() => {
+            let kind = vendor.as_ref().map_or("", |vendor| vendor.kind);
+            task.note(format!("it is {kind}, and is used as a prebuilt SDK; SHA-256 {sha256}"));
+        }
         Ok(found) => task.note(format!("{found}; SHA-256 {sha256}")),
         Err(error) => task.warn(error.about("the entry is written, and does not build yet")),
     }

@@ -38,6 +38,9 @@ pub(super) fn without_endings(file: &str) -> &str {
 }
 
 fn infer(path: &str) -> (Option<&str>, Option<&str>) {
+    if let Some((name, version)) = super::vendor::named_by(path) {
+        return (Some(name), version_in(version));
+    }
     let mut segments = path.rsplit('/').skip_while(|last| *last == "download");
     let stem = without_endings(segments.next().unwrap_or_default());
     let folders: Vec<&str> = segments.filter(|folder| *folder != "-").collect();
@@ -125,6 +128,8 @@ mod tests {
             ("/7zip-24.09-src.zip", "7zip", "24.09"),
             ("/demo-2.0.0-rc1.tar.bz2/download", "demo", "2.0.0-rc1"),
             ("/boost_1_84_0.tar.gz", "boost", "1_84_0"),
+            ("/acme_cu12-2.22.3-py3-none-manylinux2014_x86_64.whl", "acme_cu12", "2.22.3"),
+            ("/linux-64/acme-dev-12.9.79-h5888daf_0.conda", "acme-dev", "12.9.79"),
             ("/o/fmt/archive/refs/tags/v10.2.tar.gz", "fmt", "10.2"),
             ("/o/gtest/archive/release-1.8.0.zip", "gtest", "1.8.0"),
             ("/o/eigen/-/archive/3.4.0/eigen-3.4.0.tar", "eigen", "3.4.0"),
