@@ -193,7 +193,8 @@ impl Adviser<'_> {
 
     /// How to get the compiler that the error is about, if the build has none for that language.
     fn for_language(&self, text: &str) -> Option<&'static str> {
-        const LACKS: [&str; 12] = [
+        const LACKS: [&str; 13] = [
+            "CMakeDetermine",
             "not found",
             "NOT find",
             "not find",

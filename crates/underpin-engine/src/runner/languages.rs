@@ -9,12 +9,16 @@ use underpin_base::{Host, Name, Result, Task, error, files, process};
 use super::job::Job;
 use super::shims;
 use crate::manifest::Rule;
+use crate::pins::target_folders;
 use crate::sdk::link_path;
-use crate::toolchain::{Compiler, Language, Variables};
-use crate::wrapper::{Gpu, Nvcc, Role, WrapperSettings};
+use crate::toolchain::{Compiler, Language, Variables, cuda_version};
+use crate::wrapper::{Gpu, Nvcc, Role};
 
 /// The name on `PATH` of the Clang behind hipcc. CMake refuses hipcc itself.
 const HIP_CLANG: &str = "hip-clang++";
+
+/// The programs of a CUDA toolkit that put the paths of `-lineinfo` into device code.
+const STAGES: [&str; 2] = ["ptxas", "fatbinary"];
 
 #[derive(Default)]
 pub(super) struct Languages {
@@ -40,7 +44,7 @@ impl Languages {
             this.gpu.archs = job.recipe.gpu_archs.clone();
         }
         if let Some((name, root)) = toolkit(job, Language::Cuda)? {
-            this.add_cuda(job, name, root, host, task)?;
+            this.add_cuda(job, name, root, task)?;
         }
         let own = toolchain.programs.compilers.values().map(|compiler| &compiler.program);
         let mut hipcc = own.into_iter().find(|program| Language::Hip.is_driver(program)).cloned();
@@ -87,14 +91,7 @@ impl Languages {
         }
     }
 
-    fn add_cuda(
-        &mut self,
-        job: &Job<'_>,
-        name: &Name,
-        root: &Path,
-        host: &Host,
-        task: &Task<'_>,
-    ) -> Result<()> {
+    fn add_cuda(&mut self, job: &Job<'_>, name: &Name, root: &Path, task: &Task<'_>) -> Result<()> {
         let (toolchain, work) = (&job.unit.toolchain, &job.work);
         let names = shims::compiler_names(toolchain);
         let Some((link, cxx)) =
@@ -111,10 +108,10 @@ impl Languages {
             seen = work.needs().join(link_path(name));
             let declared = &job.unit.toolkits[name];
             if files::resolve(declared)? != root {
-                mirror(declared, &seen, host, job)?;
+                mirror(declared, &seen, job)?;
                 seen = work.needs().join(link_path(name)).with_extension("whole");
             }
-            mirror(root, &seen, host, job)?;
+            mirror(root, &seen, job)?;
             if has_profile {
                 called = seen.join("bin/nvcc");
             }
@@ -132,6 +129,9 @@ impl Languages {
         if !takes_seed {
             task.warn("this nvcc has no --frandom-seed, which came with CUDA 12.9, so two builds may differ");
         }
+        for stage in STAGES {
+            self.roles.insert(stage.to_owned(), Role::NvccStage(root.join("bin").join(stage)));
+        }
         let nvcc = Nvcc { program, called, host: work.bin().join(link), takes_seed, takes_path };
         self.add(job, Language::Cuda, "nvcc", Role::Nvcc(nvcc));
         // Projects look for the rest of the toolkit beside its compiler.
@@ -148,16 +148,23 @@ impl Languages {
         // Without this, hipcc builds for the GPUs of this machine.
         self.variables.insert("HCC_AMDGPU_TARGET".to_owned(), self.gpu.archs.amd().join(","));
         let mut command = job.unit.toolchain.programs.command(&hipcc);
-        command
-            .envs(&self.variables)
-            .envs(&job.recipe.env)
-            .env("HIPCC_VERBOSE", "1")
-            .arg("--version");
+        command.envs(&self.variables).envs(&job.recipe.env).env("HIPCC_VERBOSE", "1").args([
+            "--version",
+            "-c",
+            "probe.hip",
+        ]);
         let said = process::text(&mut command)?;
         let line = said.lines().find_map(|line| line.strip_prefix("hipcc-cmd:"));
-        let Some(clang) = line.and_then(|line| shlex::Shlex::new(line).next()) else {
+        let mut words = shlex::Shlex::new(line.unwrap_or_default());
+        let Some(clang) = words.next() else {
             return Err(error!("{} does not say which compiler it runs", hipcc.display()));
         };
+        // CMake runs that Clang itself, which must then be told where the rest of ROCm lies.
+        let places = words.filter(|word| word.starts_with("--rocm-") || word.starts_with("--hip-"));
+        self.variables.insert(
+            "HIPFLAGS".to_owned(),
+            Vec::from_iter(places.map(|word| process::quote(&word))).join(" "),
+        );
         let clang = Compiler { program: clang.into(), arguments: Vec::new() };
         self.variables
             .insert(Language::Hip.row().variable.to_owned(), clang.program.display().to_string());
@@ -197,7 +204,7 @@ fn toolkit<'a>(job: &Job<'a>, language: Language) -> Result<Option<(&'a Name, &'
 
 /// Puts a folder of links in the place of the link to a CUDA toolkit. It has NVIDIA's usual layout, and its
 /// nvcc is the wrapper. nvcc then knows the toolkit only by paths in the work folder.
-fn mirror(root: &Path, place: &Path, host: &Host, job: &Job<'_>) -> Result<()> {
+fn mirror(root: &Path, place: &Path, job: &Job<'_>) -> Result<()> {
     if place.is_symlink() || !place.exists() {
         files::remove(place)?;
         let mut pending = vec![PathBuf::new()];
@@ -214,18 +221,28 @@ fn mirror(root: &Path, place: &Path, host: &Host, job: &Job<'_>) -> Result<()> {
                 }
             }
         }
-        let targets = crate::pins::target_folders(job.unit.toolchain.target.arch.name);
+        let targets = target_folders(job.unit.toolchain.target.arch.name);
         let own = targets.into_iter().find(|folder| root.join(folder).is_dir()).unwrap_or_default();
         for (usual, name) in [("include", "include"), ("lib64", "lib")] {
             if !place.join(usual).exists() && place.join(&own).join(name).exists() {
                 files::link(own.join(name), &place.join(usual))?;
             }
         }
-    }
-    let settings = job.work.bin().join(WrapperSettings::FILE);
-    for (name, target) in [("nvcc", &host.program), (WrapperSettings::FILE, &settings)] {
-        files::remove(&place.join("bin").join(name))?;
-        files::link(target, &place.join("bin").join(name))?;
+        // Meson looks for the version in the headers, and follows no link to them.
+        if let Some(version) = cuda_version(root).filter(|_| !place.join("version.txt").exists()) {
+            fs_err::write(place.join("version.txt"), format!("CUDA Version {version}\n"))?;
+        }
+        for name in
+            STAGES.iter().chain(&["nvcc"]).filter(|name| place.join("bin").join(name).exists())
+        {
+            let (program, wrapper) = (place.join("bin").join(name), job.work.bin().join(name));
+            files::remove(&program)?;
+            fs_err::write(
+                &program,
+                format!("#!/bin/sh\nexec {} \"$@\"\n", process::quote(&wrapper.to_string_lossy())),
+            )?;
+            files::set_mode(&program, true)?;
+        }
     }
     Ok(())
 }

@@ -170,6 +170,8 @@ pub(super) fn search(
     let is_offered = !is_system && (!languages.is_empty() || !spec.conda.is_empty());
     let offered = plain.iter().filter(|_| is_offered).find_map(|folder| search.inside(folder));
     let mut stubs = BTreeMap::new();
+    // Among the system's files, they may be another SDK's.
+    let stub_dirs = if is_system && languages.is_empty() { Vec::new() } else { stub_dirs };
     for file in stub_dirs
         .iter()
         .filter_map(|folder| search.inside(folder))

@@ -117,6 +117,7 @@ impl Language {
                     "nvcc",
                     "CMAKE_CUDA_COMPILER",
                     "CUDA compiler",
+                    "CUDACompiler",
                     "CUDAToolkit",
                     "find CUDA",
                     "CUDA_TOOLKIT_ROOT_DIR",
@@ -152,6 +153,7 @@ impl Language {
                 signs: &[
                     "hipcc",
                     "CMAKE_HIP_COMPILER",
+                    "HIPCompiler",
                     "ROCm root",
                     "hip_runtime",
                     "hip-config.cmake",

@@ -63,6 +63,10 @@ impl Invocation<'_> {
                 }
                 has_arch = true;
             }
+            // Debian's CMake package for HIP names this folder, which must stay behind the C++ library's.
+            if text == "/usr/include" && words.pop_if(|last| last == "-isystem").is_some() {
+                continue;
+            }
             // Stripping cannot reach the debug information of device code.
             let is_for_host = text == "-g"
                 || matches!(

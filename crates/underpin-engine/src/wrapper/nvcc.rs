@@ -2,19 +2,20 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use underpin_base::{Result, files};
 
 use super::places::Places;
-use super::settings::Gpu;
+use super::settings::{Gpu, WrapperSettings};
 use crate::toolchain::Language;
 
 const HOST: [&str; 2] = ["-ccbin", "--compiler-bindir"];
 const ARCH: [&str; 6] =
     ["-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code"];
-/// With these it compiles nothing, or the project wants the intermediate files where it has asked.
+/// With these the project wants the intermediate files where it has asked.
 const KEEPS: [&str; 6] =
     ["-keep", "--keep", "-save-temps", "--save-temps", "-keep-dir", "--keep-dir"];
 const TEMPORARY: [&str; 2] = ["-objtemp", "--objdir-as-tempdir"];
@@ -77,6 +78,38 @@ fn with_options_files(arguments: &[OsString], folder: &Path) -> Vec<OsString> {
         }
     }
     all
+}
+
+/// Applies the prefix maps to the arguments of ptxas or fatbinary, and to the PTX that nvcc has just made for them.
+pub(super) fn mapped(arguments: &[OsString], settings: &WrapperSettings) -> Result<Vec<OsString>> {
+    let maps = settings
+        .flags
+        .prefix_maps
+        .iter()
+        .filter_map(|flag| flag.split_once('=')?.1.rsplit_once('='));
+    let map = |text: &[u8]| {
+        maps.clone().fold(text.to_vec(), |text, (old, new)| {
+            files::replace_bytes(&text, old.as_bytes(), new.as_bytes())
+        })
+    };
+    let mut all = Vec::new();
+    for word in arguments {
+        let text = word.to_string_lossy();
+        let file = Path::new(text.rsplit_once("file=").map_or(&*text, |(_, file)| file));
+        if text.ends_with(".ptx") && file.starts_with(settings.work.join("tmp")) && file.is_file() {
+            let old = fs_err::read(file)?;
+            let new = map(&old);
+            if new != old {
+                files::replace(file, &new[..])?;
+            }
+        }
+        all.push(if text.starts_with("--ident=") {
+            OsString::from_vec(map(word.as_encoded_bytes()))
+        } else {
+            word.clone()
+        });
+    }
+    Ok(all)
 }
 
 impl Nvcc {

@@ -14,7 +14,7 @@ use super::diagnose::{self, Cause};
 use super::harden::Invocation;
 use super::launcher::Launcher;
 use super::nasm;
-use super::nvcc::{Nvcc, NvccCommand};
+use super::nvcc::{self, Nvcc, NvccCommand};
 use super::record::Record;
 use super::settings::{HINT, Role, StepSettings, VARIABLE, WrapperSettings};
 use super::trace::Trace;
@@ -81,6 +81,7 @@ impl<'a> Wrapper<'a> {
             }
             Role::Compiler(_, compiler) => return self.compile(&compiler, &invocation),
             Role::Nvcc(nvcc) => return self.compile_cuda(&nvcc, &invocation),
+            Role::NvccStage(program) => (program, nvcc::mapped(arguments, &self.settings)?),
             Role::Nasm(program) => return self.assemble(&program, &invocation),
             Role::Driver(program) => {
                 return Err(process::exec(Command::new(program).args(arguments)));

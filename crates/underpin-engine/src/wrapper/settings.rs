@@ -23,6 +23,8 @@ pub(super) const VARIABLE: &str = "UNDERPIN_LAUNCH";
 pub enum Role {
     Compiler(Language, Compiler),
     Nvcc(Nvcc),
+    /// A program that nvcc runs on PTX, and that has no prefix maps.
+    NvccStage(PathBuf),
     Nasm(PathBuf),
     /// A script around a compiler, which the watcher sends here in its turn.
     Driver(PathBuf),

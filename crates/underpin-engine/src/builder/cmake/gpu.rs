@@ -35,7 +35,11 @@ pub(super) fn defines(context: &Context<'_>) -> Result<Vec<(String, String)>> {
         && package.is_file()
     {
         let root = context.work.root.join("rocm");
-        let text = format!("include({})\n", package.display());
+        let text = format!(
+            "list(APPEND CMAKE_PREFIX_PATH {})\ninclude({})\n",
+            files::folder_of(files::folder_of(&package)).display(),
+            package.display()
+        );
         files::replace(&root.join("lib/cmake/hip-lang/hip-lang-config.cmake"), text.as_bytes())?;
         defines.push(("CMAKE_HIP_COMPILER_ROCM_ROOT".to_owned(), root.display().to_string()));
     }
