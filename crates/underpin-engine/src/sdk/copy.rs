@@ -161,11 +161,15 @@ impl Sdk {
             let copy = tree.join(&target);
             if !copy.exists() {
                 files::copy(&real, &copy, elf.as_ref().is_some_and(Elf::is_linked))?;
+                let is_member = |name: &String| members.keys().any(|other| other.ends_with(name));
                 if let Some(elf) =
-                    elf.as_ref().filter(|elf| !fits && !self.neighbours(path, elf).is_empty())
-                    && let Some(old) = &elf.runpath
+                    elf.as_ref().filter(|elf| !fits && elf.needed.iter().any(is_member))
                 {
-                    runpath::overwrite(&copy, old, &runpath::entries(&target, [Path::new("lib")]))?;
+                    runpath::set(
+                        &copy,
+                        &mut elf.clone(),
+                        &runpath::entries(&target, [Path::new("lib")]),
+                    )?;
                 }
             }
             let soname = elf.as_ref().and_then(|elf| elf.soname.clone());

@@ -21,12 +21,14 @@ mod disguises;
 mod downloads;
 mod faults;
 mod foreign_crates;
+mod gpu;
 mod hints;
 mod host_files;
 mod in_house;
 mod incremental;
 mod interrupts;
 mod key;
+mod languages;
 mod make;
 mod manifest;
 mod package;
@@ -48,6 +50,7 @@ mod stand_in_pins;
 mod targets;
 mod tools;
 mod usage;
+mod vendors;
 mod watcher;
 
 /// Where the commands of a test find their programs: among Debian's, whatever else the developer has installed.
