@@ -26,7 +26,11 @@ fn is_private(folder: &Path) -> bool {
 
 impl Sdk {
     /// The first library that a plugin needs, itself or through others, and that nothing provides.
-    fn lacks(&self, plugin: &Path, policy: &Policy) -> Result<Option<String>> {
+    fn lacks(
+        &self,
+        plugin: &Path,
+        is_provided: impl Fn(&String) -> bool,
+    ) -> Result<Option<String>> {
         let (mut pending, mut seen) = (vec![plugin.to_owned()], BTreeSet::new());
         let mut needed = Vec::new();
         while let Some(path) = pending.pop() {
@@ -37,7 +41,7 @@ impl Sdk {
                 needed.extend(elf.needed);
             }
         }
-        Ok(needed.into_iter().find(|name| !seen.contains(name) && !policy.allows_system(name)))
+        Ok(needed.into_iter().find(|name| !seen.contains(name) && !is_provided(name)))
     }
 
     /// Also returns whether each way through `$ORIGIN` stays in the tree.
@@ -63,6 +67,12 @@ impl Sdk {
             }
             members.insert(path, Member { elf, home, places: BTreeSet::new() });
         }
+        // What the named libraries need is loaded before any plugin.
+        let elves = members.values().flat_map(|member| &member.elf);
+        let loaded = BTreeSet::from_iter(
+            elves.flat_map(|elf| elf.needed.iter().chain(&elf.soname)).cloned(),
+        );
+        let is_provided = |name: &String| loaded.contains(name) || policy.allows_system(name);
         let (mut fits, mut opened, mut left_out) = (true, BTreeSet::new(), BTreeSet::new());
         while let Some((path, mut place)) = pending.pop() {
             if !members.contains_key(&path) {
@@ -101,7 +111,7 @@ impl Sdk {
                         && self.holds(&file)
                     {
                         if !members.contains_key(&file) {
-                            if let Some(name) = self.lacks(&file, policy)? {
+                            if let Some(name) = self.lacks(&file, is_provided)? {
                                 left_out.insert(format!("{} ({name})", files::name_of(&file)));
                                 continue;
                             }

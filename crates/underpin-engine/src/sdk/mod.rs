@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use underpin_base::{Error, Host, Name, Result, Target, error, files};
 
 use self::root::Root;
+pub use self::search::is_for_headers;
 use crate::manifest::prebuilt::Prebuilt;
 use crate::store::{Linkage, METADATA};
 use crate::toolchain::{Language, cuda_version};

@@ -22,15 +22,21 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// The folders of an archive that have libraries, and those that are called `include`. The nearest come first.
+/// Whether a folder of an archive is named as one for headers. A wheel may have them in `NAME.data/headers`.
+pub fn is_for_headers(folder: &Path) -> bool {
+    folder.ends_with("include")
+        || folder.ends_with("headers")
+            && files::folder_of(folder).extension() == Some("data".as_ref())
+}
+
+/// The folders of an archive that have libraries, and those for headers. The nearest come first.
 fn own_folders(root: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     let (mut libs, mut includes) = (Vec::new(), Vec::new());
     for path in files::list(root, |_| false)? {
         if library_name(&files::name_of(&path)).is_some() {
             libs.push(root.join(files::folder_of(&path)));
         }
-        let outermost =
-            path.ancestors().skip(1).filter(|folder| folder.ends_with("include")).last();
+        let outermost = path.ancestors().skip(1).filter(|folder| is_for_headers(folder)).last();
         includes.extend(outermost.map(|folder| root.join(folder)));
     }
     for folders in [&mut libs, &mut includes] {

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use underpin_base::listing::{self, Content};
+use underpin_base::listing::{self, Content, Listing};
 use underpin_base::{Result, files};
 use underpin_engine::store::METADATA;
 
@@ -31,9 +31,12 @@ pub(crate) fn compare(folders: &[PathBuf; 2]) -> Result<Comparison> {
     let (mut differences, mut in_receipt) = (Vec::new(), Vec::new());
     for name in &names {
         let paths = folders.each_ref().map(|folder| folder.join(name));
+        let is_receipt = files::folder_of(name).ends_with(METADATA);
+        if is_sdk_link(name) || is_receipt && is_same_but_for_sdks(&paths, &listings) {
+            continue;
+        }
         let findings = findings(&paths, listings.each_ref().map(|listing| listing.get(*name)))?;
         if !findings.is_empty() {
-            let is_receipt = files::folder_of(name).ends_with(METADATA);
             let list = if is_receipt { &mut in_receipt } else { &mut differences };
             list.push(Difference { file: name.display().to_string(), findings });
         }
@@ -43,6 +46,24 @@ pub(crate) fn compare(folders: &[PathBuf; 2]) -> Result<Comparison> {
         // A receipt lists the other files' hashes, so beside them it says nothing new.
         differences: if differences.is_empty() { in_receipt } else { differences },
     })
+}
+
+/// An SDK that is used in the cache lies wherever that does. No installed file may hold its path.
+fn is_sdk_link(name: &Path) -> bool {
+    files::folder_of(name).ends_with(Path::new(METADATA).join("sdk"))
+}
+
+fn is_same_but_for_sdks(receipts: &[PathBuf; 2], listings: &[Listing; 2]) -> bool {
+    let [first, second] = [0, 1].map(|side| {
+        let mut text = fs_err::read_to_string(&receipts[side]).ok()?;
+        for (name, content) in &listings[side] {
+            if let (true, Content::Link(root)) = (is_sdk_link(name), content) {
+                text = text.replace(serde_json::to_string(root).ok()?.trim_matches('"'), "");
+            }
+        }
+        Some((text, fs_err::metadata(&receipts[side]).ok()?.permissions().mode()))
+    });
+    first.is_some() && first == second
 }
 
 fn findings(

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use underpin_base::elf::{is_shared_library, library_name};
 use underpin_base::{Elf, Error, Result, files};
 use underpin_engine::manifest::Policy;
+use underpin_engine::sdk::is_for_headers;
 use underpin_engine::toolchain::Language;
 
 pub(super) struct Vendor {
@@ -129,14 +130,10 @@ pub(super) fn recognise(tree: &Path) -> Result<Option<Vendor>> {
     );
     let libs = libraries(&usable, name.as_deref().unwrap_or_default());
     let mut headers: BTreeMap<&Path, &Path> = BTreeMap::new();
-    for path in usable.iter().filter(|path| !path.is_absolute()) {
-        let is_top = |folder: &&Path| {
-            folder.ends_with("include")
-                || folder.ends_with("headers")
-                    && files::folder_of(folder).extension() == Some("data".as_ref())
-        };
-        // conda links the files of one target into its own folders.
-        if let Some(folder) = path.ancestors().skip(1).filter(is_top).last() {
+    for path in &usable {
+        if let Some(folder) =
+            path.ancestors().skip(1).filter(|folder| is_for_headers(folder)).last()
+        {
             headers.entry(folder).or_insert(path.strip_prefix(folder).unwrap_or(path));
         }
     }
