@@ -193,7 +193,9 @@ impl Adviser<'_> {
 
     /// How to get the compiler that the error is about, if the build has none for that language.
     fn for_language(&self, text: &str) -> Option<&'static str> {
-        const LACKS: [&str; 13] = [
+        const LACKS: [&str; 15] = [
+            "CMakeTest",
+            "toolchain is pinned",
             "CMakeDetermine",
             "not found",
             "NOT find",

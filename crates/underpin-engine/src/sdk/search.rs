@@ -240,7 +240,13 @@ impl Search<'_> {
         let mut foreign = None;
         let shared = format!("lib{name}.so");
         // A wheel holds no links. Among the system's files, such a library lacks its development files.
-        let all = folders.iter().filter(|_| !self.is_system).flat_map(|folder| entries(folder));
+        let has_link = folders
+            .iter()
+            .any(|folder| !folder.ends_with("stubs") && folder.join(&shared).is_file());
+        let all = folders
+            .iter()
+            .filter(|_| !self.is_system && !has_link)
+            .flat_map(|folder| entries(folder));
         let mut versioned = Vec::from_iter(all.map(|path| files::name_of(&path)));
         versioned.retain(|file| {
             file.strip_prefix(&shared).is_some_and(|rest| {

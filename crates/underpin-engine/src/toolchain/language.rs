@@ -185,7 +185,12 @@ impl Language {
                 ],
                 imports: &["_gfortran_"],
                 libraries: &["gfortran", "m"],
-                signs: &["CMAKE_Fortran_COMPILER", "gfortran", "Fortran compiler"],
+                signs: &[
+                    "CMAKE_Fortran_COMPILER",
+                    "gfortran",
+                    "Fortran compiler",
+                    "FortranCompiler",
+                ],
                 remedy: "the project wants a Fortran compiler: install `gfortran`, or with a pinned \
                     toolchain add \"gfortran\" to `tools` in `[toolchain]` and run `toolchain update`",
                 ..BLANK

@@ -21,10 +21,9 @@ mod trace;
 
 pub use self::command_line::CommandLine;
 pub use self::launcher::Launcher;
-pub use self::nvcc::Nvcc;
 pub use self::protections::weaknesses;
 pub use self::record::Record;
 pub use self::run::{Wrapper, refusal};
-pub use self::settings::{AddedFlags, Gpu, HINT, Role, StepSettings, WrapperSettings};
+pub use self::settings::{AddedFlags, Gpu, HINT, Nvcc, Role, StepSettings, WrapperSettings};
 pub use self::slots::{Slots, outer_jobserver};
 pub use self::trace::Link;

@@ -5,11 +5,10 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use underpin_base::{Result, files};
 
 use super::places::Places;
-use super::settings::{Gpu, WrapperSettings};
+use super::settings::{Gpu, Nvcc, WrapperSettings};
 use crate::toolchain::Language;
 
 const HOST: [&str; 2] = ["-ccbin", "--compiler-bindir"];
@@ -19,19 +18,6 @@ const ARCH: [&str; 6] =
 const KEEPS: [&str; 6] =
     ["-keep", "--keep", "-save-temps", "--save-temps", "-keep-dir", "--keep-dir"];
 const TEMPORARY: [&str; 2] = ["-objtemp", "--objdir-as-tempdir"];
-
-/// The nvcc of a build's toolkit.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Nvcc {
-    pub program: PathBuf,
-    /// The path by which it is to find the rest of its toolkit.
-    pub called: PathBuf,
-    /// The wrapper's link for the C++ compiler.
-    pub host: PathBuf,
-    /// Whether it has `--frandom-seed`, and whether its stages have `--orig_src_path_name`.
-    pub takes_seed: bool,
-    pub takes_path: bool,
-}
 
 /// A command that is ready to run.
 pub(super) struct NvccCommand {

@@ -14,9 +14,9 @@ use super::diagnose::{self, Cause};
 use super::harden::Invocation;
 use super::launcher::Launcher;
 use super::nasm;
-use super::nvcc::{self, Nvcc, NvccCommand};
+use super::nvcc::{self, NvccCommand};
 use super::record::Record;
-use super::settings::{HINT, Role, StepSettings, VARIABLE, WrapperSettings};
+use super::settings::{HINT, Nvcc, Role, StepSettings, VARIABLE, WrapperSettings};
 use super::trace::Trace;
 use crate::toolchain::{Compiler, Language};
 use crate::watcher::{self, Mode};
@@ -144,6 +144,14 @@ impl<'a> Wrapper<'a> {
         let language = match (selected, named) {
             (None, Some(Language::Nasm)) => return Ok(Some(Role::Nasm(program.to_owned()))),
             (None, Some(Language::Cuda)) => return self.own_nvcc(program).map(Some),
+            (None, Some(Language::Fortran))
+                if self.settings.processor.is_none() && self.is_stranger(program) =>
+            {
+                let shown = program.display();
+                return Err(Error::new(format!(
+                    "{shown} is the host's Fortran compiler, and the toolchain is pinned"
+                )));
+            }
             (None, _) if self.is_stranger(program) => return Ok(None),
             (Some(Language::Hip), _) => Language::Hip,
             _ => named.or(selected).unwrap_or(Language::C),

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use underpin_base::{Error, Result};
 
 use super::launcher::Launcher;
-use super::nvcc::Nvcc;
 use super::slots::Pools;
 use crate::manifest::GpuArchs;
 use crate::toolchain::{Compiler, Language};
@@ -66,6 +65,19 @@ pub struct AddedFlags {
     /// The manifest's flags. They go last, and overrule the project's.
     pub manifest: BTreeMap<Language, Vec<String>>,
     pub link: Vec<String>,
+}
+
+/// The nvcc of a build's toolkit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Nvcc {
+    pub program: PathBuf,
+    /// The path by which it is to find the rest of its toolkit.
+    pub called: PathBuf,
+    /// The wrapper's link for the C++ compiler.
+    pub host: PathBuf,
+    /// Whether it has `--frandom-seed`, and whether its stages have `--orig_src_path_name`.
+    pub takes_seed: bool,
+    pub takes_path: bool,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]

@@ -59,7 +59,7 @@ fn a_library_with_separable_compilation_links_into_rust_and_is_reproducible() {
     let lock = pin(&project).read("third_party.toolchain.lock").replace("schema = 1", "schema = 2");
     project.write("third_party.toolchain.lock", lock + &sdk[sdk.find("[[sdk]]").unwrap()..]);
     project.with_crates().run("build --offline").ok();
-    assert_eq!(tool(Command::new(project.path("target/release/app")).env_clear()), "14 static\n");
+    assert_eq!(tool(Command::new(project.path("target/release/app")).env_clear()), "14! static\n");
     assert!(is_guarded(&project, "libdemo.a", "demo_value"));
     project.run("audit").ok().prints("gpu lib/libdemo.a: compute_80 sm_90\n");
     project
