@@ -1,13 +1,12 @@
 //! One build as it has been asked for, and what follows from its source.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use underpin_base::{Host, Name, Result, Sha256, Task, error};
 
 use super::folders::Given;
-use super::languages::Languages;
 use super::{flags, pkg_config, shims};
 use crate::builder::detect::detect;
 use crate::builder::{BuildFlags, Builder, Search, Wanted, Work};
@@ -15,7 +14,7 @@ use crate::manifest::builders::LibraryKind;
 use crate::plan::{Compile, Unit, is_for_staging};
 use crate::store::{METADATA, input};
 use crate::toolchain::Language;
-use crate::wrapper::WrapperSettings;
+use crate::wrapper::{Gpu, Role, WrapperSettings};
 
 pub(super) struct Job<'a> {
     pub(super) unit: &'a Unit,
@@ -86,12 +85,14 @@ impl Job<'_> {
         Wanted { tests: self.testing, linkage: self.recipe.linkage.or(default), name }
     }
 
-    /// Sets up the compiler wrapper. Returns where the build finds its needs, and the flags that it is told.
+    /// Sets up the compiler wrapper, with `roles` besides the usual ones.
+    /// Returns where the build finds its needs, and the flags that it is told.
     pub(super) fn install_wrapper(
         &self,
         host: &Host,
         builder: &Builder,
-        languages: &Languages,
+        mut roles: BTreeMap<String, Role>,
+        gpu: Gpu,
         allowed: Option<&BTreeSet<String>>,
         epoch: u64,
     ) -> Result<(Search, BuildFlags)> {
@@ -131,15 +132,13 @@ impl Job<'_> {
         }
         let mut added = flags::added(unit, recipe, work, &search);
         added.link_dirs.extend(given.link_stubs(work)?);
-        let mut roles = languages.roles.clone();
+        let has_hip = roles.values().any(|role| matches!(role, Role::Compiler(Language::Hip, _)));
         roles.extend(shims::roles(host, toolchain, builder.is_configurable(), epoch));
         // Such an SDK needs the host's glibc and other libraries, which the linker does not see.
         added
             .target_link
             .extend(system_headers.first().map(|_| "-Wl,--allow-shlib-undefined".to_owned()));
-        let hide_headers = toolchain.is_all_pinned()
-            && !languages.compilers.contains_key(&Language::Hip)
-            && system_headers.is_empty();
+        let hide_headers = toolchain.is_all_pinned() && !has_hip && system_headers.is_empty();
         added.includes.extend(system_headers);
         added.fortifier = flags::fortifier(unit, work)?;
         let told = flags::told(unit, &added);
@@ -147,7 +146,7 @@ impl Job<'_> {
             work: work.root.clone(),
             bin: work.bin(),
             roles,
-            gpu: languages.gpu.clone(),
+            gpu,
             flags: added,
             run_in_tree: unit.dep.runpath,
             name_libraries: !builder.is_configurable(),

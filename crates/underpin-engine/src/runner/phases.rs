@@ -149,8 +149,14 @@ impl Runner<'_> {
         let allowed = given.host_libraries(&dep.policy);
         let languages = Languages::set_up(&job, &source, self.host, task)?;
         tools.variables.extend(languages.variables.clone());
-        let (search, flags) =
-            job.install_wrapper(self.host, &builder, &languages, allowed.as_ref(), self.epoch)?;
+        let (search, flags) = job.install_wrapper(
+            self.host,
+            &builder,
+            languages.roles,
+            languages.gpu.clone(),
+            allowed.as_ref(),
+            self.epoch,
+        )?;
         let context = Context {
             toolchain: &unit.toolchain,
             tools: &tools,
