@@ -134,9 +134,10 @@ impl Packages {
                         (&self.list[index], folder(index).join("info/licenses"));
                     // Only an SDK's packages state a licence, and a copy of it needs the texts.
                     if package.license.is_some() && licences.is_dir() {
-                        let place = folder(index)
-                            .join("licenses")
-                            .join(files::name_of(package.name.as_ref()));
+                        let place = folder(index).join(format!(
+                            "licenses/license-{}",
+                            files::name_of(package.name.as_ref())
+                        ));
                         files::create_parent(&place)?;
                         package::merge(&licences, &place)?;
                     }
