@@ -112,7 +112,7 @@ impl Sdk {
                     {
                         if !members.contains_key(&file) {
                             if let Some(name) = self.lacks(&file, is_provided)? {
-                                left_out.insert(format!("{} ({name})", files::name_of(&file)));
+                                left_out.insert(format!("{} ({name})", inner.display()));
                                 continue;
                             }
                             let home = files::normalise(&lib.join(files::folder_of(&inner)));
