@@ -56,6 +56,7 @@ pub(crate) fn run(
         deps.iter().filter_map(|dep| installed(&dep.name)).map(|installed| &installed.output);
     let has_more_to_say = outputs.any(|output| {
         output.compiled.values().any(|file| !file.archives.is_empty())
+            || !output.compiler_runtimes.is_empty()
             || output.sdk.as_ref().is_some_and(|sdk| !sdk.languages.is_empty())
     });
     // The prefix may hold the build of another product, or of an older manifest.

@@ -35,17 +35,20 @@ pub(super) fn components(
     roots.extend(ids(&selection.roots));
     let needed = BTreeSet::from_iter(present.values().flat_map(|native| &native.dep.needs));
     roots.extend(present.keys().copied().filter(|name| !needed.contains(name)).map(id));
-    let (mut components, mut archives) = (Vec::new(), BTreeMap::new());
+    let (mut components, mut parts) = (Vec::new(), BTreeMap::new());
     for Native { dep, hashes, output } in present.values() {
         let mut needs = ids(&dep.needs);
-        for (path, hash) in output
-            .iter()
-            .flat_map(|output| output.compiled.values())
+        let compiled = output.iter().flat_map(|output| output.compiled.values());
+        let of_host = compiled
             .flat_map(|compiled| &compiled.archives)
-        {
-            let archive = host_archive(&files::name_of(path.as_ref()), *hash);
-            needs.insert(archive.id.clone());
-            archives.insert(archive.id.clone(), archive);
+            .map(|(path, hash)| host_archive(&files::name_of(path.as_ref()), *hash));
+        let of_compiler = output
+            .iter()
+            .flat_map(|output| &output.compiler_runtimes)
+            .map(|(name, version)| compiler_runtime(name, version));
+        for part in of_host.chain(of_compiler) {
+            needs.insert(part.id.clone());
+            parts.insert(part.id.clone(), part);
         }
         let mut component = component(dep, hashes).map_err(|error| error.about(dep.title()))?;
         let languages = output.iter().flat_map(|output| &output.sdk).flat_map(|sdk| &sdk.languages);
@@ -58,7 +61,7 @@ pub(super) fn components(
         }
         components.push(Component { needs, ..component });
     }
-    Ok(components.into_iter().chain(archives.into_values()).collect())
+    Ok(components.into_iter().chain(parts.into_values()).collect())
 }
 
 /// Says which binaries have the static runtime of `toolkit` inside them. `language` is that of its compiler.
@@ -99,6 +102,18 @@ fn host_archive(name: &str, sha256: Sha256) -> Component {
         name: name.to_owned(),
         sha256: Some(sha256),
         facts: vec![("source", "host-archive".to_owned())],
+        ..Component::default()
+    }
+}
+
+fn compiler_runtime(name: &str, version: &str) -> Component {
+    Component {
+        id: format!("runtime:{name}@{version}"),
+        name: name.to_owned(),
+        version: Some(version.to_owned()),
+        license: License::read("GPL-3.0-or-later WITH GCC-exception-3.1"),
+        purl: Some(locator::purl("generic", name, version, &[])),
+        facts: vec![("source", "toolchain".to_owned())],
         ..Component::default()
     }
 }
