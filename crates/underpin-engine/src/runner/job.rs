@@ -11,8 +11,9 @@ use super::{flags, pkg_config, shims};
 use crate::builder::detect::detect;
 use crate::builder::{BuildFlags, Builder, Search, Wanted, Work};
 use crate::manifest::builders::LibraryKind;
+use crate::need_files::NeedFiles;
 use crate::plan::{Compile, Unit, is_for_staging};
-use crate::store::{METADATA, input};
+use crate::store::{Artifact, METADATA, input};
 use crate::toolchain::Language;
 use crate::wrapper::{Gpu, Role, WrapperSettings};
 
@@ -44,11 +45,7 @@ impl Job<'_> {
             input::key(inputs.chain(&builder.inputs())).to_string(),
             input::words(builder.targets()),
         ];
-        for (_, artifact) in self.given.needs.iter().chain(&self.given.tools) {
-            parts.push(artifact.output.digest().to_string());
-            let links = artifact.output.files.iter().filter(|(path, _)| path.starts_with(METADATA));
-            parts.extend(links.map(|(_, target)| target.to_string()));
-        }
+        parts.push(content_of(&self.given.tools));
         // The key has what these are, and a build tree has where they lie.
         let compilers =
             toolchain.programs.compilers.values().map(|compiler| compiler.program.clone());
@@ -56,6 +53,15 @@ impl Job<'_> {
         let places = compilers.chain(file).chain(toolchain.sysroot());
         parts.extend(places.map(|path| path.display().to_string()).chain(more));
         Sha256::of_parts(parts)
+    }
+
+    /// A hash of the files that its needs give it.
+    pub(super) fn content_of_needs(&self) -> String {
+        content_of(&self.given.needs)
+    }
+
+    pub(super) fn need_files(&self) -> NeedFiles<'_> {
+        NeedFiles(self.given.needs.iter().map(|(name, need)| (*name, &need.output)).collect())
     }
 
     /// The digest of each direct need, by name.
@@ -155,4 +161,14 @@ impl Job<'_> {
         };
         shims::install(host, work, settings, given.unrunnable(work)?).map(|()| (search, told))
     }
+}
+
+fn content_of(artifacts: &[(&Name, &Artifact)]) -> String {
+    let mut parts = Vec::new();
+    for (_, artifact) in artifacts {
+        parts.push(artifact.output.digest().to_string());
+        let links = artifact.output.files.iter().filter(|(path, _)| path.starts_with(METADATA));
+        parts.extend(links.map(|(_, target)| target.to_string()));
+    }
+    Sha256::of_parts(parts).to_string()
 }

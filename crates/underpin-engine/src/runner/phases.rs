@@ -41,6 +41,9 @@ pub struct Runner<'a> {
     pub host_files: &'a HostFiles<'a>,
 }
 
+/// The file of a work folder that says which builds of the needs lie in it.
+const NEEDS_HASH: &str = "needs.sha256";
+
 /// How much of the work folder's last build may serve.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reuse {
@@ -368,11 +371,15 @@ impl Runner<'_> {
         });
         let Some(state) = state else { return Ok(Start::Clean) };
         let is_same = state.finished && state.source == *source && !job.testing;
-        if is_same && (state.clean || reuse == Reuse::Tree) {
+        let has_its_needs =
+            files::holds(&work.root.join(NEEDS_HASH), job.content_of_needs().as_bytes());
+        let reads_hold = |answers| job.need_files().difference(answers).is_none();
+        let fits = has_its_needs || state.reads.need_files.as_ref().is_some_and(reads_hold);
+        if is_same && fits && (state.clean || reuse == Reuse::Tree) {
             return Ok(Start::Finished(state.clean));
         }
         // A script has no rules that would leave out what is done.
-        if reuse != Reuse::Tree || builder.tools() == ToolsWanted::NONE {
+        if !has_its_needs || reuse != Reuse::Tree || builder.tools() == ToolsWanted::NONE {
             return Ok(Start::Clean);
         }
         let edit = state.edit(job, next, source, builder.has_whole_rules())?;
@@ -388,6 +395,7 @@ impl Runner<'_> {
                 fs_err::create_dir(work.root.join(folder))?;
             }
             job.given.lay_out(work)?;
+            fs_err::write(work.root.join(NEEDS_HASH), job.content_of_needs())?;
             if let Some((path, text)) = &recipe.options_header {
                 files::replace(&work.generated().join(path), text.as_bytes())?;
             }

@@ -9,7 +9,6 @@ use underpin_base::{Result, Sha256, elf, files};
 use super::folders::Given;
 use super::job::Job;
 use crate::host_files::{Answer, HostFiles};
-use crate::need_files::NeedFiles;
 use crate::store::Reads;
 use crate::watcher::{Event, Log};
 use crate::wrapper::Link;
@@ -80,7 +79,7 @@ pub(super) fn gather(
     hides_packages: bool,
     host_files: &HostFiles<'_>,
 ) -> Result<Gathered> {
-    let (toolchain, work, Given { needs, tools, .. }) = (&job.unit.toolchain, &job.work, job.given);
+    let (toolchain, work, Given { tools, .. }) = (&job.unit.toolchain, &job.work, job.given);
     let mut recorded = host_files.record(log, toolchain, hides_packages, job.started);
     // A tool is looked at only when its user is built, so the user answers for the tool's host files too.
     for reads in tools.iter().filter_map(|(_, tool)| tool.output.reads.as_ref()) {
@@ -91,7 +90,7 @@ pub(super) fn gather(
         }
     }
     let unwatched = unwatched(log, job);
-    let need_files = NeedFiles(needs.iter().map(|(name, need)| (*name, &need.output)).collect());
+    let need_files = job.need_files();
     let reads = Reads {
         host_files: recorded.answers.into_iter().collect(),
         sysroot: toolchain.setup.sysroot.is_some(),

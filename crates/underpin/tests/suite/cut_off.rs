@@ -94,3 +94,17 @@ fn the_lock_file_and_a_remote_cache_keep_the_user_too() {
         .says("does not fit")
         .never_says("download from the remote cache");
 }
+
+#[test]
+fn a_user_that_was_kept_is_only_staged_again() {
+    let project = stack("", "");
+    project.replace("demo/demo.c", "return 1;", "return 2;").run("deps").ok().says("1 built");
+    project.replace(
+        "third_party.toml",
+        "[deps.user]\n",
+        "[deps.user]\ninstall.libs = [\"user\"]\n",
+    );
+    project.run("deps").ok().says("only staged again");
+    assert_eq!(fingerprint(&project.prefix()), from_scratch(&project));
+    project.replace("demo/include/demo/demo.h", ";", "; ").run("deps").ok().says("user: configure");
+}
