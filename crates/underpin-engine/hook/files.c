@@ -23,7 +23,7 @@ static bool observe(enum event event, char path[PATH_MAX]) {
         event = LINKED;
     if (event == READ && has_mode(FOLLOWING) && is_own)
         event = FOLLOWED;
-    if (is_own && (event == FOLLOWED || event == LINKED))
+    if (is_own && (event == READ || event == FOLLOWED || event == LINKED || event == LOADED))
         log_for_command(event, path);
     uint64_t key, *slot = remembered(event, path, &key);
     uint64_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);

@@ -18,6 +18,8 @@ char library[PATH_MAX], folder[PATH_MAX], modes[64];
 bool asks_after_listing, is_linker;
 static uint64_t *table;
 static const char *first_rule[128];
+/* A hash of the program's arguments. */
+static char own_number[17] = "0";
 static enum { NEW, IDLE, ACTIVE } stage;
 
 static bool map_state(void) {
@@ -113,19 +115,32 @@ void log_event(enum event event, const char *subject) {
     write_entry("/log", event, "", subject);
 }
 
-/* The wrapper puts a number for each compile and link among the modes. */
+/* The wrapper puts a number for each compile and link among the modes. Any other program is a command of its own. */
 void log_for_command(enum event event, const char *path) {
     const char *number = strpbrk(modes, DIGITS);
-    if (number && exists(path, 0))
-        write_entry("/commands", event, number, path);
+    if (exists(path, 0))
+        write_entry("/commands", number ? event : READ, number ? number : own_number, path);
+}
+
+static uint64_t with_text(uint64_t hash, const char *text) {
+    do
+        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+    while (*text++);
+    return hash;
+}
+
+static void take_number(int count, char **words) {
+    uint64_t hash = 0xcbf29ce484222325;
+    for (int i = 0; i < count; i++)
+        hash = with_text(hash, words[i]);
+    for (size_t i = 0; i < sizeof own_number - 1; i++, hash /= 10)
+        own_number[i] = DIGITS[hash % 10];
 }
 
 /* The slot that holds `key` if the event is logged, and else the one for it. The key's lowest bit
  * is the caller's. A race or a full table only makes an event appear twice. */
 uint64_t *remembered(enum event event, const char *path, uint64_t *key) {
-    uint64_t hash = (0xcbf29ce484222325 ^ event) * 0x100000001b3;
-    for (; *path; path++)
-        hash = (hash ^ (unsigned char)*path) * 0x100000001b3;
+    uint64_t hash = with_text((0xcbf29ce484222325 ^ event) * 0x100000001b3, path);
     uint64_t *first = table + (hash ^ hash >> 32) % (SLOTS - PROBES);
     *key = hash << 1;
     for (uint64_t *slot = first; slot < first + PROBES; slot++) {
@@ -178,6 +193,7 @@ __attribute__((constructor)) static void enter(int count, char **words) {
         return;
     int saved = errno;
     char program[PATH_MAX];
+    take_number(count, words);
     may_see(ENTERED, AT_FDCWD, (char *)getauxval(AT_EXECFN));
     /* With the format `binary`, a linker takes a file's every byte. */
     is_linker = applies(LINKER, (char *)getauxval(AT_EXECFN));

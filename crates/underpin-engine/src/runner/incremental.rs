@@ -3,7 +3,8 @@
 //! An edited file must have been read only by compiles, by the install step, or by nobody. The build system
 //! then decides what to run, and [`Edit::objection`] checks that it has run all that the edit has outdated.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -18,7 +19,7 @@ use super::reads;
 use crate::builder::Work;
 use crate::store::Reads;
 use crate::toolchain::Language;
-use crate::watcher::{Event, Log, Logs, Position};
+use crate::watcher::{Event, Logs, Position};
 
 /// Lies in a work folder only while no step runs in it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -33,6 +34,8 @@ pub(super) struct State {
     pub(super) clean: bool,
     /// From [`stamps`].
     pub(super) stamps: Sha256,
+    /// Where the logs ended when the tree was first finished.
+    pub(super) first_end: Option<Position>,
     /// An edit that has not compiled, and is checked together with the next one.
     pub(super) unchecked: Option<Changes>,
 }
@@ -75,10 +78,10 @@ pub(super) struct Changes {
     started: SystemTime,
 }
 
-/// The files of a reused tree that have been replaced, and what was logged before.
+/// The files of a reused tree that have been replaced.
 pub(super) struct Edit {
     changes: Changes,
-    before: Log,
+    pub(super) first_end: Option<Position>,
 }
 
 impl State {
@@ -168,6 +171,9 @@ impl State {
             (logs.position(), HashMap::new(), HashSet::new());
         if !whole_rules {
             logs.command_reads(Position::default()..start, |read| {
+                if read.event != Event::Followed {
+                    return;
+                }
                 let main =
                     first_reads.entry(read.command).or_insert_with(|| real.of(read.file).clone());
                 if files.contains(real.of(read.file)) && !files.contains(main) {
@@ -198,7 +204,7 @@ impl State {
             changes.touched.extend(earlier.touched);
             (changes.start, changes.started) = (earlier.start, earlier.started);
         }
-        Ok(Some(Edit { changes, before }))
+        Ok(Some(Edit { changes, first_end: self.first_end }))
     }
 }
 
@@ -207,19 +213,17 @@ impl Edit {
         self.changes.clone()
     }
     /// Why the steps that have now run may not have given what a clean build would.
-    /// Without `whole_rules`, nothing that the build has made is left to its rules either.
+    /// With `whole_rules`, a compiler may read what has been generated again.
     pub(super) fn objection(&self, work: &Work, whole_rules: bool) -> Result<Option<String>> {
         let (logs, mut real) = (Logs::of(&work.root), RealPaths::default());
         let (Changes { files, touched, start, started }, mut verdicts) =
             (&self.changes, HashMap::new());
+        let not_made = [work.destdir(), work.bin(), work.root.join("watch")];
         let mut is_made_anew = |file: &PathBuf| {
             *verdicts.entry(file.clone()).or_insert_with(|| {
-                !whole_rules
-                    && file.starts_with(&work.root)
-                    && !file.starts_with(work.destdir())
-                    && ![work.bin(), work.root.join("watch")]
-                        .iter()
-                        .any(|own| file.starts_with(own))
+                file.starts_with(&work.root)
+                    && !not_made.iter().any(|folder| file.starts_with(folder))
+                    && !files::name_of(file).starts_with(".ninja_")
                     && !files.contains(file)
                     && !touched.contains(file)
                     && file.metadata().is_ok_and(|file| {
@@ -227,30 +231,39 @@ impl Edit {
                     })
             })
         };
-        let (mut again, mut stale) = (HashSet::new(), None);
-        logs.command_reads(*start..logs.position(), |read| _ = again.insert(read.command))?;
-        logs.command_reads(Position::default()..*start, |read| {
-            let file = real.of(read.file);
-            let is_new = is_made_anew(file);
-            // What a build generates a second time, such as a counter, can differ from the first.
-            if is_new && !read.by_linker
-                || (is_new || files.contains(file)) && !again.contains(&read.command)
-            {
-                stale.get_or_insert_with(|| file.clone());
-            }
-        })?;
-        let now = logs.events_from(*start)?;
-        for (event, path) in self.before.0.iter().filter(|(_, path)| path.starts_with(&work.root)) {
-            let file = real.of(path);
-            let is_read =
-                matches!(event, Event::Read | Event::Followed | Event::Started | Event::Loaded);
-            let is_new = is_made_anew(file);
-            let is_missed = is_read && (is_new || files.contains(file)) && !now.has(*event, path);
-            // `ar q` adds a second member of the same name.
-            let has_twins = |names: Vec<String>| BTreeSet::from_iter(&names).len() < names.len();
-            let is_archive = is_new && file.extension() == Some("a".as_ref());
-            if is_missed || is_archive && has_twins(elf::member_names(file)?) {
-                stale.get_or_insert_with(|| file.clone());
+        let mut changed_reads = |range: Range<Position>| -> Result<BTreeMap<_, usize>> {
+            let mut counts = BTreeMap::new();
+            logs.command_reads(range, |read| {
+                let file = real.of(read.file);
+                if files.contains(file) || is_made_anew(file) {
+                    *counts.entry((read.command, read.event, file.clone())).or_default() += 1;
+                }
+            })?;
+            Ok(counts)
+        };
+        let now = changed_reads(*start..logs.position())?;
+        let again = BTreeSet::from_iter(now.keys().map(|(command, ..)| *command));
+        let first = changed_reads(Position::default()..self.first_end.unwrap_or(*start))?;
+        let mut stale = None;
+        for read in changed_reads(Position::default()..*start)?.into_keys() {
+            let (command, event, file) = &read;
+            let is_outdated = match event {
+                // Two commands can have the same arguments, and differ in where their output goes.
+                Event::Read => now.get(&read).is_none_or(|count| Some(count) < first.get(&read)),
+                // What a build generates a second time, such as a counter, can differ from the first.
+                Event::Followed if !whole_rules && !files.contains(file) => true,
+                _ => !again.contains(command),
+            };
+            stale = stale.or(is_outdated.then_some(read.2));
+        }
+        // `ar q` adds a second member of the same name.
+        let read = now.keys().map(|(.., file)| file);
+        for archive in
+            BTreeSet::from_iter(read.filter(|file| file.extension() == Some("a".as_ref())))
+        {
+            let names = elf::member_names(archive)?;
+            if !whole_rules && BTreeSet::from_iter(&names).len() < names.len() {
+                stale = Some(archive.clone());
             }
         }
         Ok(stale.map(|file| {

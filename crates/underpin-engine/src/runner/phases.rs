@@ -57,8 +57,8 @@ pub enum Reuse {
 enum Start {
     Clean,
     Edited(Box<Edit>),
-    /// Only staging is left. It says whether the build was clean.
-    Finished(bool),
+    /// Only staging is left. It has [`State::clean`] and [`State::first_end`].
+    Finished(bool, Option<Position>),
 }
 
 /// What a build is for, once it has compiled.
@@ -147,7 +147,7 @@ impl Runner<'_> {
         let start = self.start(&job, &builder, (&next, &source), settings, reuse)?;
         self.lay_out(&job, &next, &start)?;
         let from_scratch = matches!(start, Start::Clean);
-        let clean = from_scratch || matches!(start, Start::Finished(true));
+        let clean = from_scratch || matches!(start, Start::Finished(true, _));
         let wanted = job.wanted(&builder);
         let allowed = given.host_libraries(&dep.policy);
         let languages = Languages::set_up(&job, &source, self.host, task)?;
@@ -224,7 +224,14 @@ impl Runner<'_> {
                     Start::Edited(edit) if !finished => Some(edit.unchecked()),
                     _ => None,
                 };
-                State { settings, source, reads, finished, clean, stamps, unchecked }.save(work);
+                let first_end = match &start {
+                    Start::Edited(edit) => edit.first_end,
+                    Start::Finished(_, first_end) => *first_end,
+                    Start::Clean => None,
+                };
+                let first_end = first_end.or(finished.then(|| watcher.logs.position()));
+                State { settings, source, reads, finished, clean, stamps, first_end, unchecked }
+                    .save(work);
             }
             Ok(seen)
         };
@@ -234,7 +241,7 @@ impl Runner<'_> {
         }
         drop(slot);
         let options = builder.chosen(&context)?;
-        if matches!(start, Start::Finished(_)) {
+        if matches!(start, Start::Finished(..)) {
             task.note("the build has finished before, so it is only staged again");
         } else {
             run(Phase::Compile).inspect_err(|_| _ = conclude(false)).map_err(shell)?;
@@ -376,7 +383,7 @@ impl Runner<'_> {
         let reads_hold = |answers| job.need_files().difference(answers).is_none();
         let fits = has_its_needs || state.reads.need_files.as_ref().is_some_and(reads_hold);
         if is_same && fits && (state.clean || reuse == Reuse::Tree) {
-            return Ok(Start::Finished(state.clean));
+            return Ok(Start::Finished(state.clean, state.first_end));
         }
         // A script has no rules that would leave out what is done.
         if !has_its_needs || reuse != Reuse::Tree || builder.tools() == ToolsWanted::NONE {

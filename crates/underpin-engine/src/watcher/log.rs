@@ -56,11 +56,12 @@ impl Event {
     }
 }
 
-/// One of the build's own files, as one compile or link has read it.
+/// One of the build's own files, as one command has read it.
 pub struct CommandRead<'a> {
     /// The same for each run of the command.
     pub command: u64,
-    pub by_linker: bool,
+    /// `Followed` for a compiler, `Linked` for a linker, `Loaded` for their plugins, and `Read` for any other program.
+    pub event: Event,
     pub file: &'a Path,
 }
 
@@ -76,13 +77,9 @@ pub(super) fn command_reads(
         let start = entry.iter().position(|byte| *byte == b'/').unwrap_or_default();
         let number =
             entry.get(1..start).and_then(|digits| str::from_utf8(digits).ok()?.parse().ok());
-        if let Some(command) = number {
+        if let (Some(command), Some(event)) = (number, Event::of(entry[0])) {
             let file = Path::new(OsStr::from_bytes(&entry[start..entry.len() - 1]));
-            take(CommandRead {
-                command,
-                by_linker: Event::of(entry[0]) == Some(Event::Linked),
-                file,
-            });
+            take(CommandRead { command, event, file });
         }
         entry.clear();
     }

@@ -41,6 +41,10 @@ fn properties(library: &Linkable) -> Vec<(&'static str, String)> {
         ("IMPORTED_LOCATION", path(&library.file)),
         loaded_as,
         ("INTERFACE_INCLUDE_DIRECTORIES", includes.join(";")),
+        (
+            "INTERFACE_COMPILE_OPTIONS",
+            Vec::from_iter(library.flags.iter().map(|flag| escape(flag))).join(";"),
+        ),
         ("INTERFACE_LINK_LIBRARIES", Vec::from_iter(files.chain(system)).join(";")),
     ]
 }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use underpin_base::{Result, files};
+use underpin_engine::builder::INSTALL_PREFIX;
 use underpin_engine::manifest::package::Component;
-use underpin_engine::store::Linkage;
+use underpin_engine::store::{Linkage, Usage};
 
 use super::description::{Description, Linkable};
 use super::tree::{Item, Made, Owner, Tree};
@@ -23,7 +24,8 @@ pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> R
             let extension = if library.linkage == Linkage::Static { "a" } else { "so" };
             let path = format!("lib/lib{}.{extension}", library.name);
             let path = files::resolve(&project.workspace.prefix.join(path))?;
-            own.extend(locate(tree, &library.name, library.linkage, &path, &owners));
+            let found = locate(tree, &library.name, library.linkage, &path, &owners);
+            own.extend(found.map(|found| with_usage(found, &output.usage, tree)));
         }
         let later = own.iter().chain(needs.iter().flat_map(|need| &found[*need]));
         let (files, system): (Vec<PathBuf>, Vec<Vec<&str>>) =
@@ -58,6 +60,18 @@ pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> R
         }
     }
     Ok(())
+}
+
+fn with_usage(mut library: Linkable, usage: &Usage, tree: &Tree) -> Linkable {
+    let flags = usage.flags.iter().filter(|(of, _)| *of == library.name || of == Usage::ANY);
+    let flags = flags.map(|(_, flag)| flag).filter(|flag| !flag.contains(INSTALL_PREFIX));
+    library.flags = flags.cloned().collect();
+    let below = usage.include_dirs.iter().filter_map(|folder| folder.strip_prefix("include").ok());
+    let inner = below.flat_map(|below| library.includes.iter().map(move |top| top.join(below)));
+    let inner = Vec::from_iter(inner.map(|folder| files::normalise(&folder)));
+    // CMake refuses a folder that is not there.
+    library.includes.extend(inner.into_iter().filter(|folder| tree.below(folder).next().is_some()));
+    library
 }
 
 /// Writes the descriptions, but for one that upstream's own would compete with.
@@ -113,6 +127,7 @@ fn locate(
         has_plain_name: is_static
             || tree.resolve(&file.with_file_name(format!("lib{name}.so"))).is_some(),
         includes: if beside.is_empty() { includes(Path::new("")) } else { beside },
+        flags: Vec::new(),
         then_files: Vec::new(),
         then_system: system.filter(|_| is_static).collect(),
     })

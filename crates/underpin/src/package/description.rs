@@ -22,6 +22,8 @@ pub(super) struct Linkable {
     /// Whether `-lNAME` finds it in its folder. A bundle may leave out the linker's link.
     pub(super) has_plain_name: bool,
     pub(super) includes: BTreeSet<PathBuf>,
+    /// The defines and other flags that the library asks of its users.
+    pub(super) flags: Vec<String>,
     /// What must follow a static library, which does not name what it calls.
     pub(super) then_files: Vec<PathBuf>,
     pub(super) then_system: Vec<&'static str>,

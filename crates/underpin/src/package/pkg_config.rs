@@ -27,6 +27,10 @@ pub(super) fn describe(described: &Description<'_>) -> String {
         flags.sort();
         flags.dedup();
     }
+    for flag in described.libraries.iter().flat_map(|library| &library.flags) {
+        let flag = escape(flag).replace("${", "$${");
+        includes.extend((!includes.contains(&flag)).then_some(flag));
+    }
     format!(
         "prefix=${{pcfiledir}}/../..\n\nName: {name}\nDescription: The libraries of {name}\nVersion: {}\nCflags: {}\nLibs: {}\n",
         // A backslash would join the next line to this one, and `$` would start a variable.

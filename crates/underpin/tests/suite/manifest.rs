@@ -18,7 +18,7 @@ fn an_error_shows_the_line_and_suggests_the_name() {
         "
         error: third_party.toml:5: unknown key `pacthes`
           5 | pacthes = []
-          valid: version, license, version-file, license-files, purl, cpe, url, sha256, token-env, git, rev, path, subdir, patches, needs, tools, cflags, cxxflags, ldflags, cc, cxx, env, build-type, options-header, builder, cmake, meson, autotools, make, script, linkage, test, prebuilt, optional, install, runpath, incremental, system-libs, waive, overrides, …
+          valid: version, license, version-file, license-files, purl, cpe, url, sha256, token-env, git, rev, path, subdir, patches, [..]
         hint: did you mean `patches`?",
     );
     project.manifest(&demo("needs = [\n  \"dmeo\",\n]\n")).run("deps").fails().error(

@@ -128,7 +128,12 @@ fn make_builds_incrementally_only_where_that_gives_the_bytes_of_a_clean_build() 
     let appending = "libdemo.so: libpart.a\nlibpart.a: a.o b.o\n\tar q $@ $^\n";
     let unlisted =
         "libdemo.so: | libcopy.so\nlibcopy.so: | a.o b.o\n\t$(CC) -shared -o $@ a.o b.o\n";
-    for (rules, is_safe) in [("", true), (counting, false), (appending, false), (unlisted, false)] {
+    let archived = "libdemo.so: libone.a libtwo.a\nlibone.a: a.o b.o\n\tar rcs $@ $^\nlibtwo.a: | a.o b.o\n\tar rcs $@ a.o b.o\n";
+    let same_words = "libdemo.so: one.txt two.txt\none.txt: a.o b.o\n\tcat a.o b.o >$@\ntwo.txt: | a.o b.o\n\tcat a.o b.o >$@\n";
+    let ordered = |rules: &str| rules.replace("libdemo.so:", "libdemo.so: |");
+    let (archived, same_words) = (&*ordered(archived), &*ordered(same_words));
+    let faulty = [counting, appending, unlisted, archived, same_words].map(|rules| (rules, false));
+    for (rules, is_safe) in [("", true)].into_iter().chain(faulty) {
         let project = by_make(rules);
         for (file, old, new) in [("b.c", "1", "2"), ("value.h", "1", "2")] {
             let run = project.replace(&format!("native/{file}"), old, new).run("deps -v").ok();
@@ -136,6 +141,24 @@ fn make_builds_incrementally_only_where_that_gives_the_bytes_of_a_clean_build() 
             assert!(!is_safe || run.stderr.matches(" -c ").count() == 1, "{}", run.stderr);
             assert_eq!(fingerprint(&project.prefix()), from_scratch(&project), "{rules}{file}");
         }
+    }
+}
+
+#[test]
+fn a_generator_that_the_rules_do_not_run_again_starts_a_clean_build() {
+    let cmake = "project(demo C)\nadd_library(core core.c)\nadd_executable(gen gen.c)\ntarget_link_libraries(gen core)\n\
+        add_custom_command(OUTPUT made.c COMMAND gen > made.c)\nadd_library(demo made.c)\ninstall(TARGETS demo)\n";
+    let meson = "project('demo', 'c')\ngen = executable('gen', 'gen.c', link_with: shared_library('core', 'core.c'))\n\
+        library('demo', custom_target('made', output: 'made.c', command: [gen], capture: true), install: true)\n";
+    for (file, rules) in [("CMakeLists.txt", cmake), ("meson.build", meson)] {
+        let project = Project::new();
+        project
+            .write(format!("native/{file}"), rules)
+            .write("native/core.c", "int core(void) { return 1; }\n");
+        project.write("native/gen.c", "#include <stdio.h>\nint core(void);\nint main(void) { printf(\"int made = %d;\", core()); }\n");
+        project.manifest("[deps.demo]\npath = \"native\"\n").run("deps").ok();
+        project.replace("native/core.c", "1", "2").run("deps").ok().says("from scratch");
+        assert_eq!(fingerprint(&project.prefix()), from_scratch(&project), "{file}");
     }
 }
 

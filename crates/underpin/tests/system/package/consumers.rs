@@ -74,3 +74,17 @@ fn static_libraries_bring_what_they_call_and_upstreams_own_config_is_kept() {
         "1"
     );
 }
+
+#[test]
+fn a_description_has_the_defines_and_folders_that_the_library_asks_for() {
+    let demo = Library::new("demo")
+        .file("include/demo/demo.h", "#include <inner.h>\nint demo_value(void);\n")
+        .file("include/demo/inner.h", "#if WIDE != 1\n#error\n#endif\n")
+        .cmake("target_compile_definitions(demo PUBLIC WIDE=1)\ntarget_include_directories(demo PUBLIC $<BUILD_INTERFACE:${CMAKE_SOURCE_DIR}/include/demo> $<INSTALL_INTERFACE:include/demo>)")
+        .cmake("install(EXPORT demo FILE demoConfig.cmake DESTINATION lib/cmake/demo)");
+    let project = Project::with(&demo, PROJECT);
+    let root = unpacked(&project, "");
+    assert_eq!(by_pkg_config(&project, &root.join("lib/pkgconfig"), "demo"), "1");
+    let built = find_package(&project, &root, "acme", "acme::acme", &program("demo"));
+    assert_eq!(run_alone(&built), "1");
+}
