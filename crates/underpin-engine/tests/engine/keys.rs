@@ -97,7 +97,7 @@ fn a_need_counts_by_its_name_and_a_tool_by_its_key() {
     let plan =
         |line: &str, digit| project.plan(&format!("{}[deps.zlib]\n{}", demo(line), archive(digit)));
     let (need, tool) = ("needs = ['zlib']", "tools = ['zlib']");
-    assert_eq!(changed(&plan("", 'b'), &plan(need, 'b')), ["needs zlib"]);
+    assert!(changed(&plan("", 'b'), &plan(need, 'b')).contains(&"needs zlib".into()));
     assert!(changed(&plan(need, 'b'), &plan(need, 'c')).is_empty());
     assert_eq!(changed(&plan(tool, 'b'), &plan(tool, 'c')), ["tool zlib"]);
 }

@@ -72,6 +72,7 @@ pub fn question(packages: &[PathBuf], tools: &Tools, context: &Context<'_>) -> R
             });
     let own = [
         ("PACKAGES", Vec::from_iter(places).join(";")),
+        ("NEEDS", work.needs().display().to_string()),
         ("LANGUAGES", if knows_cxx { "C;CXX" } else { "C" }.to_owned()),
     ];
     // Flags of the build's own would pass for the package's.
