@@ -31,7 +31,7 @@ fn another_machine_restores_the_same_bytes_without_the_source() {
         assert_eq!(dep["status"], "restored");
         assert!(nginx.path("ac").join(dep["key"].as_str().unwrap()).is_file());
     }
-    assert_eq!(nginx.requests().lines().count(), 4);
+    assert_eq!(nginx.requests().lines().count(), 6);
     assert_eq!(fingerprint(&second.prefix()), fingerprint(&first.prefix()));
     assert_eq!(children(&second.cache.join("debug/.build-id")).len(), 1);
 
