@@ -25,9 +25,16 @@ fn debian_13_without_a_compiler_makes_the_same_packages_which_run_on_debian_11()
     let package = "package --format tar.gz,rpm --dist dist";
     here.finish(&mut underpin(&here, package)).ok();
     there.finish(&mut in_debian("trixie", &there, &underpin(&there, package))).ok().says("1 built");
-    let packages = fingerprint(&here.path("dist"));
+    // That root has no git, so its provenance names no commit.
+    let archives = |project: &Project| {
+        let all = fingerprint(&project.path("dist"));
+        String::from_iter(
+            all.lines().filter(|line| line.contains(".rpm") || line.contains(".tar.gz")),
+        )
+    };
+    let packages = archives(&here);
     assert!(packages.contains(".rpm") && packages.contains(".tar.gz"), "{packages}");
-    assert_eq!(packages, fingerprint(&there.path("dist")));
+    assert_eq!(packages, archives(&there));
 
     // These may use the network, for the cache. All that they need besides is in the mirror.
     let (nginx, third) = (Nginx::start(), Project::new());

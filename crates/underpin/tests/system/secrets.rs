@@ -61,7 +61,7 @@ fn no_command_shows_or_writes_a_planted_secret() {
         "0 init --git {url}/u.git?private_token={MARK} --rev abc; 0 fetch --to mirror --push; 0 deps -v --push --timings; \
          0 deps --push --remote-cache ./remote; 0 deps --rebuild demo --launcher env --push --remote-cache s3://bucket; \
          0 lock; 0 build --locked --json; 0 package --format tar,deb,rpm; 1 test; 0 explain demo; 0 explain --json; \
-         0 audit; 0 sbom; 0 env; 0 graph; 0 doctor; 0 shell demo -- true; 0 log demo; 0 abi --against target/third_party; \
+         0 audit; 0 sbom; 0 env; 0 graph; 0 doctor; 0 shell demo -- true; 0 log demo; 0 exec -- true; 0 abi --against target/third_party; \
          0 repro; 0 patch edit demo; 0 patch discard demo; 0 update demo 1.2.4; 0 cache info; 0 completions bash; \
          1 toolchain install; 2 add {url}/up/b-1.tar.gz?private_token={MARK}; 2 deps {key}; 2 --no-{key}; \
          2 deps --trusted-key {key}; 1 fetch --manifest {key}; 0 clean --packages --offline"
