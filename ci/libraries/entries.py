@@ -22,14 +22,17 @@ class Entry:
 
 
 def _lines(text: str) -> Counter[str]:
-    """For each dependency, the lines of its tables that are neither blank nor a comment."""
+    """For each dependency, the lines of its tables that are neither blank nor a comment.
+
+    A waiver of `install-path` is left out. It accepts a true finding in a library that has built.
+    """
     counts: Counter[str] = Counter()
     name = ""
     for line in text.splitlines():
         # Only a header starts at the margin with a bracket: the rows of a long list are indented.
         if line.startswith("["):
             name = next(iter(tomllib.loads(line).get("deps", {})), "")
-        if line.strip() and not line.lstrip().startswith("#"):
+        if line.strip() and not line.lstrip().startswith(("#", "waive.install-path")):
             counts[name] += 1
     return counts
 
