@@ -11,10 +11,12 @@ from . import (
     corpus,
     edits,
     flags,
+    nccl,
     newcomer,
     observe,
     pinned,
     projects,
+    stack_rivals,
     synthetic,
     table,
     underpin,
@@ -114,9 +116,8 @@ class Cases:
         floor = Floor(self.project, SCRATCH / "pinned-floor", {"PATH": f"{ours.programs}:{PATH}", "CC": compiler})
         return [table.at_most("pinned", *self._race({XTASK: ours.cold, FLOOR: floor.cold}), 1.05)]
 
-    def _nothing(self, case: str, checkout: Checkout) -> list[Row]:
-        self._need_built(EXTERNAL)
-        entries: dict[str, Trial] = {XTASK: partial(checkout.deps, "fresh"), EXTERNAL: self.external.build}
+    def _nothing(self, case: str, checkout: Checkout, external: Trial) -> list[Row]:
+        entries: dict[str, Trial] = {XTASK: partial(checkout.deps, "fresh"), EXTERNAL: external}
         for trial in entries.values():
             trial()
         children = observe.child_processes(replace(checkout, program=BINARY).command())
@@ -124,8 +125,8 @@ class Cases:
         return [row, table.none(f"{case}: child processes", children)]
 
     def nothing(self) -> list[Row]:
-        self._need_built(XTASK)
-        return self._nothing("nothing", self.ours)
+        self._need_built(XTASK, EXTERNAL)
+        return self._nothing("nothing", self.ours, self.external.build)
 
     def warm(self) -> list[Row]:
         self._need_built(XTASK, CONAN)
@@ -195,9 +196,13 @@ class Cases:
         ours = edits.stack(_checkout("stack"))
         (whole,) = self._race({"the stack's build": ours.cold})
         (edit,) = self._race({XTASK: ours.after_edit}, self.runs.several)
+        (conan,) = self._race({CONAN: stack_rivals.Conan(SCRATCH / "stack/conan").cold})
+        external = stack_rivals.ExternalProject(SCRATCH / "stack/external-project")
+        external.cold()
         return [
             table.faster("stack: one line", edit, whole, 50),
-            *self._nothing("stack: nothing", ours.checkout),
+            table.faster("stack: one line", edit, conan, 50),
+            *self._nothing("stack: nothing", ours.checkout, external.build),
             table.none("stack: files unlike a clean build's", ours.checkout.unlike_clean()),
             self._licence(ours),
         ]
@@ -214,6 +219,11 @@ class Cases:
         cold, bare = self._race({"its build": ours.cold, "configure + make": floor.cold})
         (edit,) = self._race({XTASK: ours.after_edit}, self.runs.several)
         return [table.at_most("autotools: cold", cold, bare, 1.15), table.faster("autotools: one line", edit, cold, 10)]
+
+    def nccl(self) -> list[Row]:
+        ours = nccl.fill(_checkout("nccl"))
+        floor = nccl.Make(ours, SCRATCH / "nccl/floor")
+        return [table.at_most("nccl", *self._race({XTASK: ours.cold, "its own make": floor.cold}), 1.1)]
 
     def compiles(self) -> list[Row]:
         small, large = 500, 5000
@@ -282,6 +292,7 @@ ALL: dict[str, Callable[[Cases], list[Row]]] = {
         Cases.patch,
         Cases.stack,
         Cases.autotools,
+        Cases.nccl,
         Cases.compiles,
         Cases.scale,
         Cases.peers,

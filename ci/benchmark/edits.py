@@ -20,12 +20,14 @@ _SOURCES = {
     "ucx": ("bookworm", "ucx_1.13.1.orig.tar.xz", "1.13.1"),
     "libfabric": ("trixie", "libfabric_2.1.0.orig.tar.xz", "2.1.0"),
     "xz": ("trixie", "xz-utils_5.8.1.orig.tar.xz", "5.8.1"),
+    "nccl": ("trixie", "nvidia-nccl_2.22.3-1.orig.tar.gz", "2.22.3"),
 }
+STACK = ("rdma-core", "ucx", "libfabric")
 _PATCH = "edit.patch"
 _COUNTER = itertools.count()
 
 
-def _archive(name: str) -> Path:
+def archive(name: str) -> Path:
     suite, file, _ = _SOURCES[name]
     script = '. ci/host.sh; debian_source "$@"'
     # apt's proxy settings can be in the environment, so this keeps all of it.
@@ -34,9 +36,14 @@ def _archive(name: str) -> Path:
 
 
 def _header(name: str) -> str:
-    archive = _archive(name)
-    digest = hashlib.sha256(archive.read_bytes()).hexdigest()
-    return f'[deps.{name}]\nversion = "{_SOURCES[name][2]}"\nurl = "{archive}"\nsha256 = "{digest}"\n'
+    file = archive(name)
+    digest = hashlib.sha256(file.read_bytes()).hexdigest()
+    return f'[deps.{name}]\nversion = "{_SOURCES[name][2]}"\nurl = "{file}"\nsha256 = "{digest}"\n'
+
+
+def entry(name: str) -> str:
+    """The library's tables for a manifest, from its recipe."""
+    return _header(name) + (ROOT / f"recipes/{name}.toml").read_text().partition(f"[deps.{name}]\n")[2]
 
 
 @dataclass(frozen=True)
@@ -50,8 +57,8 @@ class Edited:
 
     def _write_patch(self) -> None:
         if not self._context:
-            with tarfile.open(_archive(self.name)) as tar:
-                source = tar.extractfile(next(entry for entry in tar if entry.name.endswith(f"/{self.file}")))
+            with tarfile.open(archive(self.name)) as tar:
+                source = tar.extractfile(next(member for member in tar if member.name.endswith(f"/{self.file}")))
                 self._context.append(source.readline().decode() if source else "")
         line = f'static const char edit[] __attribute__((used)) = "{next(_COUNTER)}";\n'
         text = f"--- a/{self.file}\n+++ b/{self.file}\n@@ -1,1 +1,2 @@\n+{line} {self._context[0]}"
@@ -80,19 +87,16 @@ class Edited:
 
 def stack(checkout: Checkout) -> Edited:
     """rdma-core under UCX and libfabric, each from its recipe."""
-    names, manifest = ("rdma-core", "ucx", "libfabric"), "schema = 2\n"
-    for name in names:
-        entry = (ROOT / f"recipes/{name}.toml").read_text().partition(f"[deps.{name}]\n")[2]
-        manifest += _header(name) + (entry.replace('.patch"]', f'.patch", "{_PATCH}"]') if name == names[0] else entry)
-    checkout.write(manifest)
-    for name in names:
+    first, *others = map(entry, STACK)
+    checkout.write("schema = 2\n" + first.replace('.patch"]', f'.patch", "{_PATCH}"]') + "".join(others))
+    for name in STACK:
         shutil.copytree(ROOT / "recipes" / name, checkout.folder / "patches" / name)
     return Edited(checkout, "rdma-core", "libibverbs/verbs.c")
 
 
 def xz(checkout: Checkout) -> Edited:
-    entry = f'license = "0BSD"\nbuilder = "autotools"\npatches = ["{_PATCH}"]\n'
-    return Edited(checkout.write("schema = 2\n" + _header("xz") + entry), "xz", "src/liblzma/common/common.c")
+    more = f'license = "0BSD"\nbuilder = "autotools"\npatches = ["{_PATCH}"]\n'
+    return Edited(checkout.write("schema = 2\n" + _header("xz") + more), "xz", "src/liblzma/common/common.c")
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,7 @@ class AutotoolsFloor:
         (status,) = self.ours.checkout.cache.glob("v1/work/*/*/config.status")
         words = shlex.split(Command(["sh", status, "--config"]).run().stdout)
         options = [word for word in words if word.startswith("--")]
-        Command(["tar", "-xf", _archive(self.ours.name), "--strip-components=1"], emptied(self.folder)).run()
+        Command(["tar", "-xf", archive(self.ours.name), "--strip-components=1"], emptied(self.folder)).run()
         variables = {"CFLAGS": flags.compiling(), "LDFLAGS": flags.linking()}
         configure = Command(["./configure", *options], self.folder, variables)
         return seconds(configure, Command(["make", f"-j{JOBS}"], self.folder))

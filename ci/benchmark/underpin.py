@@ -51,9 +51,9 @@ class Checkout:
         return Command(words, self.folder, {"UNDERPIN_CACHE_DIR": self.cache}).under(*self.wrapper)
 
     def deps(self, status: str, *more: str) -> float:
-        """Fails unless each dependency but an absent SDK had `status`, so that no case times the wrong thing."""
+        """Fails unless each dependency but the SDKs had `status`, so that no case times the wrong thing."""
         result = self.command("--json", *more).run()
-        found = {dep["status"] for dep in json.loads(result.stdout)["deps"]} - {"absent"}
+        found = {dep["status"] for dep in json.loads(result.stdout)["deps"]} - {"absent", "found"}
         if found != {status}:
             raise Failure(f"the dependencies of {self.folder} were {sorted(found)}, not {status}")
         return result.seconds
