@@ -3,7 +3,8 @@
 
 use crate::manifest::{Policy, Rule, Waiver};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Sanitizer {
     Address,
     Undefined,

@@ -1,11 +1,20 @@
 //! The flags that several commands have. These doc comments are the text of `--help`.
 
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::de::DeserializeOwned;
 use underpin_base::{Host, Name};
 use underpin_engine::install::BuildOptions;
 use underpin_engine::plan::Sanitizer;
 
 use crate::commands::deps::InstallOptions;
+
+/// Reads one of `names` as the manifest would.
+pub(super) fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    names: &'static [&'static str],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
+}
 
 /// The flags for builds that are not meant to ship.
 #[derive(Debug, Args)]
@@ -17,7 +26,7 @@ pub(crate) struct Variant {
     #[arg(long)]
     pub(crate) coverage: bool,
     /// Build the dependencies with these sanitizers
-    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = one_of::<Sanitizer>(&["address", "undefined", "thread"]))]
     pub(crate) sanitize: Vec<Sanitizer>,
 }
 

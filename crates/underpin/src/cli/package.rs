@@ -6,7 +6,7 @@ use clap::Args;
 use underpin_base::Result;
 use underpin_engine::manifest::package::{AUTO, Component};
 
-use super::flags::Install;
+use super::flags::{Install, one_of};
 use crate::commands;
 use crate::commands::env::Shell;
 use crate::package::{Format, PackageOptions, SiteChoice};
@@ -21,7 +21,7 @@ pub(crate) struct Package {
     #[arg(long, value_name = "DIR")]
     dist: Option<PathBuf>,
     /// Make a separate package of each of these [default: the manifest's `package.split`]
-    #[arg(long, value_name = "COMPONENT", value_delimiter = ',')]
+    #[arg(long, value_name = "COMPONENT", value_delimiter = ',', value_parser = one_of::<Component>(&["lib", "dev", "bin", "debug"]))]
     split: Option<Vec<Component>>,
     #[command(flatten)]
     site: Site,
