@@ -42,18 +42,21 @@ pub(crate) struct Crate {
     pub(crate) needs: BTreeSet<CrateId>,
 }
 
+/// The workspace's `Cargo.lock`.
 #[derive(Deserialize)]
-struct Lock {
+pub(crate) struct Lock {
     #[serde(default)]
-    package: Vec<Locked>,
+    pub(crate) package: Vec<Locked>,
 }
 
 #[derive(Deserialize)]
-struct Locked {
-    name: String,
-    version: String,
-    source: Option<String>,
+pub(crate) struct Locked {
+    pub(crate) name: String,
+    pub(crate) version: String,
+    pub(crate) source: Option<String>,
     checksum: Option<Sha256>,
+    #[serde(default)]
+    pub(crate) dependencies: Vec<String>,
 }
 
 /// Has Cargo fetch what building these crates needs. `cargo fetch` would take the whole workspace's.
@@ -81,7 +84,7 @@ pub(crate) fn linked(
         // The last tab sets off the mark that Cargo adds to a repeated package.
         .arg("--format=\t{p}\t{f}\t{l}\t");
     let tree = process::text(&mut tree).map_err(|error| error.about("cannot list the crates"))?;
-    let lock: Lock = read_toml(&workspace.cargo.root.join("Cargo.lock"), 64 << 20)?;
+    let lock = Lock::read(workspace)?;
 
     let mut above: Vec<CrateId> = Vec::new();
     for line in tree.lines().filter(|line| !line.is_empty()) {
@@ -146,6 +149,10 @@ pub(crate) fn keep_linked_into(
 }
 
 impl Lock {
+    pub(crate) fn read(workspace: &Workspace<'_>) -> Result<Self> {
+        read_toml(&workspace.cargo.root.join("Cargo.lock"), 64 << 20)
+    }
+
     /// `shown` is `NAME vVERSION`, then the source in brackets unless that is the default registry.
     fn find(&self, shown: &str) -> Result<(CrateId, Option<Sha256>)> {
         let mut words = shown.splitn(3, ' ');

@@ -1,6 +1,6 @@
 //! Runs the Cargo tests of a platform's crates.
 
-use std::ffi::OsStr;
+use std::process::Command;
 
 use underpin_base::process::{self, Streams};
 use underpin_base::report::Verbosity;
@@ -48,6 +48,37 @@ pub(crate) fn test(
     filter: &TestFilter,
     no_run: bool,
 ) -> Result<()> {
+    let suite = filter.suite.map(|suite| suite_flags(workspace, crates, suite)).transpose()?;
+    if let (Some(name), Some([])) = (filter.suite, suite.as_deref()) {
+        workspace.reporter.note(format!("the crates have no {name} tests"));
+        return Ok(());
+    }
+    let (for_cargo, for_tests) = split(&workspace.settings.cargo.arguments);
+    let cargo = || -> Result<Command> {
+        let mut cargo = cargo_test(workspace, plan, no_run)?;
+        cargo.args(crates.arguments()).args(suite.iter().flatten());
+        Ok(cargo)
+    };
+    // Tests of another copy of a library would prove nothing, so the crates are built and checked first.
+    let mut build = cargo()?;
+    build.args(for_cargo.iter().filter(|word| *word != "--doc" && *word != "--no-run"));
+    let has_format = for_cargo.iter().any(|word| word.starts_with("--message-format"));
+    build.arg("--no-run").args((!has_format).then_some("--message-format=json-render-diagnostics"));
+    let mut ran = Vec::new();
+    let mut status = process::stream(build, Streams::Stdout, &mut |line| {
+        ran.extend(serde_json::from_str(line))
+    })?;
+    scripts::check(workspace, plan, outputs, crates, &ran)?;
+    if status.success() {
+        let mut run = cargo()?;
+        run.args(for_cargo).args(no_run.then_some("--no-run"));
+        status = process::run(run.arg("--").args(&filter.name).args(for_tests))?;
+    }
+    if status.success() { Ok(()) } else { Err(error!("cargo test failed ({status})")) }
+}
+
+/// `cargo test`, set to the plan's toolchain and to what must run its programs.
+fn cargo_test(workspace: &Workspace<'_>, plan: &Plan, no_run: bool) -> Result<Command> {
     let Workspace { settings, reporter, .. } = workspace;
     let mut cargo = command(workspace, "test")?;
     let variables = toolchain::variables(workspace, &plan.toolchain)?;
@@ -66,18 +97,10 @@ pub(crate) fn test(
                 .map(|path| ("LD_LIBRARY_PATH", path)),
         );
     }
-    cargo.envs(variables).args(crates.arguments());
+    cargo.envs(variables);
     cargo.args(settings.target.map(|target| format!("--target={target}")));
     cargo.args(settings.jobs.map(|jobs| format!("--jobs={jobs}")));
     cargo.args((reporter.verbosity == Verbosity::Quiet).then_some("--quiet"));
-    if let Some(suite) = filter.suite {
-        let flags = suite_flags(workspace, crates, suite)?;
-        if flags.is_empty() {
-            reporter.note(format!("the crates have no {suite} tests"));
-            return Ok(());
-        }
-        cargo.args(flags);
-    }
     // A sanitizer's runtime must be loaded before anything else, and Rust's test programs do not link it.
     let runtimes = plan
         .selection
@@ -103,27 +126,7 @@ pub(crate) fn test(
         let runner = toml::Value::from(runner);
         cargo.arg(format!("--config=target.{}.runner={runner}", workspace.target));
     }
-    let (for_cargo, for_tests) = split(&settings.cargo.arguments);
-    cargo.args(for_cargo);
-    // Tests of another copy of a library would prove nothing, so the crates are built and checked first.
-    let mut build = command(workspace, "test")?;
-    let is_own = |word: &&OsStr| *word != "--doc" && *word != "--no-run";
-    build.args(
-        cargo.get_args().skip_while(|word| *word == "test" || *word == "--offline").filter(is_own),
-    );
-    build.envs(cargo.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    let has_format = for_cargo.iter().any(|word| word.starts_with("--message-format"));
-    build.arg("--no-run").args((!has_format).then_some("--message-format=json-render-diagnostics"));
-    let mut ran = Vec::new();
-    let mut status = process::stream(build, Streams::Stdout, &mut |line| {
-        ran.extend(serde_json::from_str(line))
-    })?;
-    scripts::check(workspace, plan, outputs, crates, &ran)?;
-    if status.success() {
-        cargo.args(no_run.then_some("--no-run"));
-        status = process::run(cargo.arg("--").args(&filter.name).args(for_tests))?;
-    }
-    if status.success() { Ok(()) } else { Err(error!("cargo test failed ({status})")) }
+    Ok(cargo)
 }
 
 /// Unit tests are those in `src/`, system tests those in `tests/`. Cargo refuses a flag for a kind that no crate has.

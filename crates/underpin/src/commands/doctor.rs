@@ -4,7 +4,6 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use serde::Deserialize;
 use underpin_base::report::count;
 use underpin_base::{Error, Result, error, files};
 use underpin_engine::fetch::Source;
@@ -13,24 +12,11 @@ use underpin_engine::plan::{Dep, Plan};
 use underpin_engine::toolchain::Tools;
 use underpin_source::Place;
 
+use crate::cargo::graph::{Lock, Locked};
 use crate::recipes::Recipe;
-use crate::workspace::{Workspace, read_toml};
+use crate::workspace::Workspace;
 
 const BUILD_CRATES: [&str; 4] = ["autotools", "cc", "cmake", "nasm-rs"];
-
-#[derive(Deserialize)]
-struct CargoLock {
-    package: Vec<Locked>,
-}
-
-#[derive(Deserialize)]
-struct Locked {
-    name: String,
-    version: String,
-    source: Option<String>,
-    #[serde(default)]
-    dependencies: Vec<String>,
-}
 
 struct Doctor<'a> {
     workspace: &'a Workspace<'a>,
@@ -105,9 +91,9 @@ impl Doctor<'_> {
 
     /// A crate that has a C build system among its dependencies compiles code that underpin has neither pinned nor hardened.
     fn crates_with_c_code(&mut self) {
-        let Workspace { cargo, manifest, host, .. } = self.workspace;
-        let lock = read_toml::<CargoLock>(&cargo.root.join("Cargo.lock"), 64 << 20);
-        for Locked { name, version, source, dependencies } in
+        let Workspace { manifest, host, .. } = self.workspace;
+        let lock = Lock::read(self.workspace);
+        for Locked { name, version, source, dependencies, .. } in
             lock.map(|lock| lock.package).unwrap_or_default()
         {
             let recipe = Recipe::for_crate(&name);
