@@ -14,7 +14,7 @@ pub(super) fn is_wanted(workspace: &Workspace<'_>) -> bool {
     table.pkg_config.is_some() || !table.env.is_empty()
 }
 
-/// Lines for a script that ends by running a compiler with `"$@"`.
+/// Lines for a script that ends by running a compiler with `"$@"`. They also find a library that `#[link]` alone names.
 pub(super) fn runpath_lines(workspace: &Workspace<'_>) -> Result<String> {
     let prefix = &workspace.prefix;
     let is_usable = prefix.to_str().is_some_and(|text| !text.contains([':', '$']));
@@ -36,7 +36,15 @@ pub(super) fn runpath_lines(workspace: &Workspace<'_>) -> Result<String> {
     let [prefix, option] = [prefix.display().to_string(), format!("-rpath={entries}")]
         .map(|word| process::quote(&word));
     Ok(format!(
-        "case \" $* \" in\n\
+        "for word; do\n\
+         file={prefix}/lib/lib${{word#-l}}\n\
+         case \"$word $* \" in\n\
+         *{prefix}* | *'/underpin-lib '*) break ;;\n\
+         -l*) if [ -e \"$file.so\" ]; then set -- \"$@\" -L{prefix}/lib; elif [ -e \"$file.a\" ]; then\n\
+         echo \"$file.a is static, so a build script must link it with underpin_link::link\" >&2; exit 1; fi ;;\n\
+         esac\n\
+         done\n\
+         case \" $* \" in\n\
          *' -static '* | *' -static-pie '* | *'{}'*) ;;\n\
          *{prefix}* | *'/underpin-lib '* | ' @'*) set -- \"$@\" -Wl,--enable-new-dtags -Xlinker {option} ;;\n\
          esac\n",

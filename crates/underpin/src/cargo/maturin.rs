@@ -1,6 +1,7 @@
 //! Has maturin build the Python side of a wheel, with the selected toolchain.
 
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use toml::Spanned;
@@ -12,7 +13,7 @@ use underpin_engine::store::Output;
 use underpin_source::archive;
 
 use super::command::command;
-use super::{Crates, Remap, binaries, toolchain};
+use super::{Crates, Remap, binaries, scripts, toolchain};
 use crate::workspace::Workspace;
 
 /// A target folder of its own, in Cargo's. maturin links with other flags, and would replace what `build` has made.
@@ -47,11 +48,29 @@ fn manifest_of(workspace: &Workspace<'_>, wanted: &Spanned<String>) -> Result<Pa
         .at(wanted, found.ok_or_else(|| name::unknown("crate", wanted.get_ref(), names)))
 }
 
+/// maturin keeps Cargo's messages to itself, so it gets a Cargo that also writes them to the returned file.
+fn listen_to_cargo(maturin: &mut Command, cargo: &OsStr, folder: &Path) -> Result<PathBuf> {
+    const SCRIPT: &str = "#!/bin/sh\n\
+        export CARGO=\"$UNDERPIN_CARGO\"\n\
+        [ \"$1\" = rustc ] || exec \"$CARGO\" \"$@\"\n\
+        said=$(\"$CARGO\" \"$@\")\n\
+        status=$?\n\
+        printf '%s\\n' \"$said\" | tee -a \"$0.json\"\n\
+        exit $status\n";
+    let (script, messages) = (folder.join("cargo"), folder.join("cargo.json"));
+    files::replace(&script, SCRIPT.as_bytes())?;
+    files::set_mode(&script, true)?;
+    fs_err::write(&messages, "")?;
+    maturin.env("CARGO", script).env("UNDERPIN_CARGO", cargo);
+    Ok(messages)
+}
+
 pub(crate) fn build(
     workspace: &Workspace<'_>,
     plan: &Plan,
     outputs: &[&Output],
     name: &Spanned<String>,
+    locked: bool,
 ) -> Result<Unpacked> {
     let Workspace { host, settings, cargo, reporter, .. } = workspace;
     let (manifest, folder) = (manifest_of(workspace, name)?, cargo.target_dir.join(FOLDER));
@@ -64,7 +83,8 @@ pub(crate) fn build(
     });
 
     let mut maturin = Command::new(program(workspace)?);
-    for (variable, value) in command(workspace, "build")?.get_envs() {
+    let real = command(workspace, "build")?;
+    for (variable, value) in real.get_envs() {
         match value {
             Some(value) => maturin.env(variable, value),
             None => maturin.env_remove(variable),
@@ -82,13 +102,18 @@ pub(crate) fn build(
             .iter()
             .filter_map(|feature| Some(format!("--features={}", feature.split_once('/')?.1))),
     );
-    maturin.args(settings.offline.then_some("--offline"));
+    maturin.args(settings.offline.then_some("--offline")).args(locked.then_some("--locked"));
     maturin.args(settings.jobs.map(|jobs| format!("--jobs={jobs}")));
     maturin.args(settings.target.map(|target| format!("--target={target}")));
     maturin.args((reporter.verbosity == Verbosity::Quiet).then_some("--quiet"));
     let remap = Remap::new(cargo, None, host)?;
     remap.apply(&mut maturin, host)?;
+    let messages = listen_to_cargo(&mut maturin, real.get_program(), &folder)?;
     let status = process::run(&mut maturin)?;
+    let messages = fs_err::read_to_string(messages)?;
+    let ran = Vec::from_iter(messages.lines().flat_map(serde_json::from_str));
+    let crates = Crates { names: [name.get_ref().clone()].into(), features };
+    scripts::check(workspace, plan, outputs, &crates, &ran)?;
     if !status.success() {
         return Err(error!("maturin failed ({status})"));
     }
@@ -108,6 +133,5 @@ pub(crate) fn build(
     let private_paths =
         Vec::from_iter(workspace.private_paths().into_iter().chain(remap.folders()));
     audit::enforce(&binaries::finish(workspace, plan, outputs, &linked, &private_paths)?, "audit")?;
-    let crates = Crates { names: [name.get_ref().clone()].into(), features };
     Ok(Unpacked { name: files::name_of(wheel), root, binaries: linked, crates })
 }

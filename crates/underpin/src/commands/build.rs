@@ -40,7 +40,7 @@ pub(super) fn build(
     let mut binaries = Vec::new();
     if crates.names.is_empty() {
         workspace.reporter.note(format!(
-            "platform {} lists no `crates` to build",
+            "platform {} lists no `crates` to build: name them in a `[platform.NAME]` table",
             installation.plan.selection.platform_name()
         ));
     } else {

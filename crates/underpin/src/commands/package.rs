@@ -23,6 +23,7 @@ pub(crate) fn run(
         plan: &installation.plan,
         outputs: outcomes.map(|outcome| &outcome.artifact.output).collect(),
         binaries: &binaries,
+        locked: install.locked,
     };
     let written = package::write(workspace, &built, options)?;
     for path in written.keys() {

@@ -20,6 +20,8 @@ pub(crate) struct Made<'a> {
     /// One for each unit of the plan.
     pub(crate) outputs: Vec<&'a Output>,
     pub(crate) binaries: &'a [PathBuf],
+    /// Whether `Cargo.lock` must stay as it is.
+    pub(crate) locked: bool,
 }
 
 impl Made<'_> {

@@ -109,3 +109,26 @@ fn a_configure_script_of_another_name_is_recognised_and_a_source_with_none_is_st
         .says("script.steps");
     assert!(project.read("third_party.toml").contains("[deps.demo]"));
 }
+
+#[test]
+fn a_library_that_only_an_attribute_names_is_the_prefix_s() {
+    for settings in ["", "linkage = \"static\"\n"] {
+        let project = workspace(settings, "");
+        project.replace(
+            "demo-sys/src/lib.rs",
+            "unsafe extern",
+            "#[link(name = \"demo\")] unsafe extern",
+        );
+        if settings.is_empty() {
+            project.cargo("build").ok();
+            let expected = format!("1{}", loaded_from(&project.prefix()));
+            assert_eq!(bare(&project.path("target/debug/app")), expected);
+        } else {
+            // Cargo would not link again when the archive changes.
+            project
+                .cargo("build")
+                .exits(101)
+                .says("libdemo.a is static, so a build script must link it");
+        }
+    }
+}

@@ -39,7 +39,7 @@ pub(super) fn write(
     let (project, workspace) = (&metadata.project, metadata.project.workspace);
     let Some(name) = &metadata.table.wheel else { return check(workspace) };
     task.step("maturin");
-    let python = maturin::build(workspace, built.plan, &built.outputs, name)?;
+    let python = maturin::build(workspace, built.plan, &built.outputs, name, built.locked)?;
     let mut wheel = Wheel::read(&python.name, &python.root)?;
 
     task.step("wheel");

@@ -99,20 +99,20 @@ fn a_wheel_has_the_plugins_and_finds_its_sibling() {
     project.write("py/src/lib.rs", "unsafe extern \"C\" { safe fn demo() -> i32; }\n#[unsafe(no_mangle)] pub extern \"C\" fn answer() -> i32 { demo() }\n");
     project.run("package --format wheel").fails().says("a wheel needs `maturin`");
 
-    let hashes = ["first", "second"].map(|round| {
+    let package = |round: &str| {
         let mut command =
             project.command(&format!("package --offline --format wheel --dist {round}"));
-        let path = command
-            .get_envs()
-            .find(|(name, _)| *name == "PATH")
-            .unwrap()
-            .1
-            .unwrap()
-            .to_str()
-            .unwrap();
-        let path = format!("{}:{path}", tools.display());
+        let path = command.get_envs().find(|(name, _)| *name == "PATH").unwrap().1.unwrap();
+        let path = format!("{}:{}", tools.display(), path.to_str().unwrap());
         command.env("PATH", path).env("CARGO_TARGET_DIR", project.top.join(round));
-        project.finish(&mut command).ok();
+        project.finish(&mut command)
+    };
+    let linking = project.read("py/build.rs");
+    project.write("py/build.rs", "fn main() { println!(\"cargo::rustc-link-lib=demo\"); }");
+    package("first").fails().says("the crate acme links the host's libdemo");
+    project.write("py/build.rs", linking);
+    let hashes = ["first", "second"].map(|round| {
+        package(round).ok();
         sha256(&only(&project.path(round), ".whl"))
     });
     assert_eq!(hashes[0], hashes[1]);
