@@ -1,5 +1,6 @@
 //! Finds a pinned file: in the cache, then in each mirror, then in the remote cache, then upstream.
 
+use std::cmp::Reverse;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -244,10 +245,14 @@ impl Fetcher<'_> {
         }
         // Deep enough for folders by name and version, and not for a whole unpacked tree.
         let walk = walkdir::WalkDir::new(folder).max_depth(3).into_iter().flatten();
-        let mut others = walk
-            .map(|entry| entry.into_path())
-            .filter(|path| files::check_size(path, archive::MAX_BYTES).is_ok());
-        let found = others.find_map(|path| self.local(&path, pinned).ok());
+        let mut others = Vec::from_iter(walk.map(|entry| entry.into_path()));
+        // A large mirror takes long to hash, and a renamed file is mostly named alike.
+        let wanted = pinned.file_name();
+        others.sort_by_cached_key(|path| {
+            let name = files::name_of(path);
+            Reverse(name.bytes().zip(wanted.bytes()).take_while(|(a, b)| a == b).count())
+        });
+        let found = others.iter().find_map(|path| self.local(path, pinned).ok());
         let why = if folder.is_dir() { "no file there has this hash" } else { "no such folder" };
         attempts.note(folder.display(), found.ok_or(Miss::absent(why)))
     }

@@ -1,6 +1,7 @@
 //! Tells whether this machine still gives the answers that a build got.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 use std::time::SystemTime;
@@ -22,8 +23,8 @@ struct Witnesses {
     stamps: Sha256,
 }
 
-fn stamps_of(paths: &str) -> Vec<Option<Stamp>> {
-    paths.lines().map(|path| std::fs::metadata(path).ok().as_ref().map(Stamp::from)).collect()
+fn stamp_of(path: &str) -> Option<Stamp> {
+    std::fs::metadata(path).ok().as_ref().map(Stamp::from)
 }
 
 fn digest(stamps: &[Option<Stamp>]) -> Sha256 {
@@ -33,6 +34,11 @@ fn digest(stamps: &[Option<Stamp>]) -> Sha256 {
 /// The nearest thing that is there. A link that leads nowhere answers for itself.
 fn witness(path: &Path) -> &Path {
     path.ancestors().find(|above| above.symlink_metadata().is_ok()).unwrap_or(path)
+}
+
+/// A folder in which everybody writes, such as `/tmp`, stays, and its stamp changes all the time.
+fn is_busy(folder: &Path) -> bool {
+    folder.metadata().is_ok_and(|folder| folder.is_dir() && folder.mode() & 0o1002 == 0o1002)
 }
 
 impl HostFiles<'_> {
@@ -51,7 +57,7 @@ impl HostFiles<'_> {
             return None;
         }
         let memo = self.cache.memo("answers", list);
-        let holds = |known: Witnesses| digest(&stamps_of(&known.paths)) == known.stamps;
+        let holds = |known: Witnesses| digest(&self.first_stamps(&known.paths)) == known.stamps;
         if !files::read_json(&memo).is_some_and(holds) {
             let started = SystemTime::now();
             let paths = match self.ask_again(reads, &roots) {
@@ -60,13 +66,20 @@ impl HostFiles<'_> {
                 }
                 Err(difference) => return Some(difference),
             };
-            let stamps = stamps_of(&paths);
+            let stamps = Vec::from_iter(paths.lines().map(stamp_of));
             if stamps.iter().flatten().all(|stamp| stamp.is_old_at(started)) {
                 files::try_write_json(&memo, &Witnesses { paths, stamps: digest(&stamps) });
             }
         }
         matched().insert(list);
         None
+    }
+
+    /// As this run has first found them. The builds of a stack have most of their files in common.
+    fn first_stamps(&self, paths: &str) -> Vec<Option<Stamp>> {
+        let mut known = self.stamps.lock().unwrap_or_else(PoisonError::into_inner);
+        let first = |path: &str| *known.entry(path.to_owned()).or_insert_with(|| stamp_of(path));
+        paths.lines().map(first).collect()
     }
 
     /// Returns the witnesses, or the first difference.
@@ -94,7 +107,12 @@ impl HostFiles<'_> {
             if let Answer::Link(_) = then {
                 witnesses.extend(path.as_deref().and_then(Path::parent).map(Path::to_owned));
             }
-            witnesses.extend(path.as_deref().map(|path| witness(path).to_owned()));
+            let Some(path) = path else { continue };
+            match then {
+                Answer::Present if is_busy(&path) => {}
+                Answer::Absent if is_busy(witness(&path)) => _ = witnesses.insert(path),
+                _ => _ = witnesses.insert(witness(&path).to_owned()),
+            }
         }
         Ok(witnesses)
     }

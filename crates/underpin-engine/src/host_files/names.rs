@@ -6,10 +6,11 @@
 //! | `<sysroot>/…`, `<toolchain-file>/…`, `<sdk NAME>/…` | a path below that folder, wherever it lies now |
 //! | `<PATH>/bison` | the program that `PATH` has under that name |
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use underpin_base::digests::Stamp;
 use underpin_base::{Digests, Host, Name, Sha256, files};
 
 use crate::cache::Cache;
@@ -25,6 +26,7 @@ pub struct HostFiles<'a> {
     sdks: Vec<(&'a Name, &'a Path)>,
     /// The lists that have matched in this run. Many dependencies have the same.
     pub(super) matched: Mutex<HashSet<Sha256>>,
+    pub(super) stamps: Mutex<HashMap<String, Option<Stamp>>>,
 }
 
 impl<'a> HostFiles<'a> {
@@ -34,7 +36,7 @@ impl<'a> HostFiles<'a> {
         digests: &'a Digests,
         sdks: Vec<(&'a Name, &'a Path)>,
     ) -> Self {
-        Self { host, cache, digests, sdks, matched: Mutex::default() }
+        Self { host, cache, digests, sdks, matched: Mutex::default(), stamps: Mutex::default() }
     }
 
     /// The folders that may lie elsewhere on another machine, each with its name.

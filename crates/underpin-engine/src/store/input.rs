@@ -79,11 +79,28 @@ pub struct Change {
     new: Option<String>,
 }
 
+/// `text`, with `…` for the words at its ends that `other` has too, if it is a long list.
+fn unshared(text: &str, other: &str) -> String {
+    let [words, others] = [text, other].map(|text| Vec::from_iter(text.split(' ')));
+    if words.len().max(others.len()) <= 8 {
+        return text.to_owned();
+    }
+    let start = words.iter().zip(&others).take_while(|(a, b)| a == b).count();
+    let ends = words[start..].iter().rev().zip(others[start..].iter().rev());
+    let end = words.len() - ends.take_while(|(a, b)| a == b).count();
+    let gap = |is_there: bool| is_there.then_some("…").into_iter();
+    let kept = gap(start > 0).chain(words[start..end].iter().copied());
+    Vec::from_iter(kept.chain(gap(end < words.len()))).join(" ").replace("… …", "…")
+}
+
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let input = &self.input;
         match (&self.old, &self.new) {
-            (Some(old), Some(new)) => write!(f, "{input} changed: {old} -> {new}"),
+            (Some(old), Some(new)) => {
+                let (old, new) = (unshared(old, new), unshared(new, old));
+                write!(f, "{input} changed: {old} -> {new}")
+            }
             (Some(old), None) => write!(f, "{input} removed: was {old}"),
             (None, new) => write!(f, "{input} added: {}", new.as_deref().unwrap_or_default()),
         }
@@ -120,4 +137,16 @@ pub fn changes(old: &[Input], new: &[Input]) -> Vec<Change> {
         changes.push(Change { input: "patch order".to_owned(), old: order(old), new: order(new) });
     }
     changes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::unshared;
+
+    #[test]
+    fn a_change_in_a_long_list_shows_only_its_own_words() {
+        let (long, short) = ("a b c d e f g h i", "a b c f g h i");
+        assert_eq!([unshared(long, short), unshared(short, long)], ["… d e …", "…"]);
+        assert_eq!(unshared("a b c", "a c"), "a b c");
+    }
 }
