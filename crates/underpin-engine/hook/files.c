@@ -2,11 +2,22 @@
 #include "hook.h"
 
 #include <dirent.h>
+#include <sys/stat.h>
 
 static bool is_hidden(const char *path) {
     /* A launcher's server outlives the build, and may then serve another compiler's links. */
     bool hides = applies(HIDDEN_HEADER, path) || (!has_mode(LAUNCHED) && applies(HIDDEN, path));
     return hides && !applies(SHOWN, path) && (!applies(OF_LIBC, path) || applies(STRAY, path));
+}
+
+/* Whether this is the first file that Meson opens after it has listed a folder of the needs, and a library. */
+static bool is_sample(enum event event, const char *path) {
+    static bool has_listed;
+    if (!samples_libraries || (event != LISTED && event != READ))
+        return false;
+    bool follows_listing = has_listed, is_needed = is_below(path, literal(NEEDS));
+    has_listed = event == LISTED && is_needed;
+    return follows_listing && is_needed && event == READ && !strcmp(path + strlen(path) - 3, ".so");
 }
 
 /* Logs the event the first time. Returns whether the file is hidden. */
@@ -15,9 +26,13 @@ static bool observe(enum event event, char path[PATH_MAX]) {
         tidy(path);
         return is_hidden(path);
     }
-    /* The build's own files matter only when they are read: they may be sources, or links that lead out. */
+    if (is_sample(event, path))
+        event = TESTED;
+    /* The build's own files matter when they are read: they may be sources, or links that lead out. */
     bool is_own = is_below(path, literal(WORK)) && !strstr(path, strrchr(literal(NEEDS), '/'));
-    if (is_own && (event == TESTED || event == LISTED || event == LINK_READ) && !strstr(path, "/.."))
+    /* A test of a source tells its size too. */
+    bool is_idle = event == TESTED && (has_mode(FOLLOWING) || !strstr(path, "/src/"));
+    if (is_own && (is_idle || event == LISTED || event == LINK_READ) && !strstr(path, "/.."))
         return false;
     if (event == READ && is_linker)
         event = LINKED;
@@ -100,7 +115,22 @@ static bool may_change(enum change change, int at, word path) {
     return is_allowed;
 }
 
+/* Logs a write that adds to what an earlier build has left. The hook's own file is as old as this build. */
+static void note_append(int at, word path) {
+    char full[PATH_MAX];
+    struct stat file, start;
+    int saved = errno;
+    if (is_active() && has_mode(WATCHED) && absolute(at, (char *)path, full) &&
+        !syscall(SYS_newfstatat, AT_FDCWD, full, &file, 0) && S_ISREG(file.st_mode) && file.st_size &&
+        !syscall(SYS_newfstatat, AT_FDCWD, library, &start, 0) &&
+        (file.st_ctim.tv_sec - start.st_ctim.tv_sec) * 1000000000 + file.st_ctim.tv_nsec < start.st_ctim.tv_nsec)
+        log_event(APPENDED, full);
+    errno = saved;
+}
+
 static bool may_open(int at, word path, int flags) {
+    if (flags & O_APPEND)
+        note_append(at, path);
     if ((flags & O_TMPFILE) == O_TMPFILE)
         return true;
     if (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC))
@@ -165,7 +195,8 @@ static bool notes_seek(word offset) {
 static bool may_stream(word path, word mode) {
     if (path && !strpbrk((char *)mode, "wa+") && defers_library((char *)path))
         return true;
-    return may_open(AT_FDCWD, path, strpbrk((char *)mode, "wa+") ? O_WRONLY : O_RDONLY);
+    int appends = *(char *)mode == 'a' ? O_APPEND : 0;
+    return may_open(AT_FDCWD, path, strpbrk((char *)mode, "wa+") ? O_WRONLY | appends : O_RDONLY);
 }
 
 #define HERE AT_FDCWD

@@ -45,6 +45,7 @@ enum rule {
     OF_LIBC = '=',
     STRAY = '-',
     ASKS_AFTER_LISTING = 'A',
+    SAMPLES_LIBRARIES = 'S',
     COMPILER = 'C',
     LINKER = 'K',
 };
@@ -61,15 +62,17 @@ enum event {
     STARTED = 'x',
     ENTERED = 'e',
     WITHHELD = 'h',
+    APPENDED = 'a',
     REFUSED = 'w',
     CONNECTED = 'n',
 };
 
 /* state.c */
 extern char library[PATH_MAX], folder[PATH_MAX], modes[64];
-extern bool asks_after_listing, is_linker;
+extern bool asks_after_listing, samples_libraries, is_linker;
 bool is_active(void);
 bool has_mode(enum mode mode);
+void open_needs(void);
 const char *literal(enum rule kind);
 bool applies(enum rule kind, const char *path);
 void log_event(enum event event, const char *subject);

@@ -31,6 +31,9 @@ static size_t count(char *const *list) {
 static word with_hook(struct start start, const char *path, char *const *words, char *const *given) {
     if (has_mode(LAUNCHED))
         return finish(start, path, words, given);
+    /* The caller may have closed every descriptor, and the loader follows a RUNPATH before the hook has run. */
+    if (syscall(SYS_fcntl, NEEDS_FILE, F_GETFD))
+        open_needs();
     char *variables[count(given) + 3], **end = variables, preload[PATH_MAX] = PRELOAD;
     const char *others = "";
     bool has_modes = false;
@@ -93,7 +96,6 @@ static word by_path(struct start start, const char *path, char *const *words, ch
         may_see(STARTED, AT_FDCWD, full);
         if (applies(PASSIVE, full))
             return to_wrapper(start, path, words, variables);
-        /* The caller may have closed every descriptor. */
         return with_hook(start, is_below(path, NEEDS_ALIAS) ? full : path, words, variables);
     }
     size_t length = count(words);

@@ -15,7 +15,7 @@ enum { ANY_NAME = 1, ANY_PATH = 2, ANY_VERSION = 3 };
 #define DIGITS "0123456789"
 
 char library[PATH_MAX], folder[PATH_MAX], modes[64];
-bool asks_after_listing, is_linker;
+bool asks_after_listing, samples_libraries, is_linker;
 static uint64_t *table;
 static const char *first_rule[128];
 /* A hash of the program's arguments. */
@@ -55,6 +55,7 @@ bool is_active(void) {
         strncat(modes, value ? value : "", 40);
         if (program && map_state() && !applies(PASSIVE, program)) {
             asks_after_listing = applies(ASKS_AFTER_LISTING, program);
+            samples_libraries = applies(SAMPLES_LIBRARIES, program);
             stage = ACTIVE;
         }
         errno = saved;
@@ -177,7 +178,7 @@ __attribute__((destructor)) static void log_objects(void) {
 
 HOOK(dlclose, -1, (log_objects(), true))
 
-static void open_needs(void) {
+void open_needs(void) {
     int saved = errno, file = syscall(SYS_openat, AT_FDCWD, literal(NEEDS), O_RDONLY | O_DIRECTORY);
     if (file >= 0 && file != NEEDS_FILE) {
         syscall(SYS_dup3, file, NEEDS_FILE, 0);

@@ -50,6 +50,7 @@ impl<'a> NeedFiles<'a> {
     fn answer(&self, event: Event, path: &Path) -> Answer {
         let real = self.resolve(path);
         let content = self.entry(&real).map(|(_, output, content)| (output, content));
+        let is_code = ["bin", "include", "lib"].iter().any(|folder| real.starts_with(folder));
         match (event, content) {
             (Event::LinkRead, _) => {
                 let link = self.resolve(files::folder_of(path)).join(files::name_of(path));
@@ -69,7 +70,9 @@ impl<'a> NeedFiles<'a> {
             (Event::Linked, Some((output, _))) if output.interfaces.contains_key(&real) => {
                 Answer::Interface(output.interfaces[&real])
             }
-            (Event::Tested | Event::Missed | Event::Listed, _) | (_, None) => Answer::Present,
+            (_, None) => Answer::Present,
+            // A test tells the size too. Of code, which every search tests, no build asks that.
+            (Event::Tested | Event::Missed | Event::Listed, _) if is_code => Answer::Present,
             (_, Some((_, content))) => Answer::Content(Sha256::of(content.to_string())),
         }
     }

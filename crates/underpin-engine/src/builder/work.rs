@@ -37,6 +37,14 @@ impl Work {
         text.replace(NEEDS_ROOT, NEEDS_ALIAS)
     }
 
+    /// The work folder by a path of that kind.
+    pub fn alias(&self) -> String {
+        Path::new(NEEDS_ALIAS)
+            .join(files::relative(&self.needs(), &self.root))
+            .display()
+            .to_string()
+    }
+
     /// The same for a variable. The loader reads its own before the hook has run.
     pub fn fill_variable(&self, name: &str, value: &str) -> String {
         if name.starts_with("LD_") || name.ends_with("PATH") {

@@ -91,7 +91,11 @@ impl HostFiles<'_> {
                 continue;
             }
             let answer = match event {
-                Event::Entered | Event::Withheld | Event::Refused | Event::Connected => continue,
+                Event::Entered
+                | Event::Withheld
+                | Event::Appended
+                | Event::Refused
+                | Event::Connected => continue,
                 // A search for a program has this answer as a whole, whichever folders it has tried.
                 Event::Missed if is_on_path => {
                     let name = files::name_of(&path);

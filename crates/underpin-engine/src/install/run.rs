@@ -125,7 +125,7 @@ impl<'a> Run<'a> {
         });
         let next = AtomicUsize::new(0);
         // Each with whether it has been shown.
-        let failures: Mutex<Vec<(Error, Option<&Name>)>> = Mutex::default();
+        let failures: Mutex<Vec<(Error, &Name, bool)>> = Mutex::default();
         std::thread::scope(|scope| {
             for _ in 0..TRANSFERS_AT_ONCE.min(ahead.len().saturating_sub(1)) {
                 scope.spawn(|| {
@@ -144,19 +144,18 @@ impl<'a> Run<'a> {
                 if goes_on {
                     reporter.error(&error);
                 }
-                let shown = goes_on.then_some(&units[index].unit.dep.name);
-                failures.lock().unwrap_or_else(PoisonError::into_inner).push((error, shown));
+                let failure = (error, &units[index].unit.dep.name, goes_on);
+                failures.lock().unwrap_or_else(PoisonError::into_inner).push(failure);
                 false
             });
             next.store(ahead.len(), Ordering::Relaxed);
         });
         let failures = failures.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let shown = Vec::from_iter(failures.iter().filter_map(|(_, name)| name.map(Name::as_str)));
-        let summary =
-            (!shown.is_empty()).then(|| error!("{} failed, as shown above", shown.join(", ")));
-        let unshown =
-            failures.into_iter().filter(|(_, name)| name.is_none()).map(|(error, _)| error);
-        reporter.conclude(unshown.chain(summary).collect())
+        let names = Vec::from_iter(failures.iter().map(|(_, name, _)| name.as_str())).join(", ");
+        let has_shown = failures.iter().any(|(.., is_shown)| *is_shown);
+        let summary = has_shown.then(|| error!("{names} failed, as shown above"));
+        let unshown = failures.into_iter().filter(|(.., is_shown)| !is_shown);
+        reporter.conclude(unshown.map(|(error, ..)| error).chain(summary).collect())
     }
 
     fn jobs(&self, machine: Machine) -> &[Job<'a>] {

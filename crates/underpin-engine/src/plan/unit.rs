@@ -57,6 +57,10 @@ impl Unit {
     pub fn may_compile_for_gpu(&self) -> bool {
         may_compile_for_gpu(&self.toolkits, &self.toolchain)
     }
+
+    pub fn has_toolkit(&self, language: Language) -> bool {
+        self.toolkits.values().any(|root| language.driver_in(root).is_some())
+    }
 }
 
 pub(super) fn may_compile_for_gpu(

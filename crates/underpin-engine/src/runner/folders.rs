@@ -8,7 +8,9 @@ use underpin_base::target::Arch;
 use underpin_base::{Elf, Name, Result, Target, files};
 
 use crate::builder::Work;
-use crate::manifest::{Policy, Rule};
+use crate::manifest::Rule;
+use crate::plan::Unit;
+use crate::sdk::link_path;
 use crate::store::{Artifact, output};
 
 /// The artifacts that one build starts from.
@@ -20,6 +22,7 @@ pub struct Given<'a> {
 
 impl Given<'_> {
     pub(super) fn lay_out(&self, work: &Work) -> Result<()> {
+        fs_err::create_dir_all(work.needs())?;
         output::merge(&work.needs(), &self.needs)?;
         output::merge(&work.tools(), &self.tools)?;
         // The programs of an SDK that stays where it is.
@@ -112,10 +115,16 @@ impl Given<'_> {
     }
 
     /// The host's libraries that the build may find, as for `-l`. `None` hides no library.
-    pub(super) fn host_libraries(&self, policy: &Policy) -> Option<BTreeSet<String>> {
-        // An SDK among the system's own files may need any of them.
-        let mut sdks = self.needs.iter().filter_map(|(_, need)| need.output.sdk.as_ref());
-        let in_system = sdks.any(|sdk| sdk.root.is_none() && !sdk.names.is_empty());
+    pub(super) fn host_libraries(&self, unit: &Unit) -> Option<BTreeSet<String>> {
+        // An SDK among the system's own files may need any of them. A toolkit runs there even if it is copied.
+        let in_system = self.needs.iter().any(|(name, need)| {
+            let Some(sdk) = &need.output.sdk else { return false };
+            let is_in_place = need.output.files.contains_key(&link_path(name));
+            is_in_place && sdk.root.is_none() && !sdk.names.is_empty()
+                || !sdk.languages.is_empty()
+                    && unit.toolkits.get(*name).is_some_and(|root| root == Path::new("/usr"))
+        });
+        let policy = &unit.dep.policy;
         (!in_system && !policy.waives(Rule::Needed)).then(|| policy.host_libraries())
     }
 }

@@ -20,6 +20,10 @@ use crate::builder::Work;
 use crate::store::Reads;
 use crate::toolchain::Language;
 use crate::watcher::{Event, Logs, Position};
+use crate::wrapper::failed_outputs;
+
+/// The endings of headers and of assembly.
+const INCLUDED: [&str; 10] = ["S", "cuh", "h", "h++", "hh", "hpp", "hxx", "inc", "inl", "s"];
 
 /// Lies in a work folder only while no step runs in it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -137,10 +141,18 @@ impl State {
         };
         let files = HashSet::from_iter(edited.iter().map(|(path, _)| root.join(path)));
         let (mut real, mut followed) = (RealPaths::default(), HashSet::new());
+        // A test tells the size too. Of code, which every rule tests, no build asks that.
+        let is_resized_data = |file: &Path| {
+            let size = |file: &Path| file.metadata().ok().map(|file| file.len());
+            let is_code = Language::of_source(file).is_some()
+                || file.extension().is_some_and(|ending| INCLUDED.iter().any(|own| ending == *own));
+            !is_code && size(file) != size(&next.join(files::relative(&root, file)))
+        };
         for (event, path) in before.0.iter().filter(|(_, path)| path.starts_with(&job.work.root)) {
             match event {
                 _ if !files.contains(real.of(path)) => {}
                 Event::Followed => _ = followed.insert(real.of(path).clone()),
+                Event::Tested if is_resized_data(real.of(path)) => return Ok(None),
                 Event::Tested | Event::LinkRead => {}
                 _ => return Ok(None),
             }
@@ -266,6 +278,17 @@ impl Edit {
                 stale = Some(archive.clone());
             }
         }
+        let events = logs.events_from(*start)?;
+        let mut grown =
+            events.all(Event::Appended).filter(|file| !files::name_of(file).starts_with(".ninja_"));
+        if let Some(file) = grown.next() {
+            return Ok(Some(format!("the project's rules add to {}", files::name_of(file))));
+        }
+        // A project that ignores a failure goes on with what the last build has made.
+        let is_old = |file: &PathBuf| {
+            file.metadata().is_ok_and(|file| file.modified().is_ok_and(|time| time <= *started))
+        };
+        stale = stale.or(failed_outputs(&work.root).into_iter().find(is_old));
         Ok(stale.map(|file| {
             format!("the project's rules do not follow a change to {}", files::name_of(&file))
         }))

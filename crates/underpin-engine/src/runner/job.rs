@@ -150,6 +150,7 @@ impl Job<'_> {
         let told = flags::told(unit, &added);
         let settings = WrapperSettings {
             work: work.root.clone(),
+            work_alias: work.alias(),
             bin: work.bin(),
             roles,
             gpu,

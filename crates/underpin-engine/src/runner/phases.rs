@@ -25,7 +25,7 @@ use crate::manifest::raw::InstallFrom;
 use crate::plan::{Dep, Unit};
 use crate::toolchain::{Tools, ToolsWanted};
 use crate::watcher::Position;
-use crate::wrapper::{Launcher, Slots, StepSettings};
+use crate::wrapper::{Launcher, Slots, StepSettings, failed_outputs, forget_failures};
 
 const TOO_FEW_TARGETS: &str = "the install step may want more than the named `targets` built; \
     `install.from = \"build\"` does without it";
@@ -59,6 +59,12 @@ enum Start {
     Edited(Box<Edit>),
     /// Only staging is left. It has [`State::clean`] and [`State::first_end`].
     Finished(bool, Option<Position>),
+}
+
+/// How often a phase has run until it passed.
+enum Attempts {
+    One,
+    Two,
 }
 
 /// What a build is for, once it has compiled.
@@ -102,6 +108,18 @@ impl Runner<'_> {
         fetched: &Fetched,
         given: &Given<'_>,
         task: &Task<'_>,
+    ) -> Result<Built> {
+        self.attempt(unit, goal, fetched, given, task, self.slots.jobs)
+    }
+
+    fn attempt(
+        &self,
+        unit: &Unit,
+        goal: Goal<'_>,
+        fetched: &Fetched,
+        given: &Given<'_>,
+        task: &Task<'_>,
+        jobs: usize,
     ) -> Result<Built> {
         let (dep, testing) = (&unit.dep, matches!(goal, Goal::Test(_)));
         let recipe = dep.compile().ok_or_else(|| Error::new("a prebuilt SDK cannot be built"))?;
@@ -149,7 +167,7 @@ impl Runner<'_> {
         let from_scratch = matches!(start, Start::Clean);
         let clean = from_scratch || matches!(start, Start::Finished(true, _));
         let wanted = job.wanted(&builder);
-        let allowed = given.host_libraries(&dep.policy);
+        let allowed = given.host_libraries(unit);
         let languages = Languages::set_up(&job, &source, self.host, task)?;
         tools.variables.extend(languages.variables.clone());
         let (search, flags) = job.install_wrapper(
@@ -169,7 +187,7 @@ impl Runner<'_> {
             flags,
             env: &recipe.env,
             epoch: self.epoch,
-            jobs: self.slots.jobs,
+            jobs,
             compilers: shims::compiler_names(&unit.toolchain),
             more_compilers: &languages.compilers,
             gpu_archs: &languages.gpu.archs,
@@ -186,8 +204,10 @@ impl Runner<'_> {
         let log = self.cache.log(&dep.name, unit.key);
         let mut runner =
             StepRunner::new(adviser, watcher, self.sandbox.as_ref(), task, self.cache, log);
-        let mut run =
-            |phase: Phase<'_>| self.phase(phase, &builder, &context, from_scratch, &mut runner);
+        let mut run = |phase: Phase<'_>| {
+            let steps = || self.phase(phase, &builder, &context, from_scratch, &mut runner);
+            reads::hashing_ahead(&job, self.host_files, steps)
+        };
         let shell = |error: Error| match testing {
             true => error,
             false => error.hint(format!(
@@ -237,14 +257,31 @@ impl Runner<'_> {
         };
 
         if from_scratch {
-            run(Phase::Prepare).and_then(|()| run(Phase::Configure)).map_err(shell)?;
+            run(Phase::Prepare).and_then(|_| run(Phase::Configure)).map_err(shell)?;
         }
         drop(slot);
         let options = builder.chosen(&context)?;
         if matches!(start, Start::Finished(..)) {
             task.note("the build has finished before, so it is only staged again");
         } else {
-            run(Phase::Compile).inspect_err(|_| _ = conclude(false)).map_err(shell)?;
+            forget_failures(&work.root)?;
+            let compiled = run(Phase::Compile);
+            // Any other command that fails may leave half a file, which then passes for finished.
+            let is_tidy = !failed_outputs(&work.root).is_empty();
+            match compiled {
+                Ok(Attempts::Two) if !is_tidy => {
+                    task.note("building from scratch (a failed command may have left its output)");
+                    drop(lock);
+                    return self.attempt(unit, goal, fetched, given, task, 1);
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    if is_tidy {
+                        _ = conclude(false);
+                    }
+                    return Err(shell(error));
+                }
+            }
             if installs {
                 let compiled = if builder.is_configurable() {
                     watcher.logs.position()
@@ -303,7 +340,7 @@ impl Runner<'_> {
         context: &Context<'_>,
         clean: bool,
         runner: &mut StepRunner<'_>,
-    ) -> Result<()> {
+    ) -> Result<Attempts> {
         let settings = match phase {
             // The whole step has one slot already.
             Phase::Prepare | Phase::Configure => {
@@ -327,10 +364,12 @@ impl Runner<'_> {
                 )
             })
         };
-        let Err(error) = run(runner, builder.steps(phase, context)?) else { return Ok(()) };
+        let Err(error) = run(runner, builder.steps(phase, context)?) else {
+            return Ok(Attempts::One);
+        };
         let Retry { steps, note } = builder.retry(phase, context)?.ok_or(error)?;
         runner.task.note(note);
-        run(runner, steps)
+        run(runner, steps).map(|()| Attempts::Two)
     }
 
     /// Has CMake say what an installed package asks of its users, for staging to read.
@@ -344,12 +383,10 @@ impl Runner<'_> {
         let Step(name, mut command) = exports::question(&packages, tools, context)?;
         StepSettings { probing: true, ..StepSettings::default() }.pass_to(&mut command)?;
         let _slot = self.slots.acquire()?;
-        if let Err(error) = runner.run(Step(name, command), watching::modes(Phase::Install, false))
-        {
-            let headline = "its CMake package does not load, so `link` lacks the defines and libraries that it asks for";
-            runner.task.warn(error.retitled(headline).without_hints());
+        match runner.run(Step(name, command), watching::modes(Phase::Install, false)) {
+            Ok(()) => Ok(()),
+            Err(error) => exports::note_failure(context.work, &error),
         }
-        Ok(())
     }
 
     /// Returns the patched source, which lies beside the work folder's last one.

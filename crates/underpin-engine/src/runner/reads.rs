@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use underpin_base::elf::library_name;
 use underpin_base::{Result, Sha256, elf, files};
@@ -10,7 +12,7 @@ use super::folders::Given;
 use super::job::Job;
 use crate::host_files::{Answer, HostFiles};
 use crate::store::Reads;
-use crate::watcher::{Event, Log};
+use crate::watcher::{Event, Log, Logs};
 use crate::wrapper::Link;
 
 pub struct Gathered {
@@ -70,6 +72,31 @@ fn host_code(
         }
     }
     found
+}
+
+/// Runs `steps`, and meanwhile hashes the host's files that they use, for which configuring leaves a core idle.
+pub(super) fn hashing_ahead<T>(
+    job: &Job<'_>,
+    host_files: &HostFiles<'_>,
+    steps: impl FnOnce() -> T,
+) -> T {
+    let (logs, (running, ended)) = (Logs::of(&job.work.root), mpsc::channel::<()>());
+    let mut start = logs.position();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while ended.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
+                let news = logs.events_from(std::mem::replace(&mut start, logs.position()));
+                host_files.record(
+                    &news.unwrap_or_default(),
+                    &job.unit.toolchain,
+                    true,
+                    job.started,
+                );
+            }
+        });
+        let _running = running;
+        steps()
+    })
 }
 
 /// `hides_packages` says whether all of the system's packages were hidden from the build.

@@ -29,6 +29,7 @@ pub(super) fn start(
     rules.add(Kind::Wrapper, work.wrapper(), "");
     rules.add_tree(Kind::Passive, work.bin());
     rules.add(Kind::AsksAfterListing, "", "**cmake");
+    rules.add(Kind::SamplesLibraries, "", "**/meson");
     rules.add_tree(Kind::Writable, &work.root);
     rules.add_tree(Kind::Writable, "/dev");
     // A needed library that was built for coverage counts in its own folder.

@@ -203,6 +203,10 @@ impl Sdk {
             used.stubs.insert(soname.clone(), place);
             used.link_dirs = vec![folder.clone()];
         }
+        for archive in self.static_runtimes() {
+            files::copy(&archive, &tree.join(&folder).join(files::name_of(&archive)), false)?;
+            used.link_dirs = vec![folder.clone()];
+        }
         Ok(self.output(listing::scan(tree)?, used))
     }
 }

@@ -45,6 +45,14 @@ impl Sdk {
         Ok(all)
     }
 
+    /// A toolkit's archives that go into each program with code of its language.
+    pub(super) fn static_runtimes(&self) -> Vec<PathBuf> {
+        let names = self.languages.iter().flat_map(|language| language.row().libraries);
+        let files =
+            names.filter_map(|name| Some(self.offered.as_ref()?.join(format!("lib{name}.a"))));
+        files.filter(|file| file.is_file()).collect()
+    }
+
     /// The libraries, and what those need from beside them. A linker script needs the files that it names.
     pub(super) fn library_files(&self) -> Result<BTreeMap<PathBuf, Option<Elf>>> {
         let folders = self.libraries.iter().map(|library| files::folder_of(&library.path));
@@ -120,6 +128,7 @@ impl Sdk {
     /// The content that users of the SDK are built against. The root's own path is no part of it.
     pub fn sha256(&self, digests: &Digests) -> Result<Sha256> {
         let mut libraries: Vec<PathBuf> = self.library_files()?.into_keys().collect();
+        libraries.extend(self.static_runtimes());
         if !self.is_standard(&self.root) {
             let top = files::list(&self.root, |_| true)?
                 .into_iter()

@@ -8,7 +8,7 @@ use underpin_base::{Result, files};
 
 use super::binaries::{Binaries, Binary};
 use crate::manifest::builders::LibraryKind;
-use crate::plan::Compile;
+use crate::plan::{Compile, Unit};
 use crate::store::{Library, Linkage};
 use crate::toolchain::Language;
 
@@ -79,6 +79,7 @@ impl Archive<'_> {
 /// The libraries, each static one before those that it calls, and the system's libraries that the static ones need.
 pub(super) fn of(
     tree: &Path,
+    unit: &Unit,
     dep: &Compile,
     listing: &Listing,
     binaries: &Binaries,
@@ -97,23 +98,9 @@ pub(super) fn of(
             binary.iter().flat_map(|binary| binary.symbols.functions.keys()).map(|name| &**name);
         archives.push(Archive { name, imports: imports.collect(), defines: defines.collect() });
     }
-    let mut runtime: Vec<String> = Vec::new();
-    // The runtimes of the other languages call that of C++.
-    for row in Language::ALL.map(Language::row).into_iter().rev() {
-        let is_its = |name: &&str| row.imports.iter().any(|start| name.starts_with(start));
-        if archives.iter().any(|archive| archive.imports.iter().any(is_its)) {
-            runtime.extend(row.libraries.iter().map(|name| (*name).to_owned()));
-        }
-    }
-    let calls = |start: &str| {
-        archives.iter().any(|archive| archive.imports.iter().any(|name| name.starts_with(start)))
-    };
-    runtime.extend(
-        [("GOMP_", "gomp"), ("__atomic_", "atomic")]
-            .into_iter()
-            .filter(|(start, _)| calls(start))
-            .map(|(_, name)| name.to_owned()),
-    );
+    let imports = Vec::from_iter(archives.iter().flat_map(|archive| &archive.imports).copied());
+    let runtimes = Language::runtimes_for(&imports, |language| unit.has_toolkit(language));
+    let mut runtime = Vec::from_iter(runtimes.into_iter().map(str::to_owned));
     runtime.extend(
         dep.instrument.runtime_libraries().filter(|_| !archives.is_empty()).map(str::to_owned),
     );

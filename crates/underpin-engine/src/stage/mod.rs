@@ -24,7 +24,7 @@ pub use self::reach::is_stubs;
 pub use self::screen::screen;
 pub use self::strip::{debug_path, strip};
 use crate::audit::{Makeup, Objects};
-use crate::builder::relocate;
+use crate::builder::{Work, relocate};
 use crate::manifest::Rule;
 use crate::manifest::builders::LibraryKind;
 use crate::plan::{Compile, Unit};
@@ -92,6 +92,7 @@ pub fn stage(
             relocate::forget_needs(&file)?;
             continue;
         };
+        refuse_stub(path, elf, work, needs)?;
         let (makeup, archives) = makeup(&file, elf, symbols, built)?;
         if let Some((source, compiler)) =
             objects.by_stranger(&makeup).filter(|_| toolchain.pins.is_some())
@@ -124,9 +125,9 @@ pub fn stage(
         }
     }
     let mut files = listing::scan(tree)?;
-    let (libraries, mut runtime) = libraries::of(tree, recipe, &files, &binaries)?;
-    let usage = usage::Package { unit, tree, files: &files, libraries: &libraries }
-        .usage(recipe, work, task)?;
+    let (libraries, mut runtime) = libraries::of(tree, unit, recipe, &files, &binaries)?;
+    let usage =
+        usage::Package { unit, tree, files: &files, libraries: &libraries }.usage(recipe, work)?;
     let mut compiler_runtimes = BTreeMap::new();
     if let Some(pins) = &toolchain.pins {
         compiler_runtimes = runtimes::add(tree, pins, &binaries, &mut runtime)?;
@@ -159,6 +160,29 @@ pub fn stage(
         interfaces,
         reads: Some(built.seen.reads.clone()),
     }))
+}
+
+/// Such a copy would be loaded in the place of the target system's driver.
+fn refuse_stub(path: &Path, elf: &Elf, work: &Work, needs: &[(&Name, &Artifact)]) -> Result<()> {
+    for (name, need) in needs {
+        let stub = need
+            .output
+            .sdk
+            .as_ref()
+            .zip(elf.soname.as_ref())
+            .and_then(|(sdk, soname)| sdk.stubs.get(soname));
+        if let Some(stub) = stub
+            && Elf::open(&work.needs().join(stub))?
+                .is_some_and(|stub| stub.build_id == elf.build_id)
+        {
+            return Err(Error::new(format!(
+                "{} is the stub that {name} has for a driver's library",
+                path.display()
+            ))
+            .hint("patch the project not to install it, or name the wanted files in `install`"));
+        }
+    }
+    Ok(())
 }
 
 /// What went into a staged binary, and the host's code among that.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use underpin_base::elf::library_name;
 use underpin_base::listing::Listing;
-use underpin_base::{Error, Result, Task, dynamic, files, process};
+use underpin_base::{Error, Result, dynamic, error, files, process};
 
 use crate::builder::{INSTALL_PREFIX, Work, detect, exports, plain_name};
 use crate::plan::{Compile, Unit};
@@ -13,6 +13,10 @@ use crate::store::{Library, Linkage, Usage};
 
 /// A library that defines one of these takes the C library's calls from the whole process.
 const INTERPOSED: [&str; 3] = ["malloc", "sigaction", "signal"];
+
+/// Without the package's defines, C and Rust code can disagree with the library on a layout.
+const UNANSWERED: &str = "it says which defines the library's users need: patch it, \
+    or leave it out by naming the wanted files in `install`";
 
 /// A staged tree.
 pub(super) struct Package<'a> {
@@ -82,10 +86,16 @@ fn add_link_flags(usage: &mut Usage, words: &[String]) {
 }
 
 impl Package<'_> {
-    pub(super) fn usage(&self, recipe: &Compile, work: &Work, task: &Task<'_>) -> Result<Usage> {
+    pub(super) fn usage(&self, recipe: &Compile, work: &Work) -> Result<Usage> {
         let mut usage = Usage::default();
         for path in self.files.keys().filter(|path| path.extension() == Some("pc".as_ref())) {
-            self.ask_pkg_config(path, work, &mut usage, task)?;
+            self.ask_pkg_config(path, work, &mut usage)?;
+        }
+        if let Some(said) = exports::failure(work)
+            && let Some(path) = self.files.keys().find(|path| exports::is_package(path))
+        {
+            let error = error!("CMake cannot load {}", path.display()).details(said.lines());
+            return Err(error.hint("list in `needs` what the package looks for").hint(UNANSWERED));
         }
         for exports::Answer { compile, link } in exports::answers(work) {
             // A target may be the other kind of a library, or one that has been left out.
@@ -135,22 +145,20 @@ impl Package<'_> {
     }
 
     /// Asks about a copy that requires nothing, since each need answers for itself.
-    fn ask_pkg_config(
-        &self,
-        path: &Path,
-        work: &Work,
-        usage: &mut Usage,
-        task: &Task<'_>,
-    ) -> Result<()> {
+    fn ask_pkg_config(&self, path: &Path, work: &Work, usage: &mut Usage) -> Result<()> {
         let here = Path::new(INSTALL_PREFIX).join(files::folder_of(path));
-        let mut text = format!("\n{}", detect::text_of(&self.tree.join(path)))
-            .replace("${pcfiledir}", &here.to_string_lossy())
-            .replace("\nRequires:", "\nunderpin_public=")
-            .replace("\nRequires.private:", "\nunderpin_private=");
         // pkg-config refuses a file that lacks one of these, and none bears on the answer.
-        for field in ["Name", "Description", "Version"] {
-            let own = text.replace(&format!("\n{field}:"), &format!("\nunderpin_{field}="));
-            text = format!("\n{field}: 0{own}");
+        let mut text = "Name: 0\nDescription: 0\nVersion: 0\n".to_owned();
+        for line in detect::text_of(&self.tree.join(path)).lines() {
+            let line = line.replace("${pcfiledir}", &here.to_string_lossy());
+            text += &match line.split_once(':').map(|(field, value)| (field.trim(), value)) {
+                Some(("Requires", list)) => format!("underpin_public={list}\n"),
+                Some(("Requires.private", list)) => format!("underpin_private={list}\n"),
+                Some((field @ ("Name" | "Description" | "Version"), own)) => {
+                    format!("underpin_{field}={own}\n")
+                }
+                _ => line + "\n",
+            };
         }
         let folder = work.root.join("described");
         files::replace(&folder.join("package.pc"), text.as_bytes())?;
@@ -168,13 +176,10 @@ impl Package<'_> {
             command.env("PKG_CONFIG_LIBDIR", &folder).args(is_static.then_some("--static"));
             Ok(shlex::Shlex::new(&process::text(command.args([question, "package"]))?).collect())
         };
-        let libs = match ask("--libs") {
-            Ok(words) => joined(words, &["-l", "-L"]),
-            Err(error) => {
-                task.warn(error.about(format!("`link` lacks what {} asks for", path.display())));
-                return Ok(());
-            }
-        };
+        let libs = ask("--libs").map_err(|error| {
+            error.about(format!("pkg-config cannot read {}", path.display())).hint(UNANSWERED)
+        })?;
+        let libs = joined(libs, &["-l", "-L"]);
         // A project also describes the libraries that the manifest has left out.
         let named = Vec::from_iter(libs.iter().filter_map(|word| linked_name(word)));
         let own = named.iter().find(|name| self.has(name));

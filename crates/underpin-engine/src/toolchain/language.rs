@@ -47,6 +47,8 @@ pub struct ToolkitRow {
     /// The shared runtime, and how its headers' names start. They tell a toolkit among the system's own files.
     pub library: &'static str,
     pub headers: &'static str,
+    /// How the names of that runtime's functions start, before a capital.
+    pub api: &'static str,
     /// The static runtime, and a function that only it defines.
     pub static_runtime: Option<(&'static str, &'static str)>,
     pub license: &'static str,
@@ -136,6 +138,7 @@ impl Language {
                     variables: &["CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"],
                     library: "cudart",
                     headers: "cuda",
+                    api: "cuda",
                     static_runtime: Some(("libcudart_static.a", "__cudaRegisterFatBinary")),
                     license: "LicenseRef-NVIDIA-End-User-License-Agreement",
                 }),
@@ -167,6 +170,7 @@ impl Language {
                     variables: &["ROCM_PATH"],
                     library: "amdhip64",
                     headers: "hip/",
+                    api: "hip",
                     static_runtime: None,
                     license: "MIT",
                 }),
@@ -220,6 +224,29 @@ impl Language {
 
     pub fn of_source(file: &Path) -> Option<Self> {
         Self::find(file.extension()?.to_str()?, |row| row.endings)
+    }
+
+    /// The system's libraries, as for `-l` and in order, that static code with these `imports` needs.
+    /// Where a language `has_toolkit`, a call of its runtime counts too.
+    pub fn runtimes_for(imports: &[&str], has_toolkit: impl Fn(Self) -> bool) -> Vec<&'static str> {
+        let calls = |start: &str| imports.iter().any(|name| name.starts_with(start));
+        let calls_api = |toolkit: &ToolkitRow| {
+            let mut rests = imports.iter().filter_map(|name| name.strip_prefix(toolkit.api));
+            rests.any(|rest| rest.starts_with(char::is_uppercase))
+        };
+        let mut libraries = Vec::new();
+        // The runtimes of the other languages call that of C++.
+        for language in Self::ALL.into_iter().rev() {
+            let row = language.row();
+            if row.imports.iter().any(|start| calls(start))
+                || row.toolkit.as_ref().is_some_and(calls_api) && has_toolkit(language)
+            {
+                libraries.extend(row.libraries);
+            }
+        }
+        libraries.extend(calls("GOMP_").then_some("gomp"));
+        libraries.extend(calls("__atomic_").then_some("atomic"));
+        libraries
     }
 
     /// The compiler of a toolkit at `root`, if that has one for this language.

@@ -29,6 +29,8 @@ pub enum Event {
     Entered,
     /// It is on the host, and hidden.
     Withheld,
+    /// A write has added to a file of an earlier build.
+    Appended,
     /// A write.
     Refused,
     /// The subject is a host's name or address.
@@ -49,6 +51,7 @@ impl Event {
             b'x' => Self::Started,
             b'e' => Self::Entered,
             b'h' => Self::Withheld,
+            b'a' => Self::Appended,
             b'w' => Self::Refused,
             b'n' => Self::Connected,
             _ => return None,

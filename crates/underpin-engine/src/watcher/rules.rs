@@ -23,6 +23,8 @@ pub enum Kind {
     Stray = b'-',
     /// A program that finds hidden libraries in a listing, so that its next question shows which it wants.
     AsksAfterListing = b'A',
+    /// A program that lists a folder of libraries and opens one, only to learn their word size.
+    SamplesLibraries = b'S',
     Compiler = b'C',
     Linker = b'K',
 }

@@ -26,7 +26,7 @@ pub(super) struct Invocation<'a> {
 impl Invocation<'_> {
     pub(super) fn hardened(&self) -> Vec<OsString> {
         let (flags, action) = (&self.settings.flags, self.line.action());
-        let mut own = self.arguments.to_vec();
+        let mut own = self.with_fixed_runpaths();
         if action == Action::Query {
             return self.mapped_if_foreign();
         }
@@ -121,7 +121,34 @@ impl Invocation<'_> {
             words.collect::<Vec<OsString>>()
         };
         let after = [self.search_flags(), flags.link.clone()].concat();
-        [plain(flags.link_defaults.clone()), self.arguments.to_vec(), plain(after)].concat()
+        [plain(flags.link_defaults.clone()), self.with_fixed_runpaths(), plain(after)].concat()
+    }
+
+    /// The project's arguments. Staging removes a RUNPATH into the work folder, but its length and the build id would stay.
+    fn with_fixed_runpaths(&self) -> Vec<OsString> {
+        const OPTIONS: [&str; 3] = ["-rpath", "--rpath", "-R"];
+        let (work, mut is_value) = (self.settings.work.to_string_lossy(), false);
+        let mut fix = |part: &str| {
+            let is_joined =
+                ["-rpath=", "--rpath=", "-R/"].iter().any(|start| part.starts_with(start));
+            let is_runpath = std::mem::replace(&mut is_value, OPTIONS.contains(&part)) || is_joined;
+            // CMake ends its own list with a colon, and must find that list again when it installs.
+            match is_runpath && !part.ends_with(':') {
+                true => part.replace(&*work, &self.settings.work_alias),
+                false => part.to_owned(),
+            }
+        };
+        let fixed = self.arguments.iter().map(|word| match word.to_str() {
+            Some(text) if !self.probing && text != "-Xlinker" => match text.strip_prefix("-Wl,") {
+                Some(list) => {
+                    format!("-Wl,{}", Vec::from_iter(list.split(',').map(&mut fix)).join(","))
+                        .into()
+                }
+                None => fix(text).into(),
+            },
+            _ => word.clone(),
+        });
+        fixed.collect()
     }
 
     /// Assembly asks for an executable stack unless it says otherwise, which an archive would pass on.

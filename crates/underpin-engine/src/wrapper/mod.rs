@@ -23,7 +23,7 @@ pub use self::command_line::CommandLine;
 pub use self::launcher::Launcher;
 pub use self::protections::weaknesses;
 pub use self::record::Record;
-pub use self::run::{Wrapper, refusal};
+pub use self::run::{Wrapper, failed_outputs, forget_failures, refusal};
 pub use self::settings::{AddedFlags, Gpu, HINT, Nvcc, Role, StepSettings, WrapperSettings};
 pub use self::slots::{Slots, outer_jobserver};
 pub use self::trace::Link;

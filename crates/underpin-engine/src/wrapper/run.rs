@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Seek;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 use underpin_base::{Error, Host, Reporter, Result, files, process};
@@ -22,10 +22,21 @@ use crate::toolchain::{Compiler, Language};
 use crate::watcher::{self, Mode};
 
 const REFUSAL: &str = "refused-program";
+const FAILURES: &str = "failed-commands";
 
 /// Why a step ran into a program that cannot run, if it did. A build may ignore that program's failure.
 pub fn refusal(work: &Path) -> Option<String> {
     fs_err::read_to_string(work.join(REFUSAL)).ok()
+}
+
+/// What the compiles and links that have failed were to make.
+pub fn failed_outputs(work: &Path) -> Vec<PathBuf> {
+    let links = fs_err::read_dir(work.join(FAILURES)).into_iter().flatten().flatten();
+    links.flat_map(|link| fs_err::read_link(link.path())).collect()
+}
+
+pub fn forget_failures(work: &Path) -> Result<()> {
+    Ok(files::remove(&work.join(FAILURES))?)
 }
 
 pub struct Wrapper<'a> {
@@ -53,6 +64,22 @@ impl<'a> Wrapper<'a> {
 
     /// Returns the exit status.
     pub fn run(&self, arguments: &[OsString]) -> Result<u8> {
+        let status = self.in_role(arguments)?;
+        if status != 0 && !self.step.probing {
+            let (work, line) = (&self.settings.work, CommandLine::parse(arguments, &self.host.cwd));
+            let source =
+                line.sources().next().map(|(source, _)| Path::new(source).with_extension("o"));
+            let implicit = source.map(|object| files::name_of(&object));
+            let output = line.output().or(implicit.as_deref()).map(|name| self.host.cwd.join(name));
+            // A Makefile's own probes write to /dev/null.
+            if let Some(output) = output.filter(|output| output.starts_with(work)) {
+                _ = files::link(output, &work.join(FAILURES).join(std::process::id().to_string()));
+            }
+        }
+        Ok(status)
+    }
+
+    fn in_role(&self, arguments: &[OsString]) -> Result<u8> {
         let (role, arguments) = match (self.settings.roles.get(&self.name), arguments) {
             (Some(role), _) => (role.clone(), arguments),
             // The watcher has caught a compiler.

@@ -111,6 +111,8 @@ impl Gpu {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct WrapperSettings {
     pub work: PathBuf,
+    /// The same folder, by a path that is the same on every machine.
+    pub work_alias: String,
     /// The folder of the links, which the real programs must not find on `PATH`.
     pub bin: PathBuf,
     pub roles: BTreeMap<String, Role>,

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use underpin_base::{Result, files};
 use underpin_engine::builder::INSTALL_PREFIX;
 use underpin_engine::manifest::package::Component;
+use underpin_engine::plan::Plan;
 use underpin_engine::store::{Linkage, Usage};
+use underpin_engine::toolchain::Language;
 
 use super::description::{Description, Linkable};
 use super::tree::{Item, Made, Owner, Tree};
@@ -24,7 +26,7 @@ pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> R
             let extension = if library.linkage == Linkage::Static { "a" } else { "so" };
             let path = format!("lib/lib{}.{extension}", library.name);
             let path = files::resolve(&project.workspace.prefix.join(path))?;
-            let found = locate(tree, &library.name, library.linkage, &path, &owners);
+            let found = locate(tree, built.plan, &library.name, library.linkage, &path, &owners);
             own.extend(found.map(|found| with_usage(found, &output.usage, tree)));
         }
         let later = own.iter().chain(needs.iter().flat_map(|need| &found[*need]));
@@ -33,7 +35,11 @@ pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> R
         for library in own.iter_mut().filter(|library| library.linkage == Linkage::Static) {
             library.then_files =
                 files.iter().filter(|file| **file != library.file).cloned().collect();
-            library.then_system = BTreeSet::from_iter(system.concat()).into_iter().rev().collect();
+            // A library that is named twice counts in its later place.
+            let mut seen = BTreeSet::new();
+            library.then_system =
+                system.concat().into_iter().rev().filter(|name| seen.insert(*name)).collect();
+            library.then_system.reverse();
         }
         found.push(own);
     }
@@ -42,7 +48,7 @@ pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> R
     for path in built.binaries {
         let file = files::name_of(path);
         if let Some(name) = file.strip_prefix("lib").and_then(|rest| rest.strip_suffix(".so")) {
-            all.extend(locate(tree, name, Linkage::Dylib, path, &[]));
+            all.extend(locate(tree, built.plan, name, Linkage::Dylib, path, &[]));
         }
     }
     let deps = plan.units.iter().zip(found);
@@ -100,6 +106,7 @@ fn describe(tree: &mut Tree, base: &Path, described: &Description<'_>) -> Result
 /// The copy of the file at `path` that suits a consumer best: with headers, and not in a plugin folder.
 fn locate(
     tree: &Tree,
+    plan: &Plan,
     name: &str,
     linkage: Linkage,
     path: &Path,
@@ -113,11 +120,10 @@ fn locate(
     let (file, entry) = copies
         .min_by_key(|(place, entry)| (includes(&entry.bundle).is_empty(), place.iter().count()))?;
     let elf = entry.elf.as_ref();
-    let is_cxx =
-        |(symbol, _): &(String, _)| symbol.starts_with("_Z") || symbol.starts_with("__gxx_");
     let is_static = linkage == Linkage::Static;
-    let cxx = elf.is_some_and(|elf| elf.imports.iter().any(is_cxx));
-    let system = cxx.then_some("stdc++").into_iter().chain(["m"]);
+    let imports = Vec::from_iter(elf.iter().flat_map(|elf| &elf.imports).map(|(name, _)| &**name));
+    let has_toolkit = |language| matches!(entry.source.owner, Owner::Dep(index) if plan.units[index].has_toolkit(language));
+    let system = Language::runtimes_for(&imports, has_toolkit).into_iter().chain(["m"]);
     let beside = includes(&entry.bundle);
     Some(Linkable {
         name: name.to_owned(),

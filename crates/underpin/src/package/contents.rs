@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use underpin_base::Result;
+use underpin_base::elf::library_name;
 use underpin_engine::store::{Linkage, Output};
+use underpin_engine::toolchain::Language;
 
 use super::tree::{Item, LICENSES, Made, Owner, Tree};
 use crate::cargo::Crates;
@@ -35,6 +37,18 @@ fn is_compiled_in(output: &Output) -> bool {
         || output.files.keys().any(|path| path.starts_with("include"));
     has(&["a", "o"])
         || has_headers && !output.libraries.iter().any(|library| library.linkage == Linkage::Dylib)
+}
+
+/// The licences of the toolkits whose static runtime is in this dependency's binaries, or in those that link it.
+fn runtime_licenses<'a>(output: &Output) -> impl Iterator<Item = &'a str> {
+    Language::ALL.map(Language::row).into_iter().filter_map(|row| {
+        let toolkit = row.toolkit.as_ref()?;
+        let name = library_name(toolkit.static_runtime?.0)?;
+        let mut held = output.compiled.values().flat_map(|compiled| &compiled.static_runtimes);
+        let is_inside =
+            held.any(|title| title == row.title) || output.runtime.iter().any(|own| own == name);
+        is_inside.then_some(toolkit.license)
+    })
 }
 
 impl<'a> Contents<'a> {
@@ -97,7 +111,10 @@ impl<'a> Contents<'a> {
     /// The project's licence and those of what these files ship, as one SPDX expression.
     pub(super) fn license<'t>(&self, entries: impl Iterator<Item = &'t Item> + Clone) -> String {
         let deps = self.deps(entries.clone()).into_iter().filter(|index| self.is_copied(*index));
-        let deps = deps.filter_map(|index| self.built.plan.units[index].dep.license.as_deref());
+        let deps = deps.flat_map(|index| {
+            let own = self.built.plan.units[index].dep.license.as_deref();
+            own.into_iter().chain(runtime_licenses(self.built.outputs[index]))
+        });
         let has_crates = entries.clone().any(|entry| entry.source.owner == Owner::Crate);
         let crates = self
             .crates

@@ -166,3 +166,28 @@ fn a_hip_kernel_links_into_rust_and_is_reproducible() {
     assert!(is_guarded(&project, "libdemo.a", "demo_value"));
     project.run("audit").ok().prints("gpu lib/libdemo.a: gfx90a\n");
 }
+
+#[test]
+fn a_copied_toolkit_gives_its_runtime_to_c_code_and_to_the_package_and_never_its_stub() {
+    let project = Project::new();
+    project.write("demo/a.c", "#include <cuda_runtime_api.h>\nint demo_value(void) { return cudaGetErrorName(0)[0] == 'c'; }\n");
+    let rules = "libdemo.a: a.o\n\tar rc $@ a.o\ninstall:\n\tinstall -D libdemo.a $(DESTDIR)$(PREFIX)/lib/libdemo.a\n";
+    let copying = "\tcp $(CUDA_HOME)/lib64/stubs/libcuda.so $(DESTDIR)$(PREFIX)/lib/libcuda.so.1\n";
+    with_cuda(
+        &project,
+        "prebuilt.copy = true\n[project]\nname = \"app\"\nversion = \"1.0.0\"\nlicense = \"MIT\"\n\
+         [deps.demo]\npath = \"demo\"\nneeds = [\"cuda\"]\nlinkage = \"static\"\n",
+    );
+    project.write("demo/Makefile", format!("{rules}{copying}"));
+    project.run("deps --offline").fails().says("lib/libcuda.so.1 is the stub that cuda has");
+    project.write("demo/Makefile", rules).with_crates().run("deps --offline").ok();
+    assert_eq!(app_prints(&project), "1 static\n");
+
+    project.replace("third_party.toml", "prebuilt.copy = true\n", "");
+    project.run("package --offline -p inference --format rpm --dist dist").ok();
+    let ask = |question: &str| tool(project.program("sh").args(["-c", question]));
+    assert!(ask("rpm -qp --qf '%{LICENSE}' dist/*.rpm").contains("LicenseRef-NVIDIA"));
+    project.run("package --offline -p inference --dist dist").ok();
+    let described = ask("tar -xOf dist/*.tar.gz --wildcards '*/demo.pc'");
+    assert!(described.contains("-lcudart_static -ldl"), "{described}");
+}

@@ -2,7 +2,7 @@
 
 use crate::fixtures::host_files::{archive, header, sysroot, user, wrapper};
 use crate::fixtures::incremental::{from_scratch, library};
-use crate::harness::{Project, fingerprint, triple};
+use crate::harness::{Library, Project, fingerprint, triple};
 
 #[test]
 fn random_edit_sequences_give_the_bytes_of_clean_builds() {
@@ -130,9 +130,11 @@ fn make_builds_incrementally_only_where_that_gives_the_bytes_of_a_clean_build() 
         "libdemo.so: | libcopy.so\nlibcopy.so: | a.o b.o\n\t$(CC) -shared -o $@ a.o b.o\n";
     let archived = "libdemo.so: libone.a libtwo.a\nlibone.a: a.o b.o\n\tar rcs $@ $^\nlibtwo.a: | a.o b.o\n\tar rcs $@ a.o b.o\n";
     let same_words = "libdemo.so: one.txt two.txt\none.txt: a.o b.o\n\tcat a.o b.o >$@\ntwo.txt: | a.o b.o\n\tcat a.o b.o >$@\n";
+    let growing = "libdemo.so: | notes\nnotes: a.o b.o\n\techo line >>$@\n";
     let ordered = |rules: &str| rules.replace("libdemo.so:", "libdemo.so: |");
     let (archived, same_words) = (&*ordered(archived), &*ordered(same_words));
-    let faulty = [counting, appending, unlisted, archived, same_words].map(|rules| (rules, false));
+    let faulty =
+        [counting, appending, unlisted, archived, same_words, growing].map(|rules| (rules, false));
     for (rules, is_safe) in [("", true)].into_iter().chain(faulty) {
         let project = by_make(rules);
         for (file, old, new) in [("b.c", "1", "2"), ("value.h", "1", "2")] {
@@ -190,4 +192,71 @@ fn random_edits_to_a_stack_give_the_bytes_of_clean_builds() {
         assert_eq!(fingerprint(&project.prefix()), from_scratch(&project), "step {step}");
     }
     assert!(kept > 0);
+}
+
+#[test]
+fn meson_s_look_at_the_word_size_keeps_a_user_and_its_hash_does_not() {
+    for (more, outcome) in [
+        ("", "1 built, 0 restored, 1 fresh"),
+        ("message(import('fs').hash(file, 'md5'))\n", "2 built"),
+    ] {
+        let project = Project::new();
+        Library::new("demo").write(&project, "demo");
+        project
+            .write("user/u.c", "int demo_value(void);\nint user(void) { return demo_value(); }\n");
+        project.write("user/meson_options.txt", "option('root', type: 'string')\n");
+        project.write("user/meson.build", format!(
+            "project('user', 'c')\ndemo = meson.get_compiler('c').find_library('demo', static: false)\n\
+             file = get_option('root') / 'lib/libdemo.so'\n{more}library('user', 'u.c', dependencies: demo, install: true)\n"
+        ));
+        project.manifest("[deps.demo]\npath = \"demo\"\n[deps.user]\npath = \"user\"\nneeds = [\"demo\"]\nmeson.options.root = \"{deps.demo.root}\"\n");
+        project.run("deps").ok();
+        project.replace("demo/demo.c", "return 1;", "return 2;").run("deps").ok().says(outcome);
+        assert_eq!(fingerprint(&project.prefix()), from_scratch(&project));
+    }
+}
+
+#[test]
+fn what_a_failed_command_has_left_is_never_taken_for_finished() {
+    let project = by_make("");
+    let rules = project.read("native/Makefile");
+    project.write("native/Makefile", rules + "b.o: half.h\nhalf.h:\n\ttest -f whole.h || { echo >whole.h; false; }\n\tcp whole.h $@\n");
+    for jobs in [1, 1, 2] {
+        project.run(&format!("deps -j{jobs}")).fails();
+    }
+
+    let project = by_make("");
+    project.write(
+        "native/Makefile",
+        "libdemo.so: a.c b.c\n\t$(CC) -c a.c\n\t-$(CC) -c b.c\n\t$(CC) -shared -o $@ *.o\n",
+    );
+    project.run("deps").ok();
+    project
+        .replace("native/b.c", "return 1", "return undeclared")
+        .run("deps")
+        .ok()
+        .says("from scratch");
+    assert_eq!(fingerprint(&project.prefix()), from_scratch(&project));
+}
+
+#[test]
+fn the_size_of_a_data_file_counts_in_the_source_and_in_a_need() {
+    let project = Project::new();
+    Library::new("demo")
+        .file("data", "12")
+        .cmake("install(FILES data DESTINATION share)")
+        .write(&project, "demo");
+    Library::new("user")
+        .file("own", "1")
+        .returning("", "OWN * 10 + NEEDED")
+        .cmake("file(SIZE ${CMAKE_SOURCE_DIR}/own OWN)\nfile(SIZE ${ROOT}/share/data NEEDED)")
+        .cmake("target_compile_definitions(user PRIVATE OWN=${OWN} NEEDED=${NEEDED})")
+        .write(&project, "user");
+    project.manifest("[deps.demo]\npath = \"demo\"\n[deps.user]\npath = \"user\"\nneeds = [\"demo\"]\ncmake.defines.ROOT = \"{deps.demo.root}\"\n");
+    for (file, text, value) in
+        [("user/own", "1", "12"), ("user/own", "123", "32"), ("demo/data", "1234", "34")]
+    {
+        project.write(file, text).run("deps").ok();
+        assert_eq!(project.evaluate("user", "user_value()"), value);
+    }
 }

@@ -148,3 +148,20 @@ fn code_that_goes_through_assembly_or_around_the_wrapper_is_noticed() {
         .ok()
         .says("of demo.o, which was not compiled through the compiler wrapper");
 }
+
+#[test]
+fn a_runpath_into_the_build_folder_serves_the_build_and_changes_no_byte() {
+    let hashes = ["cache", "a/much/longer/cache"].map(|cache| {
+        let project = Project::named("checkout", cache);
+        project.write("demo/a.c", "int a(void) { return 0; }\n").write("demo/b.c", "int a(void);\nint main(void) { return a(); }\n");
+        project.write(
+            "demo/Makefile",
+            "libdemo.so:\n\t$(CC) -shared -o $@ a.c -Wl,-rpath,$(CURDIR)/1 -Wl,-rpath=$(CURDIR)/2 -Wl,-R -Wl,$(CURDIR)/3 -Xlinker -rpath -Xlinker $(CURDIR)/4\n\
+             \t$(CC) b.c -o b -L. -ldemo -Wl,-rpath,$(CURDIR)\n\tmkdir moved; mv b moved\n\
+             \tpython3 -c 'import subprocess; subprocess.check_call(\"moved/b\")'\n",
+        );
+        project.manifest("[deps.demo]\npath = \"demo\"\n").run("deps").ok();
+        crate::harness::sha256(&project.prefix().join("lib/libdemo.so"))
+    });
+    assert_eq!(hashes[0], hashes[1]);
+}

@@ -131,3 +131,14 @@ fn documentation_needs_no_prefix_and_a_new_source_file_is_a_change() {
     project.run("deps").ok();
     project.cargo("check").ok().never_says("warning");
 }
+
+#[test]
+fn a_package_that_cannot_say_what_its_users_need_is_an_error_unless_it_is_left_out() {
+    let demo = Library::new("demo")
+        .file("demoConfig.cmake", "find_package(Nowhere REQUIRED)\n")
+        .cmake("install(FILES demoConfig.cmake DESTINATION lib/cmake/demo)");
+    let project = Project::with(&demo, "");
+    let run = project.run("deps").fails().says("CMake cannot load lib/cmake/demo/demoConfig.cmake");
+    run.says("Nowhere").says("naming the wanted files in `install`");
+    project.append("install.libs = [\"demo\"]\n").run("deps").ok().never_says("warning");
+}

@@ -1,9 +1,9 @@
 //! Asks CMake what the targets that a package exports give to a program that links them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use underpin_base::{Result, files};
+use underpin_base::{Error, Result, files};
 
 use super::{defines, target_defines};
 use crate::builder::{Context, INSTALL_PREFIX, Step, Work, relocate};
@@ -15,6 +15,20 @@ fn folder(work: &Work) -> PathBuf {
     work.root.join("exports")
 }
 
+/// Whether `find_package` can start from this file.
+pub fn is_package(path: &Path) -> bool {
+    ["Config.cmake", "-config.cmake"].iter().any(|end| files::name_of(path).ends_with(end))
+}
+
+/// Keeps what CMake has said instead of an answer. It matters only if the manifest takes the package.
+pub fn note_failure(work: &Work, error: &Error) -> Result<()> {
+    Ok(fs_err::write(folder(work).join("failure"), error.clone().without_hints().to_string())?)
+}
+
+pub fn failure(work: &Work) -> Option<String> {
+    fs_err::read_to_string(folder(work).join("failure")).ok()
+}
+
 /// The files that `find_package` starts from, unless the package has a .pc file, which then speaks for it.
 pub fn packages(work: &Work) -> Result<Vec<PathBuf>> {
     files::remove(&folder(work))?;
@@ -22,9 +36,7 @@ pub fn packages(work: &Work) -> Result<Vec<PathBuf>> {
     if listing.iter().any(|path| path.extension() == Some("pc".as_ref())) {
         return Ok(Vec::new());
     }
-    listing.retain(|path| {
-        ["Config.cmake", "-config.cmake"].iter().any(|end| files::name_of(path).ends_with(end))
-    });
+    listing.retain(|path| is_package(path));
     // A package may keep modules of such names for itself, in a folder below its own.
     let folders = Vec::from_iter(listing.iter().map(|path| files::folder_of(path).to_owned()));
     listing.retain(|path| {
