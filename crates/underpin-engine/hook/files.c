@@ -239,8 +239,16 @@ EXPORT(readlink, char *path, char *text, size_t size) {
     return may_see(LINK_READ, HERE, path) ? syscall(SYS_readlinkat, HERE, path, text, size) : -1;
 }
 
-HOOK(opendir, 0, LISTS(HERE, a))
-HOOK(fdopendir, 0, LISTS(a, "."))
+/* Counts the listings that have been opened, since a new one may get the address of an old one. */
+static unsigned listings;
+
+static bool may_list(int at, word path) {
+    __atomic_add_fetch(&listings, 1, __ATOMIC_RELAXED);
+    return LISTS(at, path);
+}
+
+HOOK(opendir, 0, may_list(HERE, a))
+HOOK(fdopendir, 0, may_list(a, "."))
 BOTH(scandir, -1, LISTS(HERE, a))
 
 BOTH(creat, -1, may_change(THROUGH_LINK, HERE, a))
@@ -292,12 +300,25 @@ TEMPORARY(mkostemp, -1)
 TEMPORARY(mkostemp64, -1)
 
 static bool is_listed(DIR *listing, const char *name) {
+    /* Asking the kernel for the folder of each name would cost more than the listing. */
+    static __thread __attribute__((tls_model("initial-exec"))) struct {
+        DIR *listing;
+        unsigned count;
+        char folder[PATH_MAX];
+    } last;
+    if (!is_active() || *name == '.')
+        return true;
+    unsigned count = __atomic_load_n(&listings, __ATOMIC_RELAXED);
+    if (last.listing != listing || last.count != count) {
+        int saved = errno;
+        last.listing = listing, last.count = count;
+        if (absolute(dirfd(listing), ".", last.folder))
+            last.folder[strlen(last.folder) - 1] = 0;
+        errno = saved;
+    }
     char path[PATH_MAX];
-    int saved = errno;
-    bool hides = is_active() && *name != '.' && absolute(dirfd(listing), name, path) &&
-                 (!asks_after_listing || applies(HIDDEN_HEADER, path)) && is_hidden(path);
-    errno = saved;
-    return !hides;
+    strcpy(path, last.folder);
+    return !append(path, name) || (asks_after_listing && !applies(HIDDEN_HEADER, path)) || !is_hidden(path);
 }
 
 #define READS_FOLDER(name)                                           \

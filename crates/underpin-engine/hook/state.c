@@ -89,10 +89,14 @@ static bool matches(const char *pattern, const char *path) {
     return !*path;
 }
 
+/* Most rules of a kind start alike, and differ in their last byte. */
 bool applies(enum rule kind, const char *path) {
-    for (const char *rule = first_rule[kind]; rule && *rule == (char)kind; rule += strlen(rule) + 1)
-        if (matches(rule + 1, path))
+    char last = *path ? path[strlen(path) - 1] : 0;
+    for (const char *rule = first_rule[kind], *end; rule && *rule == (char)kind; rule = end + 1) {
+        end = rule + strlen(rule);
+        if ((end[-1] == last || (unsigned char)end[-1] <= ANY_VERSION) && matches(rule + 1, path))
             return true;
+    }
     return false;
 }
 
@@ -164,7 +168,7 @@ word forward(function **real, const char *name, word failure, const word with[6]
 
 static int log_object(struct dl_phdr_info *object, size_t size, void *unused) {
     (void)size, (void)unused;
-    if (strchr(object->dlpi_name, '/'))
+    if (strchr(object->dlpi_name, '/') && strcmp(object->dlpi_name, library))
         may_see(LOADED, AT_FDCWD, object->dlpi_name);
     return 0;
 }

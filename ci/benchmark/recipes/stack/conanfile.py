@@ -1,10 +1,10 @@
 """One library of the stack for Conan 2. Its archive and the script that builds it lie beside this file."""
 
-from conan import ConanFile
-from conan.tools.files import unzip
+from conan import ConanFile  # type: ignore[import-not-found]
+from conan.tools.files import unzip  # type: ignore[import-not-found]
 
 
-class Library(ConanFile):
+class Library(ConanFile):  # type: ignore[misc]
     package_type = "shared-library"
     settings = "os", "arch", "compiler", "build_type"
     exports_sources = "source.tar", "build.sh"

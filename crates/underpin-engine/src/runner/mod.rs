@@ -15,13 +15,15 @@ mod reads;
 mod sandbox;
 mod shims;
 mod source_faults;
+mod start;
 mod step;
 mod watching;
 
 pub use self::flags::pins_prefix_map;
 pub use self::folders::Given;
-pub use self::phases::{Built, Goal, Reuse, Runner, lock_work};
+pub use self::phases::{Built, Goal, Runner, lock_work};
 pub use self::reads::Gathered;
 pub use self::sandbox::Sandbox;
 
+pub use self::start::Reuse;
 pub use self::step::LastStep;

@@ -1,19 +1,19 @@
 //! The one runner of every builder: it lays out a work folder and runs the phases in it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
-use underpin_base::listing::{self, Listing};
-use underpin_base::{Error, Flock, Host, Reporter, Result, Sha256, Task, files};
+use underpin_base::listing;
+use underpin_base::{Error, Flock, Host, Reporter, Result, Task, files};
 
 use super::advice::Adviser;
 use super::folders::Given;
-use super::incremental::{self, Edit, State};
+use super::incremental::{self, State};
 use super::job::Job;
 use super::languages::Languages;
 use super::reads::{self, Gathered};
 use super::sandbox::Sandbox;
-
+use super::start::{Reuse, Start};
 use super::step::StepRunner;
 use super::{installed, pkg_config, shims, watching};
 use crate::builder::{Builder, Context, Phase, Provided, Retry, Step, TestFilter, Work, exports};
@@ -39,26 +39,6 @@ pub struct Runner<'a> {
     pub launcher: Option<Launcher>,
     pub sandbox: Option<Sandbox>,
     pub host_files: &'a HostFiles<'a>,
-}
-
-/// The file of a work folder that says which builds of the needs lie in it.
-const NEEDS_HASH: &str = "needs.sha256";
-
-/// How much of the work folder's last build may serve.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reuse {
-    Nothing,
-    /// A clean build of the same source.
-    Finished,
-    Tree,
-}
-
-/// Where a build starts.
-enum Start {
-    Clean,
-    Edited(Box<Edit>),
-    /// Only staging is left. It has [`State::clean`] and [`State::first_end`].
-    Finished(bool, Option<Position>),
 }
 
 /// How often a phase has run until it passed.
@@ -162,10 +142,11 @@ impl Runner<'_> {
             Goal::Test(_) => Reuse::Nothing,
         };
         let source = listing::scan(&next)?;
-        let start = self.start(&job, &builder, (&next, &source), settings, reuse)?;
-        self.lay_out(&job, &next, &start)?;
+        let start =
+            Start::choose(self.host_files, &job, &builder, (&next, &source), settings, reuse)?;
+        start.lay_out(&job, &next)?;
         let from_scratch = matches!(start, Start::Clean);
-        let clean = from_scratch || matches!(start, Start::Finished(true, _));
+        let clean = start.is_clean();
         let wanted = job.wanted(&builder);
         let allowed = given.host_libraries(unit);
         let languages = Languages::set_up(&job, &source, self.host, task)?;
@@ -244,12 +225,7 @@ impl Runner<'_> {
                     Start::Edited(edit) if !finished => Some(edit.unchecked()),
                     _ => None,
                 };
-                let first_end = match &start {
-                    Start::Edited(edit) => edit.first_end,
-                    Start::Finished(_, first_end) => *first_end,
-                    Start::Clean => None,
-                };
-                let first_end = first_end.or(finished.then(|| watcher.logs.position()));
+                let first_end = start.first_end().or(finished.then(|| watcher.logs.position()));
                 State { settings, source, reads, finished, clean, stamps, first_end, unchecked }
                     .save(work);
             }
@@ -395,58 +371,5 @@ impl Runner<'_> {
         files::remove(files::folder_of(&next))?;
         files::create_parent(&next)?;
         fetched.prepare(&next, &edit_hint(self.host, &job.unit.dep.name), task).map(|()| next)
-    }
-
-    /// `next` is the new source, with its listing. An edit brings the work folder's source up to it.
-    fn start(
-        &self,
-        job: &Job<'_>,
-        builder: &Builder,
-        (next, source): (&Path, &Listing),
-        settings: Sha256,
-        reuse: Reuse,
-    ) -> Result<Start> {
-        let Job { unit, work, .. } = job;
-        let state = State::take(work)?.filter(|state| {
-            reuse != Reuse::Nothing
-                && state.settings == settings
-                && self.host_files.difference(&state.reads, &unit.toolchain).is_none()
-                && incremental::stamps(work).is_ok_and(|stamps| stamps == state.stamps)
-        });
-        let Some(state) = state else { return Ok(Start::Clean) };
-        let is_same = state.finished && state.source == *source && !job.testing;
-        let has_its_needs =
-            files::holds(&work.root.join(NEEDS_HASH), job.content_of_needs().as_bytes());
-        let reads_hold = |answers| job.need_files().difference(answers).is_none();
-        let fits = has_its_needs || state.reads.need_files.as_ref().is_some_and(reads_hold);
-        if is_same && fits && (state.clean || reuse == Reuse::Tree) {
-            return Ok(Start::Finished(state.clean, state.first_end));
-        }
-        // A script has no rules that would leave out what is done.
-        if !has_its_needs || reuse != Reuse::Tree || builder.tools() == ToolsWanted::NONE {
-            return Ok(Start::Clean);
-        }
-        let edit = state.edit(job, next, source, builder.has_whole_rules())?;
-        Ok(edit.map_or(Start::Clean, |edit| Start::Edited(Box::new(edit))))
-    }
-
-    fn lay_out(&self, job: &Job<'_>, next: &Path, start: &Start) -> Result<()> {
-        let (Job { recipe, work, .. }, incoming) = (job, files::folder_of(next));
-        if let Start::Clean = start {
-            work.clear(incoming)?;
-            fs_err::rename(next, work.source())?;
-            for folder in ["home", "tmp"] {
-                fs_err::create_dir(work.root.join(folder))?;
-            }
-            job.given.lay_out(work)?;
-            fs_err::write(work.root.join(NEEDS_HASH), job.content_of_needs())?;
-            if let Some((path, text)) = &recipe.options_header {
-                files::replace(&work.generated().join(path), text.as_bytes())?;
-            }
-        }
-        if let Start::Edited(_) = start {
-            files::remove(&work.destdir())?;
-        }
-        Ok(files::remove(incoming)?)
     }
 }

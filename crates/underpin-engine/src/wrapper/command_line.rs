@@ -198,3 +198,26 @@ impl CommandLine {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Action, CommandLine};
+
+    #[test]
+    fn a_command_has_its_action_inputs_and_output() {
+        for (words, action, inputs, output) in [
+            ("--version", Action::Query, "", None),
+            ("-target bpf -c a.c", Action::Query, "a.c", None),
+            ("-E -x c -", Action::Preprocess, "-", None),
+            ("-MD -MF a.d -MT a.o -c a.c -o a.o", Action::Compile, "a.c", Some("a.o")),
+            ("-include b.h -I inc -S a.c -ofirst -o last", Action::Compile, "a.c", Some("last")),
+            ("-x c++-header all -o all.gch", Action::Compile, "all", Some("all.gch")),
+            ("-x c-header a -x none b.c", Action::Link, "a b.c", None),
+            ("-shared -Xlinker map a.o -l m", Action::Link, "a.o", None),
+        ] {
+            let line = CommandLine::parse(words.split(' '), "/".as_ref());
+            let found = (line.action(), &*line.inputs.join(" "), line.output());
+            assert_eq!(found, (action, inputs, output), "{words}");
+        }
+    }
+}

@@ -7,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
+use rustix::fs::{MemfdFlags, memfd_create};
 use underpin_base::{Error, Host, Reporter, Result, files, process};
 
 use super::command_line::{Action, CommandLine};
@@ -358,8 +359,7 @@ impl<'a> Wrapper<'a> {
         }
         // What it says is held back, because a second attempt may follow.
         let attempt = |arguments: &[OsString]| -> Result<(ExitStatus, std::fs::File)> {
-            let (mut command, said) =
-                (launched(arguments), tempfile::tempfile_in(&self.settings.work)?);
+            let (mut command, said) = (launched(arguments), in_memory()?);
             trace.attach(&mut command)?;
             Ok((process::run(command.stderr(said.try_clone()?))?, said))
         };
@@ -368,7 +368,7 @@ impl<'a> Wrapper<'a> {
             && can_repeat
             && let Some(check) = diagnose::unsilenced(&whole)
         {
-            let mut complaints = tempfile::tempfile_in(&self.settings.work)?;
+            let mut complaints = in_memory()?;
             let checked = process::run(plain(&check).stderr(complaints.try_clone()?))?;
             complaints.rewind()?;
             if diagnose::has_format_error(&complaints)? {
@@ -410,6 +410,10 @@ impl<'a> Wrapper<'a> {
         }
         Ok(exit_code(status))
     }
+}
+
+fn in_memory() -> std::io::Result<std::fs::File> {
+    Ok(memfd_create("messages", MemfdFlags::CLOEXEC)?.into())
 }
 
 fn exit_code(status: ExitStatus) -> u8 {

@@ -213,3 +213,26 @@ impl Makefile {
         (!goals.is_empty() || !self.has("install")).then_some(goals)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{LibraryKind, Makefile, Wanted};
+
+    #[test]
+    fn the_goals_leave_the_extras_out() {
+        let wanted =
+            Wanted { tests: false, linkage: Some(LibraryKind::Shared), name: "demo".into() };
+        for (rules, goals) in [
+            ("all: libdemo.so\n", Some("all")),
+            ("all: libdemo.so tests\n", Some("--old-file=tests all")),
+            ("all: libdemo.a\n\nshared:\n", Some("all shared")),
+            ("all: libdemo.a\n\n# Not a target:\nshared:\n", Some("all")),
+            ("all:\n\t$(MAKE) tests\n\nlib:\n", Some("lib")),
+            ("all:\n\t$(MAKE) tests\n\ninstall:\n", None),
+        ] {
+            let makefile = Makefile::parse(&format!("# makefile\n.DEFAULT_GOAL := all\n{rules}"));
+            let found = makefile.goals(&wanted).map(|goals| goals.join(" "));
+            assert_eq!(found.as_deref(), goals, "{rules}");
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! Inputs on which a quadratic search would take many minutes.
+//! Very large patches and files give the right result.
 
 use super::tree::Tree;
 use crate::patch::diff;
