@@ -36,10 +36,7 @@ fn each_setting_of_the_manifest_is_an_input() {
         ),
         ("license-files = []", "license-files added: []"),
         ("waive.stripped = \"x\"", "strip changed: true -> false"),
-        (
-            "waive.stack-protector = \"x\"",
-            "hardening changed: -O2 -g -gno-record-gcc-switches -fPIC -fstack-protector-all",
-        ),
+        ("waive.stack-protector = \"x\"", "hardening changed: … -fstack-protector-all … -> …"),
     ] {
         project.manifest(&format!("{manifest}{setting}\n"));
         assert!(reason(&project).starts_with(expected), "{setting}: {}", reason(&project));
