@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use underpin_base::{Result, files};
 
 use super::context::Context;
 use super::makefile_text::MakefileText;
-use super::switches::Feature;
-use super::switches::{self, Wanted};
-use super::system::{BuildSystem, Phase, Step, Variant, folder_arguments};
+use super::switches::{self, Feature, Wanted};
+use super::system::{BuildSystem, Builder, Phase, Step, Variant, folder_arguments};
 use super::work::INSTALL_PREFIX;
 use super::{detect, flags, table};
 use crate::manifest::builders::{BuilderName, LibraryKind};
@@ -18,7 +18,7 @@ use crate::store::{Input, input};
 use crate::toolchain::ToolsWanted;
 
 #[derive(Debug, Clone)]
-pub struct Autotools {
+pub(super) struct Autotools {
     arguments: Vec<String>,
     targets: Vec<String>,
     autoreconf: bool,
@@ -30,11 +30,6 @@ impl Autotools {
         let arguments = table::arguments(manifest, own.map(|own| &own.args))?;
         let targets = table::targets(manifest, own.map(|own| &own.targets), variant)?;
         Ok(Self { arguments, targets, autoreconf: own.is_some_and(|own| own.autoreconf) })
-    }
-
-    /// The same, with `autoreconf` if the source lacks what that generates.
-    pub(super) fn fitted_to(&self, project: &Path) -> Self {
-        Self { autoreconf: self.autoreconf || detect::needs_autoreconf(project), ..self.clone() }
     }
 
     /// Makefiles that Automake did not write rarely work outside the source.
@@ -101,6 +96,12 @@ impl BuildSystem for Autotools {
         BuilderName::Autotools
     }
 
+    /// The same, with `autoreconf` if the source lacks what that generates.
+    fn fitted_to(&self, project: &Path) -> Option<Builder> {
+        let autoreconf = self.autoreconf || detect::needs_autoreconf(project);
+        Some(Arc::new(Self { autoreconf, ..self.clone() }))
+    }
+
     /// A release tarball brings its own configure script.
     fn tools(&self) -> ToolsWanted {
         const GENERATORS: &[(&str, &str)] = &[("autoreconf", "autoconf"), ("automake", "automake")];
@@ -118,10 +119,6 @@ impl BuildSystem for Autotools {
 
     fn sets_linkage(&self) -> bool {
         self.arguments.iter().any(|argument| switches::kind_of(argument).is_some())
-    }
-
-    fn options_keys(&self) -> &'static [&'static str] {
-        &["autotools.args"]
     }
 
     fn targets(&self) -> &[String] {

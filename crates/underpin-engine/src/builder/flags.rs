@@ -9,6 +9,7 @@ use super::Work;
 use crate::store::Artifact;
 
 /// Where a build finds what it needs. Every folder lies below [`Work::needs`].
+#[derive(Default)]
 pub struct Search {
     pub(super) prefixes: Vec<PathBuf>,
     pub includes: Vec<PathBuf>,
@@ -24,33 +25,24 @@ pub struct Search {
 impl Search {
     pub fn new(work: &Work, needs: &[(&Name, &Artifact)]) -> Self {
         let root = work.needs();
-        let own = |folder: &str| (!needs.is_empty()).then(|| root.join(folder));
-        let sdks = || needs.iter().filter_map(|(_, artifact)| artifact.output.sdk.as_ref());
-        let mut sdk_roots = Vec::new();
+        let mut this = Self { prefixes: vec![root.clone()], ..Self::default() };
+        if !needs.is_empty() {
+            this.includes.push(root.join("include"));
+            this.libs.push(root.join("lib"));
+        }
         for (_, Artifact { output, .. }) in needs {
-            if let Some(link) = output.sdk.as_ref().and_then(|sdk| sdk.root.as_ref())
-                && let Some(Content::Link(real)) = output.files.get(link)
-            {
-                sdk_roots.push((real.clone(), root.join(link)));
+            let Some(sdk) = &output.sdk else { continue };
+            this.includes.extend(sdk.include_dirs.iter().map(|path| root.join(path)));
+            this.libs.extend(sdk.lib_dirs.iter().map(|path| root.join(path)));
+            this.link_only.extend(sdk.link_dirs.iter().map(|path| root.join(path)));
+            if let Some(link) = &sdk.root {
+                this.prefixes.push(root.join(link));
+                if let Some(Content::Link(real)) = output.files.get(link) {
+                    this.sdk_roots.push((real.clone(), root.join(link)));
+                }
             }
         }
-        Self {
-            more_pkg_config: Vec::new(),
-            sdk_roots,
-            link_only: sdks().flat_map(|sdk| &sdk.link_dirs).map(|path| root.join(path)).collect(),
-            prefixes: [root.clone()]
-                .into_iter()
-                .chain(sdks().flat_map(|sdk| &sdk.root).map(|path| root.join(path)))
-                .collect(),
-            includes: own("include")
-                .into_iter()
-                .chain(sdks().flat_map(|sdk| &sdk.include_dirs).map(|path| root.join(path)))
-                .collect(),
-            libs: own("lib")
-                .into_iter()
-                .chain(sdks().flat_map(|sdk| &sdk.lib_dirs).map(|path| root.join(path)))
-                .collect(),
-        }
+        this
     }
 
     pub(super) fn pkg_config(&self) -> Vec<PathBuf> {

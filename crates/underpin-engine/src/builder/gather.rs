@@ -7,12 +7,6 @@ use underpin_base::{Result, files};
 
 use super::detect;
 
-/// Takes the libraries from `built`, and the headers.
-pub fn install(project: &Path, built: &Path, prefix: &Path) -> Result<()> {
-    libraries(built, prefix)?;
-    headers(project, prefix)
-}
-
 /// Takes the project's `include` folder, or else the headers among its sources.
 pub(super) fn headers(project: &Path, prefix: &Path) -> Result<()> {
     let declared = detect::INCLUDE_FOLDERS
@@ -39,17 +33,17 @@ pub(super) fn headers(project: &Path, prefix: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Takes every library that the build has made. Staging derives the links.
-fn libraries(project: &Path, prefix: &Path) -> Result<()> {
-    for path in files::list(project, |folder| {
-        detect::is_aside(project, folder)
+/// Takes every library that the build has made in `built`, and the headers. Staging derives the links.
+pub fn install(project: &Path, built: &Path, prefix: &Path) -> Result<()> {
+    for path in files::list(built, |folder| {
+        detect::is_aside(built, folder)
             || folder.ends_with("CMakeFiles")
             || folder.ends_with("_needs")
     })? {
-        let (file, name) = (project.join(&path), files::name_of(&path));
+        let (file, name) = (built.join(&path), files::name_of(&path));
         if library_name(&name).is_some() && !file.is_symlink() && elf::is_code(&file)? {
             files::copy(&file, &prefix.join("lib").join(name), false)?;
         }
     }
-    Ok(())
+    headers(project, prefix)
 }

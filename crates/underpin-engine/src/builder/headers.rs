@@ -8,8 +8,8 @@ use super::system::{BuildSystem, Phase, Step};
 use crate::manifest::builders::BuilderName;
 use crate::store::Input;
 
-#[derive(Debug, Clone)]
-pub struct Headers;
+#[derive(Debug)]
+pub(super) struct Headers;
 
 impl BuildSystem for Headers {
     fn name(&self) -> BuilderName {
@@ -18,14 +18,6 @@ impl BuildSystem for Headers {
 
     fn inputs(&self) -> Vec<Input> {
         Vec::new()
-    }
-
-    fn options_keys(&self) -> &'static [&'static str] {
-        &["install.headers"]
-    }
-
-    fn is_configurable(&self) -> bool {
-        false
     }
 
     fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {

@@ -8,8 +8,8 @@ use crate::manifest::builders::BuilderName;
 use crate::manifest::{Manifest, raw};
 use crate::store::{Input, input};
 
-#[derive(Debug, Clone)]
-pub struct Script {
+#[derive(Debug)]
+pub(super) struct Script {
     steps: Vec<Vec<String>>,
 }
 
@@ -37,14 +37,6 @@ impl BuildSystem for Script {
                 Input::new(format!("script step {}", index + 1), input::words(step))
             })
             .collect()
-    }
-
-    fn options_keys(&self) -> &'static [&'static str] {
-        &["script.steps"]
-    }
-
-    fn is_configurable(&self) -> bool {
-        false
     }
 
     fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {

@@ -1,6 +1,9 @@
 //! What each builder provides.
 
+use std::fmt::Debug;
+use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 
 use underpin_base::Result;
 
@@ -66,8 +69,15 @@ pub struct Retry {
     pub note: &'static str,
 }
 
-pub trait BuildSystem {
+pub type Builder = Arc<dyn BuildSystem>;
+
+pub trait BuildSystem: Debug + Send + Sync {
     fn name(&self) -> BuilderName;
+
+    /// The builder with what only the unpacked project can tell, if that matters to it.
+    fn fitted_to(&self, _project: &Path) -> Option<Builder> {
+        None
+    }
 
     fn tools(&self) -> ToolsWanted {
         ToolsWanted::NONE
@@ -107,13 +117,13 @@ pub trait BuildSystem {
 
     /// Whether a program writes the rules, so that they name all that each command reads.
     fn has_whole_rules(&self) -> bool {
-        false
+        matches!(self.name(), BuilderName::Cmake | BuilderName::Meson)
     }
 
     /// Whether the project configures itself for the compilers and flags that it is given.
     /// If not, it is built in its source folder, and every compiler that it names is the target's.
     fn is_configurable(&self) -> bool {
-        true
+        matches!(self.name(), BuilderName::Cmake | BuilderName::Meson | BuilderName::Autotools)
     }
 
     /// Whether the manifest chooses the kind of library with one of the project's own options.
@@ -127,7 +137,16 @@ pub trait BuildSystem {
     }
 
     /// The manifest's keys for the project's own options, for hints.
-    fn options_keys(&self) -> &'static [&'static str];
+    fn options_keys(&self) -> &'static [&'static str] {
+        match self.name() {
+            BuilderName::Cmake => &["cmake.defines"],
+            BuilderName::Meson => &["meson.options"],
+            BuilderName::Autotools => &["autotools.args"],
+            BuilderName::Make => &["make.vars", "make.configure"],
+            BuilderName::Script => &["script.steps"],
+            BuilderName::None => &["install.headers"],
+        }
+    }
 }
 
 impl TestFilter {

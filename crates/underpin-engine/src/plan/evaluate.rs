@@ -13,7 +13,7 @@ use super::declared::Declared;
 use super::dep::{Compile, Dep, Install, NO_VERSION, Recipe};
 use super::placeholders::{self, Needs};
 use super::selection::{Machine, Selection};
-use crate::builder::{Builder, Variant, table};
+use crate::builder::{self, Builder, Variant, table};
 use crate::fetch::{PatchedSource, Source};
 use crate::manifest::builders::BuilderName;
 use crate::manifest::local::LocalOverride;
@@ -198,7 +198,7 @@ impl Evaluator<'_> {
         source: PatchedSource,
     ) -> Result<Compile> {
         let manifest = self.manifest;
-        let candidates = Builder::candidates(raw);
+        let candidates = builder::candidates(raw);
         if candidates.is_empty() {
             return manifest.refuse(
                 whole,
@@ -223,7 +223,7 @@ impl Evaluator<'_> {
         instrument.coverage &= matches!(source.source, Source::Folder(_));
         let builders = |tests| -> Result<Vec<Builder>> {
             let variant = Variant { debug: instrument.debug, tests };
-            candidates.iter().map(|name| Builder::read(*name, raw, manifest, variant)).collect()
+            candidates.iter().map(|name| builder::read(*name, raw, manifest, variant)).collect()
         };
         // A relative path to a program is relative to the manifest, like any other.
         let program = |written: &String| {

@@ -82,7 +82,8 @@ impl Job<'_> {
         let builder = self.builders().iter().find(|builder| builder.name() == layout.builder);
         let builder =
             builder.ok_or_else(|| error!("the source {layout}, which was not planned"))?;
-        Ok((builder.fitted_to(&tree.join(&layout.subdir)), layout.subdir))
+        let fitted = builder.fitted_to(&tree.join(&layout.subdir));
+        Ok((fitted.unwrap_or_else(|| builder.clone()), layout.subdir))
     }
 
     pub(super) fn wanted(&self, builder: &Builder) -> Wanted {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use underpin_base::report::count;
 use underpin_base::{Result, Target, Task, error};
-use underpin_engine::builder::{Builder, detect};
+use underpin_engine::builder::{self, detect};
 use underpin_engine::manifest::builders::BuilderName;
 use underpin_engine::manifest::prebuilt::Prebuilt;
 use underpin_engine::manifest::raw;
@@ -148,7 +148,7 @@ fn builders(workspace: &Workspace<'_>) -> Result<BTreeSet<&'static str>> {
                 && seen.insert((
                     dep.name.clone(),
                     source.source.identity(),
-                    Builder::candidates(&settings),
+                    builder::candidates(&settings),
                 ))
             {
                 packages.extend(
@@ -167,7 +167,7 @@ fn needed_by(
     settings: &raw::Dep,
 ) -> Result<&'static [&'static str]> {
     const AUTORECONF: &[&str] = &["autoconf", "automake", "libtool"];
-    let (stated, source) = match (&Builder::candidates(settings)[..], &dep.source) {
+    let (stated, source) = match (&builder::candidates(settings)[..], &dep.source) {
         ([BuilderName::Meson], _) => return Ok(&["meson"]),
         ([BuilderName::Autotools], _)
             if settings.autotools.as_ref().is_some_and(|table| table.autoreconf) =>

@@ -45,8 +45,8 @@ fn reserved(name: &str) -> Option<&'static str> {
     }
 }
 
-#[derive(Debug, Clone)]
-pub struct CMake {
+#[derive(Debug)]
+pub(super) struct CMake {
     defines: Defines,
     targets: Vec<String>,
 }
@@ -114,10 +114,6 @@ impl BuildSystem for CMake {
         BuilderName::Cmake
     }
 
-    fn has_whole_rules(&self) -> bool {
-        true
-    }
-
     fn tools(&self) -> ToolsWanted {
         ToolsWanted { programs: &[("cmake", "cmake")], ninja: true, make: true }
     }
@@ -128,10 +124,6 @@ impl BuildSystem for CMake {
 
     fn sets_linkage(&self) -> bool {
         self.defines.keys().any(|name| switches::kind_of(name).is_some() || is_library_type(name))
-    }
-
-    fn options_keys(&self) -> &'static [&'static str] {
-        &["cmake.defines"]
     }
 
     fn targets(&self) -> &[String] {

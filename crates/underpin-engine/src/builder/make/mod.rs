@@ -20,8 +20,8 @@ use crate::manifest::{Manifest, raw};
 use crate::store::{Input, input};
 use crate::toolchain::ToolsWanted;
 
-#[derive(Debug, Clone)]
-pub struct Make {
+#[derive(Debug)]
+pub(super) struct Make {
     configure: Vec<String>,
     vars: Defines,
     targets: Vec<String>,
@@ -200,14 +200,6 @@ impl BuildSystem for Make {
                 .map(|list| Input::new("make.install-targets", input::words(list))),
         );
         inputs
-    }
-
-    fn options_keys(&self) -> &'static [&'static str] {
-        &["make.vars", "make.configure"]
-    }
-
-    fn is_configurable(&self) -> bool {
-        false
     }
 
     fn sets_linkage(&self) -> bool {

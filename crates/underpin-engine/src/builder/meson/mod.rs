@@ -20,8 +20,8 @@ use crate::manifest::{Manifest, raw};
 use crate::store::Input;
 use crate::toolchain::{Language, ToolsWanted};
 
-#[derive(Debug, Clone)]
-pub struct Meson {
+#[derive(Debug)]
+pub(super) struct Meson {
     options: Defines,
     targets: Vec<String>,
 }
@@ -185,10 +185,6 @@ impl BuildSystem for Meson {
         BuilderName::Meson
     }
 
-    fn has_whole_rules(&self) -> bool {
-        true
-    }
-
     fn tools(&self) -> ToolsWanted {
         ToolsWanted { programs: &[("meson", "meson")], ninja: true, make: false }
     }
@@ -205,10 +201,6 @@ impl BuildSystem for Meson {
 
     fn keeps_assertions(&self) -> bool {
         self.options.get("b_ndebug").is_some_and(|value| ["false", "OFF"].contains(&value.as_str()))
-    }
-
-    fn options_keys(&self) -> &'static [&'static str] {
-        &["meson.options"]
     }
 
     fn targets(&self) -> &[String] {
