@@ -49,7 +49,7 @@ fn is_too_new(version: &str, glibc: &str) -> bool {
 }
 
 pub(super) fn check(elf: &Elf, limit: &GlibcVersion) -> Verdict {
-    let glibc = String::from(limit.clone());
+    let glibc = limit.to_string();
     let mut newer: Vec<String> = Vec::new();
     for (_, version) in
         elf.needed_versions.iter().filter(|(_, version)| is_too_new(version, &glibc))

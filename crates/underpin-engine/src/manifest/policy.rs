@@ -80,12 +80,18 @@ impl TryFrom<String> for GlibcVersion {
     }
 }
 
+impl fmt::Display for GlibcVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            [major, minor, 0] => write!(f, "{major}.{minor}"),
+            [major, minor, patch] => write!(f, "{major}.{minor}.{patch}"),
+        }
+    }
+}
+
 impl From<GlibcVersion> for String {
     fn from(version: GlibcVersion) -> Self {
-        match version.0 {
-            [major, minor, 0] => format!("{major}.{minor}"),
-            [major, minor, patch] => format!("{major}.{minor}.{patch}"),
-        }
+        version.to_string()
     }
 }
 

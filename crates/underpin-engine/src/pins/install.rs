@@ -8,11 +8,12 @@ use underpin_source::Pinned;
 
 use super::adapt;
 use super::channel::{self, Channel};
-use super::lock::{FILE_NAME, ToolchainLock};
+use super::lock::{FILE_NAME, ToolchainLock, update_hint};
 use super::packages::Packages;
 use super::runtimes::Runtimes;
 use crate::cache::{Cache, TOOLCHAIN};
 use crate::fetch::{Fetcher, Verified};
+use crate::manifest::local::Local;
 use crate::manifest::{GlibcVersion, Manifest};
 
 /// Raise this with any change to what is made of the packages.
@@ -33,20 +34,14 @@ impl Pins {
     pub fn read(
         manifest: &Manifest,
         target: Target,
-        channel: Channel,
+        local: &Local,
         host: &Host,
         cache: &Cache,
     ) -> Result<Self> {
-        let update = |error: Error| {
-            error.hint(format!("run `{} toolchain update`, and commit {FILE_NAME}", host.command))
-        };
-        let lock = ToolchainLock::read(manifest)
-            .map_err(
-                |error| if ToolchainLock::has_conflict(manifest) { update(error) } else { error },
-            )?
-            .ok_or_else(|| {
-                update(error!("the manifest has `[toolchain]`, and there is no {FILE_NAME}"))
-            })?;
+        let update = |error: Error| error.hint(update_hint(host));
+        let lock = ToolchainLock::read_to_use(manifest, host)?.ok_or_else(|| {
+            update(error!("the manifest has `[toolchain]`, and there is no {FILE_NAME}"))
+        })?;
         let Some(table) = manifest.toolchain().filter(|table| lock.fits(Some(table))) else {
             return Err(update(error!("`[toolchain]` has changed since {FILE_NAME} was written")));
         };
@@ -62,7 +57,7 @@ impl Pins {
             glibc: table.glibc.clone(),
             id,
             root: cache.work.join(format!("{TOOLCHAIN}{}", id.short())),
-            packages: Packages::new(String::new(), record, channel, true),
+            packages: Packages::new(String::new(), record, Channel::new(host, local), true),
         };
         this.packages.title = this.title();
         Ok(this)
@@ -81,7 +76,7 @@ impl Pins {
         format!(
             "GCC {} with glibc {} for {}",
             self.gcc_version(),
-            String::from(self.glibc.clone()),
+            self.glibc,
             self.target.arch.name
         )
     }

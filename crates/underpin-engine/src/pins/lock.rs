@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use underpin_base::{Error, Result, Sha256, Target, error, files};
+use underpin_base::{Error, Host, Result, Sha256, Target, error, files};
 
 use crate::manifest::{Document, GlibcVersion, Manifest, raw};
 
@@ -56,6 +56,10 @@ pub struct ToolchainLock {
     sdks: Vec<Record>,
 }
 
+pub(super) fn update_hint(host: &Host) -> String {
+    format!("run `{} toolchain update`, and commit {FILE_NAME}", host.command)
+}
+
 impl ToolchainLock {
     /// One with no record yet.
     pub fn new(table: Option<&raw::Toolchain>) -> Self {
@@ -82,6 +86,14 @@ impl ToolchainLock {
         match packages.find(|package| !files::stays_inside(package.file.as_ref())) {
             Some(package) => Err(error!("{FILE_NAME}: {} is no path in a channel", package.file)),
             None => Ok(Some(this)),
+        }
+    }
+
+    /// The same for a run that uses the pins, to which a conflict is a reason to update them.
+    pub(super) fn read_to_use(manifest: &Manifest, host: &Host) -> Result<Option<Self>> {
+        match Self::read(manifest) {
+            Err(error) if Self::has_conflict(manifest) => Err(error.hint(update_hint(host))),
+            other => other,
         }
     }
 
@@ -143,7 +155,7 @@ impl ToolchainLock {
             text += &format!(
                 "gcc = {}\nglibc = {}\ntools = {}\n",
                 quoted(gcc),
-                quoted(&String::from(glibc.clone())),
+                quoted(&glibc.to_string()),
                 toml::Value::from(Vec::from_iter(self.tools.iter().cloned())),
             );
         }

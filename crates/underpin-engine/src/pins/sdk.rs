@@ -6,11 +6,12 @@ use underpin_base::{Host, Result, Sha256, Target, error, files};
 use underpin_source::Pinned;
 
 use super::channel::Channel;
-use super::lock::{FILE_NAME, Package, ToolchainLock};
+use super::lock::{FILE_NAME, Package, ToolchainLock, update_hint};
 use super::packages::Packages;
 use crate::cache::{Cache, TOOLCHAIN};
 use crate::fetch::{Fetcher, Verified};
 use crate::manifest::Manifest;
+use crate::manifest::local::Local;
 use crate::manifest::prebuilt::Prebuilt;
 
 /// Raise this with any change to what is made of the packages.
@@ -37,20 +38,17 @@ impl PinnedSdk {
     pub fn read(
         manifest: &Manifest,
         spec: &Prebuilt,
-        channel: Channel,
+        local: &Local,
         host: &Host,
         cache: &Cache,
     ) -> Result<Self> {
-        let hint = format!("run `{} toolchain update`, and commit {FILE_NAME}", host.command);
-        let lock = ToolchainLock::read(manifest).map_err(|error| {
-            if ToolchainLock::has_conflict(manifest) { error.hint(&hint) } else { error }
-        })?;
+        let lock = ToolchainLock::read_to_use(manifest, host)?;
         let record = lock.as_ref().map(|lock| lock.sdk(&spec.conda)).transpose()?.flatten();
         let Some(record) = record else {
             return Err(error!(
                 "{FILE_NAME} has no pins for this `prebuilt.conda` on this kind of machine"
             )
-            .hint(hint));
+            .hint(update_hint(host)));
         };
         let hashes = record.packages.iter().map(|package| package.sha256.to_string());
         let id = Sha256::of_parts(hashes.chain([ADAPTED.to_owned()]));
@@ -72,7 +70,12 @@ impl PinnedSdk {
             root: cache.work.join(format!("{TOOLCHAIN}{}", id.short())),
             version: named.first().map(|package| package.version.clone()),
             license: (!licenses.is_empty()).then(|| licenses.join(" AND ")),
-            packages: Packages::new(spec.conda.join(" "), record, channel, spec.push),
+            packages: Packages::new(
+                spec.conda.join(" "),
+                record,
+                Channel::new(host, local),
+                spec.push,
+            ),
         })
     }
 
@@ -95,13 +98,8 @@ fn adapt(tree: &Path) -> Result<()> {
     for name in COMPILER_RUNTIMES {
         files::remove(&tree.join(format!("lib/lib{name}.so")))?;
     }
-    let Some(own) = Target::host()
-        .map(|host| target_folders(host.arch.name))?
-        .into_iter()
-        .find(|own| tree.join(own).is_dir())
-    else {
-        return Ok(());
-    };
+    let folders = target_folders(Target::host()?.arch.name);
+    let Some(own) = folders.iter().find(|own| tree.join(own).is_dir()) else { return Ok(()) };
     expose(tree, &own.join("include"), Path::new("include"))?;
     expose(tree, &own.join("lib"), Path::new("lib64"))
 }

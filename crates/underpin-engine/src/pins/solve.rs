@@ -41,7 +41,7 @@ impl Solver<'_> {
             (table, channel::platform(target.arch.name));
         let mut specs = vec![
             format!("gxx_impl_{platform}={}", gcc.get_ref().0),
-            format!("sysroot_{platform}={}", String::from(glibc.clone())),
+            format!("sysroot_{platform}={glibc}"),
             format!("binutils_impl_{platform}"),
         ];
         let always = ["cmake", "ninja", "make", "pkgconf"];

@@ -17,7 +17,7 @@ use crate::cache::{Cache, TOOLCHAIN};
 use crate::manifest::Manifest;
 use crate::manifest::local::Local;
 use crate::manifest::prebuilt::Prebuilt;
-use crate::pins::{Channel, PinnedSdk, Pins};
+use crate::pins::{PinnedSdk, Pins};
 use crate::sdk::SearchSettings;
 use crate::store::{Input, input};
 use crate::toolchain::{OwnCompilers, TargetSetup, Toolchain, Tools, ToolsWanted};
@@ -81,23 +81,11 @@ impl Planner<'_> {
     }
 
     pub fn pins(&self, target: Target) -> Result<Pins> {
-        Pins::read(
-            self.manifest,
-            target,
-            Channel::new(self.host, self.local),
-            self.host,
-            self.cache,
-        )
+        Pins::read(self.manifest, target, self.local, self.host, self.cache)
     }
 
     pub fn pinned_sdk(&self, spec: &Prebuilt) -> Result<PinnedSdk> {
-        PinnedSdk::read(
-            self.manifest,
-            spec,
-            Channel::new(self.host, self.local),
-            self.host,
-            self.cache,
-        )
+        PinnedSdk::read(self.manifest, spec, self.local, self.host, self.cache)
     }
 
     fn toolchain(

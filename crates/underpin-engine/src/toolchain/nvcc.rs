@@ -6,7 +6,7 @@ use underpin_base::{Error, files};
 
 use super::probe::Probe;
 use super::{Language, Toolchain};
-use crate::manifest::{numbers, numeric};
+use crate::manifest::numbers;
 
 fn header(root: &Path, name: &str) -> Option<String> {
     let targets = fs_err::read_dir(root.join("targets")).into_iter().flatten().flatten();
@@ -36,16 +36,14 @@ impl Toolchain {
         let text = header(root, "crt/host_config.h")?;
         let limit = text.lines().find_map(|line| line.strip_prefix("#if __GNUC__ > "))?;
         let newest = *numbers(limit.trim())?.first()?;
-        if *numbers(numeric(version))?.first()? <= newest {
+        if *numbers(version)?.first()? <= newest {
             return None;
         }
         let cuda = cuda_version(root).unwrap_or_default();
         let error = Error::new(format!(
             "GCC {version} is too new for the nvcc of CUDA {cuda}, which accepts up to GCC {newest}"
         ));
-        let is_pinned =
-            self.pins.as_ref().is_some_and(|pins| compiler.program.starts_with(&pins.root));
-        Some(error.hint(if is_pinned {
+        Some(error.hint(if self.is_pinned(compiler) {
             format!("set `gcc = \"{newest}\"` in `[toolchain]`, or take a newer toolkit")
         } else {
             format!("set `cxx = \"g++-{newest}\"` for this dependency, pin `gcc = \"{newest}\"` in `[toolchain]`, or take a newer toolkit")

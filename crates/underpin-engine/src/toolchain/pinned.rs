@@ -17,7 +17,7 @@ impl Toolchain {
         let target = pins.target;
         // Level 3 needs `__builtin_dynamic_object_size`, and headers that know that GCC has it.
         let fortifies_fully = numbers(pins.gcc_version()) >= numbers("12")
-            && numbers(&String::from(pins.glibc.clone())) >= numbers("2.35");
+            && numbers(&pins.glibc.to_string()) >= numbers("2.35");
         let ignored =
             Language::SELECTED.into_iter().filter_map(|language| setting(host, language, target));
         let notes = ignored.map(|(name, _)| format!("{name} is ignored for the dependencies, because the manifest pins the toolchain; `--toolchain host` uses it"));
@@ -74,10 +74,10 @@ impl Toolchain {
 
     /// Whether every compiler is a pinned one.
     pub fn is_all_pinned(&self) -> bool {
-        let mut compilers = self.programs.compilers.values();
-        let is_pinned = |compiler: &Compiler| {
-            self.pins.as_ref().is_some_and(|pins| compiler.program.starts_with(&pins.root))
-        };
-        compilers.all(is_pinned)
+        self.programs.compilers.values().all(|compiler| self.is_pinned(compiler))
+    }
+
+    pub(super) fn is_pinned(&self, compiler: &Compiler) -> bool {
+        self.pins.as_ref().is_some_and(|pins| compiler.program.starts_with(&pins.root))
     }
 }

@@ -134,9 +134,7 @@ fn has_new_sysconf(metadata: &Metadata<'_>) -> Result<bool> {
 fn glibc_minor(metadata: &Metadata<'_>) -> Result<u64> {
     let toolchain = &metadata.plan.toolchain;
     let minor = match &toolchain.pins {
-        Some(pins) => {
-            numbers(&String::from(pins.glibc.clone())).and_then(|numbers| numbers.get(1).copied())
-        }
+        Some(pins) => numbers(&pins.glibc.to_string()).and_then(|numbers| numbers.get(1).copied()),
         None => {
             let cc = toolchain.programs.cc();
             let mut command = toolchain.programs.command(&cc.program);
