@@ -14,7 +14,7 @@ use super::work::INSTALL_PREFIX;
 use super::{detect, flags, table};
 use crate::manifest::builders::{BuilderName, LibraryKind};
 use crate::manifest::{Manifest, raw};
-use crate::store::{Input, input};
+use crate::store::Input;
 use crate::toolchain::ToolsWanted;
 
 #[derive(Debug, Clone)]
@@ -113,8 +113,7 @@ impl BuildSystem for Autotools {
     }
 
     fn inputs(&self) -> Vec<Input> {
-        let arguments = Input::new("autotools.args", input::words(&self.arguments));
-        Vec::from_iter((!self.arguments.is_empty()).then_some(arguments))
+        Vec::from_iter(Input::list("autotools.args", &self.arguments))
     }
 
     fn sets_linkage(&self) -> bool {

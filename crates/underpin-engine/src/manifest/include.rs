@@ -10,7 +10,7 @@ use underpin_base::{Error, Result, Sha256, error, files};
 use underpin_source::{Pinned, Place};
 
 use super::layers::{lay, lay_entry, same, yield_to};
-use super::{Document, Value, raw, rebase};
+use super::{Document, SCHEMA, Value, raw, rebase};
 
 const MAX_DEPTH: usize = 16;
 const TABLES: [&str; 2] = ["deps", "options"];
@@ -40,7 +40,6 @@ type Definition = (String, Value);
 pub(super) struct Resolver<'a> {
     document: &'a mut Document,
     load: &'a Load<'a>,
-    schema: i64,
     included: Included,
     /// The files that are being read, the manifest first.
     open: Vec<String>,
@@ -52,9 +51,9 @@ pub(super) struct Resolver<'a> {
 }
 
 impl<'a> Resolver<'a> {
-    pub(super) fn new(document: &'a mut Document, load: &'a Load<'a>, schema: i64) -> Self {
+    pub(super) fn new(document: &'a mut Document, load: &'a Load<'a>) -> Self {
         let (included, open, done, includes, entries) = Default::default();
-        Self { document, load, schema, included, open, done, includes, entries }
+        Self { document, load, included, open, done, includes, entries }
     }
 
     /// Puts all that `root` includes into it.
@@ -179,7 +178,7 @@ impl<'a> Resolver<'a> {
         let text = self
             .read(&name, &place, pinned)
             .map_err(|error| at(self.document, error.about(format!("cannot include {name}"))))?;
-        let mut root = self.document.add(&name, &text, self.schema)?;
+        let mut root = self.document.add(&name, &text, SCHEMA)?;
         for (key, _) in root.get_ref().as_table().into_iter().flatten() {
             if !["schema", "include"].iter().chain(&TABLES).any(|known| key.get_ref() == known) {
                 let error = error!(

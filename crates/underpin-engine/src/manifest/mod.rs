@@ -74,7 +74,7 @@ impl Manifest {
         let (mut document, mut root) =
             Document::parse(&self.document.path, self.document.text, SCHEMA)?;
         document.sha256 = self.document.sha256;
-        let included = Resolver::new(&mut document, load, SCHEMA).resolve(&mut root)?;
+        let included = Resolver::new(&mut document, load).resolve(&mut root)?;
         Self::checked((document, root), Some(included))
     }
 
@@ -291,11 +291,8 @@ impl Manifest {
 
     /// This is left out of reading, so that `add` can write an entry before those that it needs.
     pub fn check_needs(&self) -> Result<()> {
-        for dep in self.raw.deps.values() {
-            let entries = dep.overrides.iter().map(Spanned::get_ref).chain([dep]);
-            for need in entries.flat_map(|entry| entry.needs.iter().chain(&entry.tools)) {
-                self.at(need, self.dep(need.get_ref()))?;
-            }
+        for need in self.raw.deps.values().flat_map(raw::Dep::possible_needs) {
+            self.at(need, self.dep(need.get_ref()))?;
         }
         Ok(())
     }

@@ -276,6 +276,14 @@ pub enum PkgConfigSearch {
     First,
 }
 
+impl Dep {
+    /// Its `needs` and `tools`, and those of all its overrides.
+    pub fn possible_needs(&self) -> impl Iterator<Item = &Spanned<String>> {
+        let entries = self.overrides.iter().map(Spanned::get_ref).chain([self]);
+        entries.flat_map(|entry| entry.needs.iter().chain(&entry.tools))
+    }
+}
+
 impl Audit {
     pub fn policy(&self) -> Policy {
         Policy {

@@ -164,6 +164,7 @@ impl Evaluator<'_> {
             }
         };
         let license_files = raw.license_files.as_deref().map(|list| self.patterns(list));
+        let subdir = raw.subdir.as_ref().map(|path| self.inner_path(path));
         let dep = Dep {
             name: entry.name,
             version,
@@ -171,12 +172,7 @@ impl Evaluator<'_> {
             license_files: license_files.transpose()?,
             purl: raw.purl,
             cpe: raw.cpe,
-            subdir: raw
-                .subdir
-                .as_ref()
-                .map(|path| self.inner_path(path))
-                .transpose()?
-                .unwrap_or_default(),
+            subdir: subdir.transpose()?.unwrap_or_default(),
             needs: entry.needs,
             tools: entry.tools,
             runpath: raw.runpath.or(manifest.raw.project.runpath).unwrap_or(true),
@@ -336,14 +332,13 @@ impl Evaluator<'_> {
         Ok(files::normalise(path))
     }
 
-    fn pattern(&self, written: &Spanned<String>) -> Result<glob::Pattern> {
-        glob::Pattern::new(&self.inner_path(written)?.to_string_lossy()).or_else(|error| {
-            self.manifest
-                .refuse(written, format!("`{written}` is not a valid pattern: {}", error.msg))
-        })
-    }
-
     fn patterns(&self, list: &[Spanned<String>]) -> Result<Vec<Pattern>> {
-        list.iter().map(|pattern| self.pattern(pattern)).collect()
+        let patterns = list.iter().map(|written| {
+            Pattern::new(&self.inner_path(written)?.to_string_lossy()).or_else(|error| {
+                self.manifest
+                    .refuse(written, format!("`{written}` is not a valid pattern: {}", error.msg))
+            })
+        });
+        patterns.collect()
     }
 }

@@ -86,19 +86,14 @@ pub(super) fn inputs(dep: &Dep, flags: &Flags, hashes: &Hashes) -> Vec<Input> {
     match &dep.recipe {
         Recipe::Compile(recipe) => inputs.extend(compile(dep, recipe, flags)),
         Recipe::Unpack(spec, _) | Recipe::Conda(spec, _) | Recipe::Sdk(spec, _) => {
-            for (kind, folders) in [
-                ("prebuilt.lib-dirs", &spec.lib_dirs),
-                ("prebuilt.include-dirs", &spec.include_dirs),
-            ] {
-                inputs.extend((!folders.is_empty()).then(|| Input::new(kind, words(folders))));
-            }
+            inputs.extend(Input::list("prebuilt.lib-dirs", &spec.lib_dirs));
+            inputs.extend(Input::list("prebuilt.include-dirs", &spec.include_dirs));
             inputs.push(Input::new("prebuilt.headers", words(&spec.headers)));
             inputs.push(Input::new("prebuilt.libs", words(&spec.libs)));
             inputs.push(Input::new("prebuilt.optional-libs", words(&spec.optional_libs)));
             // They decide which plugins are copied.
             let allowed = Vec::from_iter(dep.policy.system_libs.iter().filter(|_| !dep.in_place()));
-            inputs
-                .extend((!allowed.is_empty()).then(|| Input::new("system-libs", words(&allowed))));
+            inputs.extend(Input::list("system-libs", &allowed));
             inputs.push(Input::new("prebuilt.copy", !dep.in_place()));
             inputs.push(Input::new("subdir", dep.subdir.display()));
             let licences = dep.license_files.iter().flatten();

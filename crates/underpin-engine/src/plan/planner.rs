@@ -46,11 +46,8 @@ impl Planner<'_> {
             Ok(edit.or_else(|| self.local.overrides.get(&dep.name).cloned()))
         };
         let pinned_sdk = &|spec: &Prebuilt| self.pinned_sdk(spec);
-        Evaluator { manifest, selection, debug: &self.local.debug, pinned_sdk }.all(
-            declare(manifest, selection)?,
-            &search,
-            local,
-        )
+        let evaluator = Evaluator { manifest, selection, debug: &self.local.debug, pinned_sdk };
+        evaluator.all(declare(manifest, selection)?, &search, local)
     }
 
     /// The tools of `deps`, with what they need.
@@ -66,13 +63,8 @@ impl Planner<'_> {
         let deps = self.deps(&selection)?;
         let (tool_deps, mut tool_units) = (self.tool_deps(&selection, &deps)?, Vec::new());
         if !tool_deps.is_empty() {
-            let setup = TargetSetup::default();
-            tool_units = Units::new(
-                self,
-                Machine::Build,
-                self.toolchain(&selection, Target::host()?, &setup)?,
-            )
-            .plan(tool_deps, None)?;
+            let toolchain = self.toolchain(&selection, Target::host()?, &TargetSetup::default())?;
+            tool_units = Units::new(self, Machine::Build, toolchain).plan(tool_deps, None)?;
         }
         let toolchain = self.toolchain(&selection, selection.target, self.setup)?;
         let units = Units::new(self, Machine::Target, Arc::clone(&toolchain))
@@ -191,11 +183,10 @@ impl<'a> Units<'a> {
         for need in &needs {
             toolkits.extend(earlier[*need].toolkits.clone());
         }
-        if let Some(Compile { gpu_archs, .. }) = dep.compile()
-            && !gpu_archs.0.is_empty()
+        if let Some(recipe) = dep.compile()
             && may_compile_for_gpu(&toolkits, &toolchain)
         {
-            inputs.push(Input::new("gpu-archs", input::words(&gpu_archs.0)));
+            inputs.extend(Input::list("gpu-archs", &recipe.gpu_archs.0));
         }
         let mut identity = vec![Input::new("target", toolchain.target)];
         if let Some(tools) = &tools {

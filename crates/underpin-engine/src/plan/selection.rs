@@ -186,13 +186,8 @@ impl Selection {
 fn unconditional(manifest: &Manifest) -> Vec<&str> {
     let deps = &manifest.raw.deps;
     let needs_of = |name: &str| {
-        let entries = deps
-            .get(name)
-            .into_iter()
-            .flat_map(|dep| dep.overrides.iter().map(Spanned::get_ref).chain([dep]));
-        entries
-            .flat_map(|entry| entry.needs.iter().chain(&entry.tools))
-            .map(|need| need.get_ref().as_str())
+        let needs = deps.get(name).into_iter().flat_map(raw::Dep::possible_needs);
+        needs.map(|need| need.get_ref().as_str())
     };
     let names = || deps.keys().map(Name::as_str);
     let needed: BTreeSet<&str> = names().flat_map(needs_of).collect();

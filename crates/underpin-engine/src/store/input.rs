@@ -23,6 +23,11 @@ impl Input {
         Self { kind: kind.into(), value: value.to_string(), ..Self::default() }
     }
 
+    /// An empty list is no input.
+    pub fn list(kind: &str, list: &[impl AsRef<str>]) -> Option<Self> {
+        (!list.is_empty()).then(|| Self::new(kind, words(list)))
+    }
+
     pub fn noted(mut self, note: impl Into<String>) -> Self {
         self.note = note.into();
         self

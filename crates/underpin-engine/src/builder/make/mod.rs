@@ -190,10 +190,7 @@ impl BuildSystem for Make {
         let mut inputs = Vec::from_iter(
             self.vars.iter().map(|(name, value)| Input::new(format!("make.vars {name}"), value)),
         );
-        inputs.extend(
-            (!self.configure.is_empty())
-                .then(|| Input::new("make.configure", input::words(&self.configure))),
-        );
+        inputs.extend(Input::list("make.configure", &self.configure));
         inputs.extend(
             self.install_targets
                 .iter()
