@@ -67,20 +67,10 @@ impl Audit<'_> {
         }
         if !elf.is_linked() {
             // What an archive's members lack, every file that links them lacks too.
-            let member = |holds: bool, cause: &str| require(holds, || cause.to_owned());
-            verdicts.extend([
-                (
-                    Rule::NoExecStack,
-                    member(
-                        !elf.executable_stack,
-                        "a member asks for an executable stack, or has no .note.GNU-stack section",
-                    ),
-                ),
-                (
-                    Rule::NoTextRel,
-                    member(!elf.text_relocations, "a member is not position-independent"),
-                ),
-            ]);
+            let stack = "a member asks for an executable stack, or has no .note.GNU-stack section";
+            let text = "a member is not position-independent";
+            verdicts.push((Rule::NoExecStack, require(!elf.executable_stack, || stack.to_owned())));
+            verdicts.push((Rule::NoTextRel, require(!elf.text_relocations, || text.to_owned())));
             return verdicts;
         }
         verdicts.extend([

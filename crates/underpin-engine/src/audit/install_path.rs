@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use underpin_base::files;
 
 use super::Verdict;
-use crate::builder::INSTALL_PREFIX;
+use crate::builder::{INSTALL_PREFIX, relocate};
 
 /// Whether the system reads paths from this text file, as opposed to a person.
 pub(super) fn is_acted_on(path: &Path, bytes: &[u8]) -> bool {
@@ -87,8 +87,6 @@ fn is_installed(root: &Path, below: &Path) -> bool {
     let plain =
         below.iter().take_while(|part| !part.to_string_lossy().contains(['%', '?', '*', '$']));
     let plain = files::normalise(&PathBuf::from_iter(plain));
-    // Staging moves lib64 into lib.
-    let place =
-        plain.strip_prefix("lib64").map_or(plain.clone(), |rest| Path::new("lib").join(rest));
+    let place = relocate::place_of(&plain);
     place.file_name().is_some() && files::stays_inside(&place) && root.join(place).exists()
 }

@@ -20,8 +20,6 @@ pub use self::report::{Evidence, FileReport, Verdict, enforce};
 use crate::manifest::{Policy, Rule};
 use crate::store::{Artifact, Compiled, METADATA, Output};
 
-type Verdicts = Vec<(Rule, Verdict)>;
-
 pub struct Audit<'a> {
     pub policy: &'a Policy,
     pub target: Target,
@@ -52,21 +50,18 @@ impl Audit<'_> {
         shown: &Path,
         compiled: Option<&Compiled>,
     ) -> Result<FileReport> {
-        let bytes = fs_err::read(path)?;
-        let (elf, verdicts) = self.read(path, None, shown, &bytes, compiled)?;
-        let gpu_archs = elf.iter().flat_map(|_| devices::gpu_archs(&bytes)).collect();
-        Ok(FileReport { gpu_archs, ..self.report(shown, elf.is_some(), verdicts, compiled) })
+        self.read(path, None, shown, compiled)
     }
 
-    /// `place` is the file's path in its tree.
+    /// `place` is the file's path in its tree, and `root` is that tree, if the file is checked as a member.
     fn read(
         &self,
         path: &Path,
         root: Option<&Path>,
         place: &Path,
-        bytes: &[u8],
         compiled: Option<&Compiled>,
-    ) -> Result<(Option<Elf>, Verdicts)> {
+    ) -> Result<FileReport> {
+        let bytes = &fs_err::read(path)?;
         // A file that is named by itself is meant as the target's code.
         let is_named =
             path == place || place.is_absolute() || files::folder_of(place) == Path::new("");
@@ -78,7 +73,13 @@ impl Audit<'_> {
             verdicts.extend(verdict.map(|verdict| (Rule::InstallPath, verdict)));
         }
         verdicts.extend(elf.iter().flat_map(|elf| self.binary(path, elf, compiled)));
-        Ok((elf, verdicts))
+        if root.is_some()
+            && let Some(soname) = elf.as_ref().and_then(|elf| elf.soname.as_ref())
+        {
+            verdicts.push((Rule::Links, checks::soname_link(path, soname)));
+        }
+        let gpu_archs = elf.iter().flat_map(|_| devices::gpu_archs(bytes)).collect();
+        Ok(FileReport { gpu_archs, ..self.report(place, elf.is_some(), verdicts, compiled) })
     }
 
     /// Checks a file or link as a member of the tree at `root`.
@@ -95,12 +96,7 @@ impl Audit<'_> {
             });
             return Ok(self.report(path, false, vec![(Rule::Links, verdict)], None));
         }
-        let bytes = fs_err::read(&full)?;
-        let (elf, mut verdicts) = self.read(&full, Some(root), path, &bytes, compiled)?;
-        let soname = elf.as_ref().and_then(|elf| elf.soname.as_ref());
-        verdicts.extend(soname.map(|soname| (Rule::Links, checks::soname_link(&full, soname))));
-        let gpu_archs = elf.iter().flat_map(|_| devices::gpu_archs(&bytes)).collect();
-        Ok(FileReport { gpu_archs, ..self.report(path, elf.is_some(), verdicts, compiled) })
+        self.read(&full, Some(root), path, compiled)
     }
 
     pub fn artifact(&self, artifact: &Artifact) -> Result<Vec<FileReport>> {
@@ -114,7 +110,7 @@ impl Audit<'_> {
         &self,
         path: &Path,
         binary: bool,
-        verdicts: Verdicts,
+        verdicts: Vec<(Rule, Verdict)>,
         compiled: Option<&Compiled>,
     ) -> FileReport {
         let checks =

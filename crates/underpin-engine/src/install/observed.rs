@@ -1,10 +1,9 @@
 //! What the watcher has seen of the builds in a prefix. It lies beside the prefix, which is the same on every machine.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use underpin_base::{Sha256, files};
+use underpin_base::Sha256;
 
 use crate::store::{Output, Reads};
 
@@ -24,10 +23,6 @@ fn result(key: Sha256, output: &Output) -> String {
 }
 
 impl Observed {
-    pub(super) fn read(file: &Path) -> Self {
-        files::read_json(file).unwrap_or_default()
-    }
-
     /// Moves out of `output` all that tells of a machine.
     pub(super) fn take_from(&mut self, key: Sha256, output: &mut Output) {
         let Some(reads) = output.reads.take() else { return };

@@ -36,17 +36,17 @@ impl Installer<'_> {
         Sdk::unpacked(&tree.join(&unit.dep.subdir), spec, &search)
     }
 
+    fn unpack(&self, unit: &Unit, fetched: &Fetched, tree: &Path, task: &Task<'_>) -> Result<()> {
+        fetched.prepare(tree, &edit_hint(self.fetcher.host, &unit.dep.name), task)
+    }
+
     /// Unpacks an SDK that is used in the cache, unless it is there.
     fn provide_sdk(&self, unit: &Unit) -> Result<()> {
         match (&unit.dep.recipe, &unit.cached_sdk) {
             (Recipe::Conda(_, pinned), _) => pinned.install(&self.fetcher),
             (_, Some(root)) => {
                 pins::provide(root, &unit.dep.title(), &self.fetcher, |tree, task| {
-                    self.fetch(unit, task)?.prepare(
-                        tree,
-                        &edit_hint(self.fetcher.host, &unit.dep.name),
-                        task,
-                    )
+                    self.unpack(unit, &self.fetch(unit, task)?, tree, task)
                 })
             }
             _ => Ok(()),
@@ -77,11 +77,7 @@ impl Installer<'_> {
         // A library that only calls the toolkit's runtime does not run nvcc.
         let (scratch, task) = (self.fetcher.cache.scratch()?, self.task(unit));
         let tree = scratch.path().join("source");
-        self.fetch(unit, &task)?.prepare(
-            &tree,
-            &edit_hint(self.fetcher.host, &unit.dep.name),
-            &task,
-        )?;
+        self.unpack(unit, &self.fetch(unit, &task)?, &tree, &task)?;
         let listing = files::list(&tree, |_| false)?;
         if listing.iter().any(|path| Language::of_source(path) == Some(Language::Cuda)) {
             return Err(error);
@@ -105,12 +101,8 @@ impl Installer<'_> {
         if !dep.in_place() {
             return Ok(None);
         }
-        Ok(Some(
-            self.sdk_in_place(unit)?
-                .map(|sdk| sdk.in_place(&dep.name))
-                .transpose()?
-                .unwrap_or_default(),
-        ))
+        let output = self.sdk_in_place(unit)?.map(|sdk| sdk.in_place(&dep.name));
+        Ok(Some(output.transpose()?.unwrap_or_default()))
     }
 
     /// `None` for a dependency that has files of its own to install.
@@ -149,7 +141,7 @@ impl Installer<'_> {
     ) -> Result<Artifact> {
         let scratch = self.fetcher.cache.scratch()?;
         let tree = scratch.path().join("archive");
-        fetched.prepare(&tree, &edit_hint(self.fetcher.host, &unit.dep.name), task)?;
+        self.unpack(unit, fetched, &tree, task)?;
         self.copy_unpacked(unit, spec, &tree, task)
     }
 
@@ -163,15 +155,17 @@ impl Installer<'_> {
         let sdk = self.sdk_in(unit, spec, tree)?;
         let inside = licence::find(&sdk.root, Path::new(""), unit.dep.license_files.as_deref());
         let has_own = inside.is_ok_and(|found| !found.is_empty());
-        self.copy_with(unit, &sdk, if has_own { &sdk.root } else { tree }, task)
-    }
-
-    pub(super) fn copy_sdk(&self, unit: &Unit, sdk: &Sdk, task: &Task<'_>) -> Result<Artifact> {
-        self.copy_with(unit, sdk, &sdk.root, task)
+        self.copy_sdk(unit, &sdk, if has_own { &sdk.root } else { tree }, task)
     }
 
     /// The licence texts are looked for from `top`, which is the SDK's root or lies above it.
-    fn copy_with(&self, unit: &Unit, sdk: &Sdk, top: &Path, task: &Task<'_>) -> Result<Artifact> {
+    pub(super) fn copy_sdk(
+        &self,
+        unit: &Unit,
+        sdk: &Sdk,
+        top: &Path,
+        task: &Task<'_>,
+    ) -> Result<Artifact> {
         task.step("copy");
         let scratch = self.fetcher.cache.scratch()?;
         let made = EntryFolder(scratch.path().join("entry"));

@@ -168,7 +168,7 @@ impl Prefix {
             ))
             .hint("use a newer underpin, or remove that folder"));
         }
-        let mut observed = Observed::read(&reads_file(path));
+        let mut observed: Observed = files::read_json(&reads_file(path)).unwrap_or_default();
         for installed in receipt.iter_mut().flat_map(|receipt| receipt.deps.values_mut()) {
             observed.give_to(installed.key, &mut installed.output);
         }

@@ -73,13 +73,8 @@ impl Installer<'_> {
     /// The tools of one unit, with what they need.
     pub fn tools_of(&self, unit: &Unit) -> Result<Vec<(&Name, Artifact)>> {
         let run = Run::new(self, None);
-        let tools = run.tools_of(unit)?.into_iter().map(|(_, tool)| tool.clone());
-        let names = self
-            .plan
-            .tool_closure(unit)
-            .into_iter()
-            .map(|index| &self.plan.tool_units[index].dep.name);
-        let tools = names.zip(tools).collect();
+        let tools = run.tools_of(unit)?.into_iter().map(|(name, tool)| (name, tool.clone()));
+        let tools = tools.collect();
         run.push();
         Ok(tools)
     }
@@ -168,12 +163,12 @@ impl<'a> Run<'a> {
         job.outcome.get_or_init(work).as_ref().map_err(Error::clone)
     }
 
-    fn artifacts(&self, machine: Machine, positions: Vec<usize>) -> Vec<(&Name, &Artifact)> {
+    fn artifacts(&self, machine: Machine, positions: Vec<usize>) -> Vec<(&'a Name, &Artifact)> {
         let jobs = positions.into_iter().map(|index| &self.jobs(machine)[index]);
         jobs.filter_map(|job| Some((&job.unit.dep.name, &job.done()?.artifact))).collect()
     }
 
-    fn tools_of(&self, unit: &Unit) -> Result<Vec<(&Name, &Artifact)>> {
+    fn tools_of(&self, unit: &Unit) -> Result<Vec<(&'a Name, &Artifact)>> {
         let closure = self.installer.plan.tool_closure(unit);
         closure.iter().rev().try_for_each(|&index| self.outcome(&self.tools[index]).map(drop))?;
         Ok(self.artifacts(Machine::Build, closure))
@@ -258,23 +253,19 @@ impl<'a> Run<'a> {
         task.note(format!("building ({reason})"));
         let artifact = match &unit.dep.recipe {
             Recipe::Compile(recipe) => {
-                let runner = self
-                    .runner
-                    .get_or_init(|| installer.runner())
-                    .as_ref()
-                    .map_err(Error::clone)?;
+                let runner = self.runner.get_or_init(|| installer.runner());
+                let runner = runner.as_ref().map_err(Error::clone)?;
                 let given = Given { needs, tools };
-                Compilation { installer, unit, recipe, given, needs: against }.run(
-                    runner,
-                    self.source(job)?,
-                    task,
-                )?
+                let compilation = Compilation { installer, unit, recipe, given, needs: against };
+                compilation.run(runner, self.source(job)?, task)?
             }
             Recipe::Unpack(spec, _) => installer.unpack_sdk(unit, spec, self.source(job)?, task)?,
             Recipe::Conda(spec, pinned) => {
                 installer.copy_unpacked(unit, spec, &pinned.root, task)?
             }
-            Recipe::Sdk(_, Presence::Found(sdk)) => installer.copy_sdk(unit, sdk, task)?,
+            Recipe::Sdk(_, Presence::Found(sdk)) => {
+                installer.copy_sdk(unit, sdk, &sdk.root, task)?
+            }
             Recipe::Sdk(..) => return Err(Error::new("no build was planned")),
         };
         Ok(Outcome::new(artifact, Status::Built, reason))

@@ -1,5 +1,6 @@
 //! Copies an SDK into a tree, so that its libraries lie in `lib` and still find what they load.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,12 @@ struct Member {
     home: PathBuf,
     /// Where the `$ORIGIN` entries of the others lead the loader to it.
     places: BTreeSet<PathBuf>,
+}
+
+impl Member {
+    fn new(elf: Option<Elf>, home: PathBuf) -> Self {
+        Self { elf, home, places: BTreeSet::new() }
+    }
 }
 
 /// A folder that a vendor has made for one package has plugins too, which no file names.
@@ -51,9 +58,7 @@ impl Sdk {
         task: &Task<'_>,
     ) -> Result<(BTreeMap<PathBuf, Member>, bool)> {
         let lib = Path::new("lib");
-        let own = BTreeSet::from_iter(
-            self.libraries.iter().map(|library| files::folder_of(&library.path)),
-        );
+        let own = self.library_folders();
         let (mut members, mut pending) = (BTreeMap::new(), Vec::new());
         for (path, elf) in self.library_files()? {
             let folder = files::folder_of(&path);
@@ -65,7 +70,7 @@ impl Sdk {
             if own.contains(folder) {
                 pending.push((path.clone(), home.join(files::name_of(&path))));
             }
-            members.insert(path, Member { elf, home, places: BTreeSet::new() });
+            members.insert(path, Member::new(elf, home));
         }
         // What the named libraries need is loaded before any plugin.
         let elves = members.values().flat_map(|member| &member.elf);
@@ -75,17 +80,10 @@ impl Sdk {
         let is_provided = |name: &String| loaded.contains(name) || policy.allows_system(name);
         let (mut fits, mut opened, mut left_out) = (true, BTreeSet::new(), BTreeSet::new());
         while let Some((path, mut place)) = pending.pop() {
-            if !members.contains_key(&path) {
-                members.insert(
-                    path.clone(),
-                    Member {
-                        elf: Elf::open(&path)?,
-                        home: lib.to_owned(),
-                        places: BTreeSet::new(),
-                    },
-                );
-            }
-            let Some(member) = members.get_mut(&path) else { continue };
+            let member = match members.entry(path.clone()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(Member::new(Elf::open(&path)?, lib.to_owned())),
+            };
             // Libraries that load each other could lead ever deeper.
             if !files::stays_inside(&place)
                 || place.starts_with(METADATA)
@@ -116,10 +114,7 @@ impl Sdk {
                                 continue;
                             }
                             let home = files::normalise(&lib.join(files::folder_of(&inner)));
-                            members.insert(
-                                file.clone(),
-                                Member { elf: Elf::open(&file)?, home, places: BTreeSet::new() },
-                            );
+                            members.insert(file.clone(), Member::new(Elf::open(&file)?, home));
                         }
                         pending.push((file, at.join(inner)));
                     }

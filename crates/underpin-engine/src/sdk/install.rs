@@ -26,6 +26,10 @@ impl Sdk {
         self.include_dirs.iter().filter(|folder| !self.is_standard(folder))
     }
 
+    pub(super) fn library_folders(&self) -> BTreeSet<&Path> {
+        self.libraries.iter().map(|library| files::folder_of(&library.path)).collect()
+    }
+
     pub(super) fn holds(&self, file: &Path) -> bool {
         file.canonicalize().is_ok_and(|real| real.starts_with(&self.root))
     }
@@ -55,8 +59,8 @@ impl Sdk {
 
     /// The libraries, and what those need from beside them. A linker script needs the files that it names.
     pub(super) fn library_files(&self) -> Result<BTreeMap<PathBuf, Option<Elf>>> {
-        let folders = self.libraries.iter().map(|library| files::folder_of(&library.path));
-        let folders: BTreeSet<&Path> = folders.filter(|folder| !self.is_standard(folder)).collect();
+        let mut folders = self.library_folders();
+        folders.retain(|folder| !self.is_standard(folder));
         let mut pending: Vec<PathBuf> =
             self.libraries.iter().map(|library| library.path.clone()).collect();
         let mut found = BTreeMap::new();
@@ -111,9 +115,7 @@ impl Sdk {
         let is_linked = |name: &String| {
             self.libraries.iter().any(|library| library.soname.as_ref() == Some(name))
         };
-        let folders = BTreeSet::from_iter(
-            self.libraries.iter().map(|library| files::folder_of(&library.path)),
-        );
+        let folders = self.library_folders();
         for (path, elf) in all.iter().filter(|(path, _)| folders.contains(files::folder_of(path))) {
             let needed = elf.iter().filter(|elf| elf.runpath.is_none()).flat_map(|elf| &elf.needed);
             let unlinked = needed
