@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use toml::Spanned;
-use underpin_base::{Error, Result};
+use underpin_base::{Result, error};
 
 use super::system::Variant;
 use crate::manifest::Manifest;
@@ -23,7 +23,7 @@ pub fn check_variable(manifest: &Manifest, name: &str, at: &Spanned<String>) -> 
     if !RESERVED_VARIABLES.contains(&name) && name != "--prefix" {
         return Ok(());
     }
-    let error = Error::new(format!("underpin sets {name} itself"))
+    let error = error!("underpin sets {name} itself")
         .hint("the manifest has `cc`, `cxx`, `cflags`, `cxxflags` and `ldflags`");
     manifest.at(at, Err(error))
 }
@@ -39,8 +39,7 @@ pub(super) fn defines(
             return manifest.refuse(value, format!("`{name}` is not a variable's name"));
         }
         if let Some(instead) = reserved(name) {
-            return manifest
-                .at(value, Err(Error::new(format!("underpin sets {name} itself")).hint(instead)));
+            return manifest.at(value, Err(error!("underpin sets {name} itself").hint(instead)));
         }
         Ok((name.clone(), value.get_ref().0.clone()))
     });

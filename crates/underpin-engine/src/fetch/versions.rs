@@ -2,7 +2,6 @@
 //! `version` with the old `sha256` would otherwise give the old code a new name.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use underpin_base::{Result, Sha256, Task, error, files};
@@ -29,10 +28,6 @@ fn address(place: &Place) -> Sha256 {
 }
 
 impl Fetcher<'_> {
-    fn accepted_file(&self, pinned: &Pinned) -> PathBuf {
-        self.cache.memo("versions", pinned.sha256)
-    }
-
     /// Fails if the hash is known under another version, here or as `elsewhere`, and its new address does not have it.
     pub fn check_version(
         &self,
@@ -56,7 +51,7 @@ impl Fetcher<'_> {
         task: &Task<'_>,
     ) -> Result<()> {
         let Some(version) = &pinned.version else { return Ok(()) };
-        let file = self.accepted_file(pinned);
+        let file = self.cache.memo("versions", pinned.sha256);
         let mut accepted: Accepted = files::read_json(&file).unwrap_or_default();
         if accepted.versions.contains(version) {
             return Ok(());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use underpin_base::{Changes, Error, Name, Result, Sha256, files};
+use underpin_base::{Changes, Error, Name, Result, Sha256, error, files};
 
 use crate::manifest::{Document, Manifest};
 use crate::plan::{Plan, Unit};
@@ -91,12 +91,11 @@ fn label(plan: &Plan) -> String {
 /// A local tree is known to no other machine.
 pub fn refuse_overrides(plan: &Plan) -> Result<()> {
     match plan.all_deps().find_map(|dep| Some((dep, dep.local_override()?))) {
-        Some((dep, local_override)) => Err(Error::new(format!(
-            "{} has a local override, which {FILE_NAME} cannot vouch for",
-            dep.name
-        ))
-        .detail(format!("{} ({})", local_override.path.display(), local_override.origin))
-        .hint("remove the override")),
+        Some((dep, local_override)) => {
+            Err(error!("{} has a local override, which {FILE_NAME} cannot vouch for", dep.name)
+                .detail(format!("{} ({})", local_override.path.display(), local_override.origin))
+                .hint("remove the override"))
+        }
         None => Ok(()),
     }
 }
@@ -206,7 +205,7 @@ impl LockFile {
             .iter()
             .filter(|record| record.name == unit.dep.name && record.selections.contains(&label));
         let error = match same_name.max_by_key(|record| record.toolchain == toolchain) {
-            None => Error::new(format!("{FILE_NAME} has no record for {label}")),
+            None => error!("{FILE_NAME} has no record for {label}"),
             Some(record) => {
                 let current: Vec<Input> = unit
                     .inputs
@@ -229,10 +228,10 @@ impl LockFile {
         let Some(differences) = nearest.filter(|differences| !differences.is_empty()) else {
             return Ok(());
         };
-        Err(Error::new(format!(
+        Err(error!(
             "{}: the same inputs gave other files than {FILE_NAME} records",
             unit.dep.title()
-        ))
+        )
         .details(differences)
         .hint(format!("`{command} repro` shows whether the build is reproducible on this machine")))
     }

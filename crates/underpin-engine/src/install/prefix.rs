@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use underpin_base::digests::changed_during_run;
 use underpin_base::listing::Content;
 use underpin_base::{
-    Digests, Error, Flock, Name, Reporter, Result, Sha256, Target, files, listing,
+    Digests, Error, Flock, Name, Reporter, Result, Sha256, Target, error, files, listing,
 };
 
 use super::observed::Observed;
@@ -147,11 +147,8 @@ impl Prefix {
             && path.exists()
             && (!path.is_dir() || fs_err::read_dir(path)?.next().is_some())
         {
-            return Err(Error::new(format!(
-                "{} is not empty, and underpin did not make it",
-                path.display()
-            ))
-            .hint("a prefix is replaced as a whole: give --prefix a new or empty folder"));
+            return Err(error!("{} is not empty, and underpin did not make it", path.display())
+                .hint("a prefix is replaced as a whole: give --prefix a new or empty folder"));
         }
         let bytes =
             files::read_limited(&path.join(RECEIPT), files::MAX_RECORD_BYTES).unwrap_or_default();
@@ -162,10 +159,10 @@ impl Prefix {
             && let Ok(Header { format }) = serde_json::from_slice(&bytes)
             && format > FORMAT
         {
-            return Err(Error::new(format!(
+            return Err(error!(
                 "the receipt in {} has format {format}; this underpin reads format {FORMAT}",
                 path.display()
-            ))
+            )
             .hint("use a newer underpin, or remove that folder"));
         }
         let mut observed: Observed = files::read_json(&reads_file(path)).unwrap_or_default();

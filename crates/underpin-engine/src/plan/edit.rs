@@ -66,7 +66,7 @@ impl Edit {
             Some(state) => format!("was opened on another source, version {}", state.version),
             None => "has lost its record".to_owned(),
         };
-        Err(Error::new(format!("{}: the edit in {} {problem}", dep.title(), self.tree.display()))
+        Err(error!("{}: the edit in {} {problem}", dep.title(), self.tree.display())
             .hint(format!("select the product that it was opened with, or drop it with `{command} patch discard {}`", dep.name)))
     }
 

@@ -22,7 +22,7 @@
 //! Paths, URLs, file names, the version label and the job count are left out.
 
 use glob::Pattern;
-use underpin_base::{Digests, Error, Result, Sha256, files};
+use underpin_base::{Digests, Result, Sha256, error, files};
 use underpin_source::Folder;
 use underpin_source::patch::PatchOptions;
 
@@ -49,8 +49,7 @@ impl Hashes {
     /// `folder` is the listing of a folder source.
     pub fn read(dep: &Dep, folder: Option<Folder>, digests: &Digests) -> Result<Self> {
         let patches = dep.source().into_iter().flat_map(|source| &source.patches).map(|patch| {
-            let unreadable =
-                |error| Error::new(format!("cannot read the patch {}", patch.name)).detail(error);
+            let unreadable = |error| error!("cannot read the patch {}", patch.name).detail(error);
             patch.sha256(digests).map_err(unreadable)
         });
         let sdk = dep.sdk().map(|sdk| sdk.sha256(digests)).transpose()?;

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use toml::de::DeValue;
-use underpin_base::{Error, Name, Result};
+use underpin_base::{Name, Result, error};
 
 use super::Selection;
 use crate::manifest::layers::{SOURCES, lay_entry, same};
@@ -85,9 +85,9 @@ impl<'a> Overrides<'a> {
         let mut union = for_platform(first);
         for (platform, _) in users {
             unite_entries(&mut union, for_platform(platform), &common).map_err(|value| {
-                let error = Error::new(format!(
+                let error = error!(
                     "{name}: platform `{platform}` and another set this differently, so `all` cannot have both"
-                ));
+                );
                 let error = error.hint("decide it in an override with `when = { platform = \"all\" }`");
                 self.manifest.document.locate(value.span(), error)
             })?;

@@ -1,6 +1,6 @@
 //! The values of a dependency's placeholders.
 
-use underpin_base::{Error, Result, name};
+use underpin_base::{Result, error, name};
 
 use super::dep::{Dep, Recipe};
 use super::selection::Selection;
@@ -37,11 +37,9 @@ pub(super) fn value(
             ("gpu.offload-arch", gpu_archs.offload_arch(), "gfx90a"),
         ] {
             if name == key && options.is_empty() {
-                return Err(Error::new(format!("`{{{key}}}` has no architecture to name")).hint(
-                    format!(
-                        "set `gpu-archs = [\"{example}\"]` in `[project]`, or for this dependency"
-                    ),
-                ));
+                return Err(error!("`{{{key}}}` has no architecture to name").hint(format!(
+                    "set `gpu-archs = [\"{example}\"]` in `[project]`, or for this dependency"
+                )));
             }
             known.insert(key.to_owned(), options.join(" "));
         }
@@ -57,9 +55,7 @@ pub(super) fn value(
                 _ => "is built or copied",
             };
             let root = need.sdk().map(|sdk| sdk.root.display().to_string());
-            return root.ok_or_else(|| {
-                Error::new(format!("{} {why}, so it cannot give a compiler", need.name))
-            });
+            return root.ok_or_else(|| error!("{} {why}, so it cannot give a compiler", need.name));
         }
         let found = on_or_off(!need.is_absent()).to_owned();
         known.extend([

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use toml::Spanned;
-use underpin_base::{Error, Name, Result, Target};
+use underpin_base::{Error, Name, Result, Target, error};
 
 use super::instrument::Instrument;
 use crate::manifest::forms::on_or_off;
@@ -107,7 +107,7 @@ impl Selection {
                 if (self.options[other] == state) != wanted {
                     let relation = if wanted { "requires" } else { "conflicts with" };
                     let needed = if self.options[other] { "off" } else { "on" };
-                    return Err(Error::new(format!("option `{name}` {relation} `{written}`"))
+                    return Err(error!("option `{name}` {relation} `{written}`")
                         .hint(format!("add `--option {other}={needed}`, or `--option {name}=off`"))
                         .usage());
                 }

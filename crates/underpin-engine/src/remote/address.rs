@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use reqwest::{Method, Url};
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
-use underpin_base::{Error, Host, Result, Sha256, error, files};
+use underpin_base::{Host, Result, Sha256, error, files};
 use underpin_source::http;
 
 /// How long a signed URL holds. It is used at once, but clocks differ.
@@ -82,10 +82,6 @@ impl Address {
                 name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
             url.scheme() == "http" && !is_here
         })
-    }
-
-    pub(super) fn is_s3(&self) -> bool {
-        matches!(self, Self::S3(_))
     }
 
     pub(super) fn is_folder(&self) -> bool {
@@ -175,7 +171,7 @@ fn aws_endpoint(bucket: &str, region: &str) -> Result<(String, UrlStyle)> {
     };
     // Other providers have regions such as `auto`, and their credentials must not go to AWS.
     if !is_label(region) || region.matches('-').count() < 2 {
-        return Err(Error::new(format!("`{region}` is not a region of AWS, such as eu-west-1"))
+        return Err(error!("`{region}` is not a region of AWS, such as eu-west-1")
             .hint("for another provider, set AWS_ENDPOINT_URL"));
     }
     let country = if region.starts_with("cn-") { ".cn" } else { "" };

@@ -154,7 +154,8 @@ impl<'a> Server<'a> {
     fn or_missing(&self, method: &Method, found: Result<bool, Failure>) -> Result<bool, Failure> {
         match found {
             Err(Failure::Status(answer))
-                if self.address.is_s3() && s3::may_be_missing(method, &answer) =>
+                if matches!(self.address, Address::S3(_))
+                    && s3::may_be_missing(method, &answer) =>
             {
                 if answer.code.is_some() {
                     let subject = format!("taking what {} denies as missing", self.address);

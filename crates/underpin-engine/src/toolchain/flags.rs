@@ -1,6 +1,6 @@
 //! The default flags, each tied to the audit rule that it serves.
 
-use underpin_base::{Error, Result, Target};
+use underpin_base::{Result, Target, error};
 
 use super::Toolchain;
 use crate::manifest::{Policy, Rule};
@@ -41,11 +41,9 @@ impl Toolchain {
         let wanted = |rule: Rule| !policy.waives(rule);
         if let Some(&rule) = self.probe.unsupported.iter().find(|rule| wanted(**rule)) {
             let flags = compile_flags(rule, self.target).join(" ");
-            return Err(Error::new(format!("the C compiler does not support {flags}")).hint(
-                format!(
-                    "use a newer compiler, or accept it: `[audit] waive.{rule} = \"the reason\"`"
-                ),
-            ));
+            return Err(error!("the C compiler does not support {flags}").hint(format!(
+                "use a newer compiler, or accept it: `[audit] waive.{rule} = \"the reason\"`"
+            )));
         }
         // distcc needs one flag more, which must not reach the build id through the debug information.
         let base = ["-O2", "-g", "-gno-record-gcc-switches", "-fPIC"];

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use underpin_base::digests::changed_during_run;
-use underpin_base::{Error, Host, Result, Sha256, Target, files, process};
+use underpin_base::{Host, Result, Sha256, Target, error, files, process};
 
 pub use self::flags::Flags;
 pub use self::language::Language;
@@ -330,7 +330,7 @@ impl Compiler {
             Some(Self { program: host.find(program)?, arguments: arguments.to_vec() })
         });
         found.ok_or_else(|| {
-            Error::new(format!("{name} is `{value}`, and there is no such program"))
+            error!("{name} is `{value}`, and there is no such program")
                 .hint("install that compiler, or name another")
         })
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use underpin_base::{Error, files};
+use underpin_base::{Error, error, files};
 
 use super::probe::Probe;
 use super::{Language, Toolchain};
@@ -40,9 +40,9 @@ impl Toolchain {
             return None;
         }
         let cuda = cuda_version(root).unwrap_or_default();
-        let error = Error::new(format!(
+        let error = error!(
             "GCC {version} is too new for the nvcc of CUDA {cuda}, which accepts up to GCC {newest}"
-        ));
+        );
         Some(error.hint(if self.is_pinned(compiler) {
             format!("set `gcc = \"{newest}\"` in `[toolchain]`, or take a newer toolkit")
         } else {

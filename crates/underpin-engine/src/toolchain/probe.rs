@@ -7,7 +7,7 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 use underpin_base::digests::Stamp;
 use underpin_base::target::Arch;
-use underpin_base::{Elf, Error, Host, Result, Sha256, Target, files, process};
+use underpin_base::{Elf, Host, Result, Sha256, Target, error, files, process};
 
 use super::flags::{PROBED, compile_flags};
 use super::{Compiler, Language, Programs};
@@ -118,11 +118,11 @@ impl Prober<'_> {
         let machine = Elf::open(&self.folder.join("probe"))?.map(|elf| elf.machine);
         if machine != Some(self.target.arch.machine) {
             let made = machine.map_or("something other than ELF".to_owned(), Arch::describe);
-            return Err(Error::new(format!(
+            return Err(error!(
                 "{} builds for {made}, not for {}",
                 cc.program.display(),
                 self.target
-            )));
+            ));
         }
         Ok(support)
     }
