@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-const SOURCES: [&str; 5] = ["state", "paths", "files", "programs", "network"];
+const SOURCES: [&str; 6] = ["state", "paths", "reads", "writes", "programs", "network"];
 
 /// Without the C library at the link, no symbol gets a version, and the result loads on any glibc.
 fn link(inputs: &[PathBuf], options: &[&str], output: &Path) -> Result<(), Box<dyn Error>> {

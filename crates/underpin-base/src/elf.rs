@@ -283,7 +283,8 @@ impl Elf {
             let Some(mut notes) = segment.notes(endian, file.data())? else {
                 continue;
             };
-            while let Some(note) = notes.next()? {
+            // mold puts notes with a smaller alignment into the same segment, after this one.
+            while let Ok(Some(note)) = notes.next() {
                 let Some(mut properties) = note.gnu_properties(endian) else {
                     continue;
                 };

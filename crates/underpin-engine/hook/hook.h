@@ -62,6 +62,7 @@ enum event {
     STARTED = 'x',
     ENTERED = 'e',
     WITHHELD = 'h',
+    POINTED = 'p',
     APPENDED = 'a',
     REFUSED = 'w',
     CONNECTED = 'n',
@@ -78,20 +79,26 @@ bool applies(enum rule kind, const char *path);
 void log_event(enum event event, const char *subject);
 void log_for_command(enum event event, const char *path);
 uint64_t *remembered(enum event event, const char *path, uint64_t *key);
+bool is_logged(enum event event, const char *path);
 
 /* paths.c */
+enum { MOST_LINKS = 40 };
 bool append(char path[PATH_MAX], const char *part);
 bool is_below(const char *path, const char *top);
 bool exists(const char *path, int flags);
 bool absolute(int at, const char *path, char full[PATH_MAX]);
 bool real_path(const char *path, int flags, char real[PATH_MAX]);
+bool path_of(int file, char path[PATH_MAX]);
+bool follow_once(char path[PATH_MAX]);
 void follow(char path[PATH_MAX]);
+void resolve(char path[PATH_MAX], int flags);
 void tidy(char path[PATH_MAX]);
 
-/* files.c */
+/* reads.c */
 bool may_see(enum event event, int at, const char *path);
-
+bool defers_library(const char *path);
 void settle_library(enum event event);
+void note_link(const char *target, int at, const char *path);
 
 /* network.c */
 void seal(void);
@@ -120,3 +127,6 @@ word forward(function **real, const char *name, word failure, const word argumen
     EXPORT(name, PARAMETERS) {                                           \
         return (check) ? NEXT(name, failure, a, b, c, d, e, f) : failure; \
     }
+
+#define HERE AT_FDCWD
+#define BOTH(name, failure, check) HOOK(name, failure, check) HOOK(name##64, failure, check)

@@ -42,6 +42,8 @@ static bool may_look_up(word given) {
 
 HOOK(connect, -1, may_reach(b))
 HOOK(sendto, -1, may_reach(e))
+HOOK(sendmsg, -1, may_reach((word)((struct msghdr *)b)->msg_name))
+HOOK(sendmmsg, -1, !c || may_reach((word)((struct msghdr *)b)->msg_name))
 HOOK(getaddrinfo, -1, may_look_up(a))
 HOOK(gethostbyname, 0, may_look_up(a))
 HOOK(gethostbyname_r, -1, may_look_up(a))

@@ -19,7 +19,7 @@ bool exists(const char *path, int flags) {
     return !syscall(SYS_newfstatat, AT_FDCWD, path, status, flags);
 }
 
-static bool path_of(int file, char path[PATH_MAX]) {
+bool path_of(int file, char path[PATH_MAX]) {
     char digits[12] = "", *digit = digits + 11, link[32] = "/proc/self/fd/";
     if (file < 0)
         return false;
@@ -52,17 +52,35 @@ bool real_path(const char *path, int flags, char real[PATH_MAX]) {
     return is_known;
 }
 
-/* Replaces a link with the path that it leads to, which need not exist. */
-void follow(char path[PATH_MAX]) {
-    enum { MOST_LINKS = 40 };
+/* Replaces a link with the path that it names, which need not exist. */
+bool follow_once(char path[PATH_MAX]) {
     char target[PATH_MAX];
-    for (int i = 0; i < MOST_LINKS; i++) {
-        long length = syscall(SYS_readlinkat, AT_FDCWD, path, target, PATH_MAX - 1);
-        if (length <= 0)
+    long length = syscall(SYS_readlinkat, AT_FDCWD, path, target, PATH_MAX - 1);
+    if (length <= 0)
+        return false;
+    target[length] = 0;
+    *(*target == '/' ? path : strrchr(path, '/') + 1) = 0;
+    return append(path, target);
+}
+
+void follow(char path[PATH_MAX]) {
+    for (int i = 0; i < MOST_LINKS && follow_once(path); i++) {
+    }
+}
+
+/* Resolves the links in as much of the path as is there. */
+void resolve(char path[PATH_MAX], int flags) {
+    char real[PATH_MAX];
+    for (char *end = path + strlen(path); end > path; end = memrchr(path, '/', end - path)) {
+        char next = *end;
+        *end = 0;
+        bool is_known = real_path(path, next ? 0 : flags, real);
+        *end = next;
+        if (is_known) {
+            if (append(real, end))
+                strcpy(path, real);
             return;
-        target[length] = 0;
-        *(*target == '/' ? path : strrchr(path, '/') + 1) = 0;
-        append(path, target);
+        }
     }
 }
 

@@ -86,13 +86,34 @@ static bool is_program(const char *path) {
            !syscall(SYS_faccessat, AT_FDCWD, path, X_OK);
 }
 
+/* A program of the build's own is no compiler by itself, whatever its name. */
+static bool is_compiler(const char *path) {
+    return !is_below(path, literal(WORK)) && applies(COMPILER, path);
+}
+
+/* Replaces a link of any name with the compiler or the wrapper that it leads to. */
+static bool follow_to_compiler(char path[PATH_MAX]) {
+    char next[PATH_MAX];
+    strcpy(next, path);
+    for (int i = 0; !is_compiler(next) && !applies(PASSIVE, next); i++) {
+        if (i == MOST_LINKS || !follow_once(next))
+            return false;
+        tidy(next);
+    }
+    if (!strcmp(next, path))
+        return false;
+    may_see(LINK_READ, AT_FDCWD, path);
+    strcpy(path, next);
+    return true;
+}
+
 static word by_path(struct start start, const char *path, char *const *words, char *const *variables) {
     char full[PATH_MAX];
     if (!is_active() || !absolute(AT_FDCWD, path, full))
         return finish(start, path, words, variables);
-    /* A program of the build's own is no compiler by itself, whatever its name. */
-    bool may_compile = !has_mode(IN_COMPILER) && !is_below(full, literal(WORK));
-    if (!may_compile || !applies(COMPILER, full) || !is_program(full)) {
+    if (!has_mode(IN_COMPILER) && follow_to_compiler(full))
+        path = full;
+    if (has_mode(IN_COMPILER) || !is_compiler(full) || !is_program(full)) {
         may_see(STARTED, AT_FDCWD, full);
         if (applies(PASSIVE, full))
             return to_wrapper(start, path, words, variables);

@@ -156,6 +156,11 @@ uint64_t *remembered(enum event event, const char *path, uint64_t *key) {
     return first;
 }
 
+bool is_logged(enum event event, const char *path) {
+    uint64_t key, *slot = remembered(event, path, &key);
+    return (__atomic_load_n(slot, __ATOMIC_RELAXED) & ~1ull) == key;
+}
+
 word forward(function **real, const char *name, word failure, const word with[6]) {
     if (!*real)
         *real = (function *)dlsym(RTLD_NEXT, name);

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use underpin_base::elf::{self, Symbols};
-use underpin_base::{Result, files};
+use underpin_base::{Result, Sha256, files};
 
 use crate::manifest::Rule;
 use crate::store::Compiled;
@@ -37,21 +37,31 @@ pub struct Makeup<'a> {
 #[derive(Default)]
 pub struct Objects {
     code: Vec<Object>,
-    /// These two also have what was assembled.
+    /// These two also have what was assembled, and nothing that was changed after its command.
     outputs: HashSet<PathBuf>,
-    functions: HashSet<String>,
+    /// Each with its size.
+    functions: HashSet<(String, u64)>,
+}
+
+fn sized(symbols: &Symbols) -> impl Iterator<Item = (String, u64)> {
+    symbols
+        .functions
+        .iter()
+        .flat_map(|(name, sizes)| sizes.iter().map(|size| (name.clone(), *size)))
 }
 
 impl Objects {
     /// Sources are named relative to the first of `roots` that holds them.
     pub fn read(records: Vec<Record>, roots: &[&Path]) -> Result<Self> {
         let mut this = Self::default();
-        for Record { source, output, kept, weak, stranger } in records {
+        for Record { source, output, kept, hash, weak, stranger } in records {
             let inner = roots.iter().find_map(|root| source.strip_prefix(root).ok());
             let source = inner.map_or_else(|| files::name_of(&source).into(), Path::to_owned);
             let symbols = Symbols::open(&kept)?;
-            this.outputs.insert(output.clone());
-            this.functions.extend(symbols.functions.keys().cloned());
+            if Sha256::of_file(&kept)? == hash {
+                this.outputs.insert(output.clone());
+                this.functions.extend(sized(&symbols));
+            }
             this.code.extend(weak.map(|weak| Object { source, output, symbols, weak, stranger }));
         }
         this.code.sort_by(|a, b| (&a.source, &a.weak).cmp(&(&b.source, &b.weak)));
@@ -83,14 +93,13 @@ impl Objects {
     /// The first input with code in the binary that no recorded command has made.
     fn unseen(&self, binary: &Makeup<'_>) -> Result<Option<String>> {
         let linked = &binary.symbols.functions;
-        for input in
-            binary.inputs.iter().filter(|file| !self.outputs.contains(*file) && file.is_file())
-        {
+        for input in binary.inputs.iter().filter(|file| file.is_file()) {
             let symbols = Symbols::open(input)?;
-            let functions = symbols.functions.keys().filter(|name| !self.functions.contains(*name));
-            let foreign =
-                functions.filter(|name| linked.is_empty() || linked.contains_key(*name)).min();
-            if let Some(name) = foreign {
+            let functions = sized(&symbols).filter(|function| !self.functions.contains(function));
+            let names = functions.map(|(name, _)| name);
+            if let Some(name) =
+                names.filter(|name| linked.is_empty() || linked.contains_key(name)).min()
+            {
                 return Ok(Some(format!("the function {name} of {}", files::name_of(input))));
             }
             let is_made = |name: &String| self.outputs.iter().any(|output| output.ends_with(name));

@@ -82,7 +82,15 @@ impl HostFiles<'_> {
             .filter(|(event, _)| *event != Event::Missed)
             .filter_map(|(_, path)| path.parent());
         let own = on_path.iter().chain([&self.cache.work]).map(PathBuf::as_path);
-        let ways: HashSet<&Path> = found.chain(own).flat_map(Path::ancestors).collect();
+        let own_ways: HashSet<&Path> = own.flat_map(Path::ancestors).collect();
+        let ways: HashSet<&Path> =
+            found.flat_map(Path::ancestors).chain(own_ways.clone()).collect();
+        // A link such as `current` tells a version.
+        let is_telling = |link: &Path| {
+            link.is_symlink()
+                && !own_ways.contains(link)
+                && !SYSTEM.iter().any(|top| link.starts_with(top))
+        };
         for (event, logged) in &log.0 {
             let Some(path) = self.outside(logged, toolchain) else { continue };
             let folder = files::folder_of(&path);
@@ -92,6 +100,7 @@ impl HostFiles<'_> {
             }
             let answer = match event {
                 Event::Entered
+                | Event::Pointed
                 | Event::Withheld
                 | Event::Appended
                 | Event::Refused
@@ -117,6 +126,7 @@ impl HostFiles<'_> {
                     continue;
                 }
                 Event::Listed => Answer::names(&path),
+                Event::LinkRead if is_telling(&path) => Answer::link(&path),
                 _ if ways.contains(path.as_path()) => continue,
                 Event::Tested => Answer::Present,
                 Event::LinkRead => Answer::link(&path),

@@ -141,6 +141,10 @@ impl State {
         };
         let files = HashSet::from_iter(edited.iter().map(|(path, _)| root.join(path)));
         let (mut real, mut followed) = (RealPaths::default(), HashSet::new());
+        // The hook follows the build's own links only after it has seen such a one being made.
+        if before.all(Event::Pointed).next().is_some() {
+            return Ok(None);
+        }
         // A test tells the size too. Of code, which every rule tests, no build asks that.
         let is_resized_data = |file: &Path| {
             let size = |file: &Path| file.metadata().ok().map(|file| file.len());
@@ -151,9 +155,8 @@ impl State {
         for (event, path) in before.0.iter().filter(|(_, path)| path.starts_with(&job.work.root)) {
             match event {
                 _ if !files.contains(real.of(path)) => {}
-                Event::Followed => _ = followed.insert(real.of(path).clone()),
                 Event::Tested if is_resized_data(real.of(path)) => return Ok(None),
-                Event::Tested | Event::LinkRead => {}
+                Event::Followed | Event::Tested | Event::LinkRead => {}
                 _ => return Ok(None),
             }
         }
@@ -181,18 +184,17 @@ impl State {
 
         let (start, mut first_reads, mut touched) =
             (logs.position(), HashMap::new(), HashSet::new());
-        if !whole_rules {
-            logs.command_reads(Position::default()..start, |read| {
-                if read.event != Event::Followed {
-                    return;
-                }
-                let main =
-                    first_reads.entry(read.command).or_insert_with(|| real.of(read.file).clone());
-                if files.contains(real.of(read.file)) && !files.contains(main) {
-                    touched.insert(main.clone());
-                }
-            })?;
-        }
+        logs.command_reads(Position::default()..start, |read| {
+            if read.event != Event::Followed {
+                return;
+            }
+            let main =
+                first_reads.entry(read.command).or_insert_with(|| real.of(read.file).clone());
+            if files.contains(real.of(read.file)) {
+                followed.insert(real.of(read.file).clone());
+                touched.extend((!whole_rules && !files.contains(main)).then(|| main.clone()));
+            }
+        })?;
         for (path, executable) in edited {
             let (file, time) = (root.join(path), fs_err::metadata(root.join(path))?.modified()?);
             files::remove(&file)?;
@@ -201,7 +203,7 @@ impl State {
             if fs_err::metadata(&file)?.mtime_nsec() == 0 {
                 return Ok(None);
             }
-            // A newer file that nobody has read could set off a rule that a clean build does not run.
+            // A new time is only for compiles. It could set off a rule that a clean build does not run, or be installed.
             if !followed.contains(&file) {
                 set_modified(&file, time)?;
             }
@@ -282,7 +284,10 @@ impl Edit {
         let mut grown =
             events.all(Event::Appended).filter(|file| !files::name_of(file).starts_with(".ninja_"));
         if let Some(file) = grown.next() {
-            return Ok(Some(format!("the project's rules add to {}", files::name_of(file))));
+            return Ok(Some(format!(
+                "the project's rules would change {} a second time",
+                files::name_of(file)
+            )));
         }
         // A project that ignores a failure goes on with what the last build has made.
         let is_old = |file: &PathBuf| {

@@ -42,6 +42,8 @@ pub(super) fn start(
             rules.add(kind, "", &pattern.replace('@', name));
         }
     }
+    // It is a static program, so only the wrapper can keep it from changing the machine.
+    rules.add(Kind::Compiler, "", "/**/ldconfig");
     shims::known_by_path(toolchain).for_each(|program| rules.add(Kind::Compiler, program, ""));
     let mut hiding = Hiding::default();
     if let Some(libraries) = allowed {

@@ -158,5 +158,7 @@ fn hide_headers(rules: &mut Rules) {
         }
     }
     rules.add(Kind::Shown, "", "/**/Modules/**.cmake");
-    rules.add(Kind::Hidden, "/usr", "/**/pkgconfig/*.pc");
+    for top in ["/usr", "/lib", "/lib64"] {
+        rules.add(Kind::Hidden, top, "/**pkgconfig/*.pc");
+    }
 }

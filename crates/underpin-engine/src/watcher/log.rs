@@ -29,7 +29,9 @@ pub enum Event {
     Entered,
     /// It is on the host, and hidden.
     Withheld,
-    /// A write has added to a file of an earlier build.
+    /// The build has made a link that leads out of the work folders.
+    Pointed,
+    /// A write has added to a file of an earlier build, or the install step has edited one.
     Appended,
     /// A write.
     Refused,
@@ -51,6 +53,7 @@ impl Event {
             b'x' => Self::Started,
             b'e' => Self::Entered,
             b'h' => Self::Withheld,
+            b'p' => Self::Pointed,
             b'a' => Self::Appended,
             b'w' => Self::Refused,
             b'n' => Self::Connected,

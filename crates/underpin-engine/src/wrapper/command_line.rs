@@ -71,6 +71,8 @@ impl CommandLine {
                 );
             } else if WITH_VALUE.split(' ').any(|option| option == word) {
                 this.options.push(word + &words.next().unwrap_or_default());
+            } else if word == "--no-warnings" {
+                this.options.push("-w".to_owned());
             } else if word.starts_with('-') && word != "-" {
                 this.options.push(word);
             } else {

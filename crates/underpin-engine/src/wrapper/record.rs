@@ -22,6 +22,8 @@ pub struct Record {
     pub output: PathBuf,
     /// A hard link to the output, since Makefiles rename and delete theirs.
     pub kept: PathBuf,
+    /// Of the output as the command left it, since they also overwrite theirs.
+    pub hash: Sha256,
     /// `None` for hand-written assembly, to which no protection applies.
     pub weak: Option<BTreeMap<Rule, String>>,
     /// The compiler, if it is not one for the target, or not the pinned one.
@@ -90,7 +92,8 @@ impl Record {
         files::remove(&kept)?;
         // The output may lie on another file system.
         fs_err::hard_link(&output, &kept).or_else(|_| fs_err::copy(&output, &kept).map(drop))?;
-        let record = Self { source, output, kept, weak, stranger: stranger.map(Path::to_owned) };
+        let (hash, stranger) = (Sha256::of_file(&kept)?, stranger.map(Path::to_owned));
+        let record = Self { source, output, kept, hash, weak, stranger };
         let json = serde_json::to_vec(&record).map_err(Error::new)?;
         Ok(fs_err::write(record.kept.with_extension("json"), json)?)
     }

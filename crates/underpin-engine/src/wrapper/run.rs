@@ -168,6 +168,9 @@ impl<'a> Wrapper<'a> {
 
     /// The role for a compiler that the watcher has caught. `None` is for a stranger.
     fn role_of(&self, program: &Path) -> Result<Option<Role>> {
+        if let Some(Role::Skip) = self.settings.roles.get(&files::name_of(program)) {
+            return Ok(Some(Role::Skip));
+        }
         let (selected, named) = (self.selected_for(program), Language::of_compiler(program));
         let language = match (selected, named) {
             (None, Some(Language::Nasm)) => return Ok(Some(Role::Nasm(program.to_owned()))),

@@ -260,3 +260,17 @@ fn the_size_of_a_data_file_counts_in_the_source_and_in_a_need() {
         assert_eq!(project.evaluate("user", "user_value()"), value);
     }
 }
+
+#[test]
+fn an_install_step_that_edits_a_file_or_reads_its_time_gives_the_bytes_of_a_clean_build() {
+    for rule in ["sed -i s/1/11/ made.h; cp made.h", "gzip -c value.txt >"] {
+        let project = Project::new();
+        project.write("native/value.txt", "1").write(
+            "native/Makefile",
+            format!("made.h:\n\techo 1 >$@\ninstall:\n\tmkdir -p $(DESTDIR)$(PREFIX)\n\t{rule} $(DESTDIR)$(PREFIX)/out\n"),
+        );
+        project.manifest("[deps.demo]\npath = \"native\"\n").run("deps").ok();
+        project.write("native/value.txt", "2").run("deps").ok();
+        assert_eq!(fingerprint(&project.prefix()), from_scratch(&project), "{rule}");
+    }
+}

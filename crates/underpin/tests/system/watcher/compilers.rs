@@ -25,6 +25,8 @@ fn a_compiler_is_hardened_under_any_name_or_path() {
         "gcc-$(gcc -dumpversion)",
         "$(gcc -dumpmachine)-gcc",
         "env -i PATH=/usr/bin cc",
+        "ln -s /usr/bin/gcc mine; ./mine",
+        "ln -s $(command -v gcc) cc; ./cc",
         "clang",
     ] {
         assert_hardened(&library(COPY, &format!("{compiler} -c demo.c"), ""));
@@ -44,7 +46,8 @@ fn a_source_cannot_undefine_fortification() {
 
 #[test]
 fn mold_and_precompiled_headers_work() {
-    let compile = "echo '#include <stdio.h>' >all.h; $CC all.h; $CC -x c-header all.h -o b.gch; $CC -include all.h -c demo.c";
+    let compile = "echo '#include <stdio.h>' >all.h; $CC all.h; $CC -x c-header all.h -o b.gch; $CC -include all.h -c demo.c\n\
+        echo 'int main(void) {}' >m.c; $CC m.c -o m; install -D m $DESTDIR$PREFIX/bin/m";
     let project = library(COPY, compile, "ldflags = [\"-fuse-ld=mold\"]");
     assert_hardened(&project);
 }
@@ -67,6 +70,7 @@ fn silencing_warnings_does_not_silence_format_security() {
     let source = "#include <stdio.h>\nint demo(char *s) { int unused; return printf(s); }\n";
     let project = library(source, "$CC -Wall -Werror=unused-variable -w -c demo.c", "");
     project.run("deps").fails().says("waive.format-security");
+    project.replace("native/build.sh", " -w ", " --no-warnings ").run("deps").fails();
     project.replace("native/demo.c", "printf(s)", "puts(s)").run("deps").ok();
 }
 
@@ -102,4 +106,14 @@ fn the_audit_passes_no_code_whose_command_it_has_not_seen() {
         .says("b.c was compiled with -fno-stack-protector");
     project.write("native/Makefile", "libdemo.a:\n\tclang -flto -c b.c\n\tar rc $@ b.o\n");
     project.run("deps").fails().says("LLVM's intermediate code");
+}
+
+#[test]
+fn a_shipped_object_does_not_pass_for_the_compiled_one_whose_place_it_takes() {
+    for replacing in ["cp", "mv"] {
+        let project = library(COPY, &format!("$CC -c demo.c; {replacing} shipped.o demo.o"), "");
+        let compile = ["-fPIC", "-c", "native/demo.c", "-o", "native/shipped.o"];
+        crate::harness::tool(project.program("cc").args(compile));
+        project.run("deps").ok().says("holds the function demo of demo.o");
+    }
 }

@@ -11,13 +11,15 @@ fn no_step_changes_a_file_of_the_machine() {
         "mv [TOP]/etc/mine .",
         "sed -i s/mine/theirs/ [TOP]/etc/mine",
         "chmod +x [TOP]/etc/mine",
+        "install -d -m 700 [TOP]/etc",
         "ln -s [TOP]/etc out-there; echo theirs >out-there/mine",
         "ln -s [TOP]/etc/new dangling; echo theirs >dangling",
         "ln [TOP]/etc/mine hard && echo theirs >>hard; touch [TOP]/etc/new",
         "cd [TOP]/etc; python3 -c 'open(\"mine\", \"w\")'",
     ] {
         let project = scripted(command, "");
-        let state = || tool(project.program("sh").args(["-c", "cd ../etc; ls -l; cat mine"]));
+        let state =
+            || tool(project.program("sh").args(["-c", "cd ../etc; stat -c %a .; ls -l; cat mine"]));
         project.write("../etc/mine", "mine");
         let before = state();
         project.run("deps").fails().says("it tried to write [TOP]/etc");
@@ -69,4 +71,21 @@ fn a_shim_that_needs_the_users_home_is_explained() {
         .finish(project.command("deps").env("PATH", path))
         .fails()
         .says("a build has a HOME of its own");
+}
+
+#[test]
+fn ldconfig_does_nothing_by_its_path_and_no_datagram_leaves() {
+    let project = scripted("/sbin/ldconfig -n [TOP]/lib", "");
+    project.write("../lib/a.c", "");
+    let link = "cd ../lib; cc -shared -Wl,-soname,liba.so.1 a.c -o liba.so.1.0";
+    tool(project.program("sh").args(["-c", link]));
+    project.run("deps").ok();
+    assert!(!project.top.join("lib/liba.so.1").exists());
+
+    let socket = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let port = socket.local_addr().unwrap().port();
+    let send = format!(
+        "python3 -c 'import socket as s; s.socket(type=s.SOCK_DGRAM).sendmsg([b\"x\"], [], 0, (\"127.0.0.1\", {port}))'"
+    );
+    scripted(&send, "").run("deps").fails().says("connect to 127.0.0.1");
 }

@@ -59,3 +59,13 @@ fn a_program_that_clears_its_environment_stays_watched() {
     project.run("deps").ok();
     assert_eq!(printed(&project), "hidden\nhidden\nhidden");
 }
+
+#[test]
+fn no_other_path_leads_to_a_hidden_file() {
+    let script = "ln -s /usr/include/zlib.h .; ln -s /usr/include all\n\
+        for file in zlib.h all/zlib.h all/stdio.h /lib/$($CC -dumpmachine)/pkgconfig/zlib.pc; do\n\
+        if cat $file >/dev/null 2>&1; then echo $file; fi; done";
+    let project = scripted(script, "");
+    project.run("deps").ok();
+    assert_eq!(printed(&project), "all/stdio.h");
+}

@@ -164,3 +164,24 @@ fn strace_sees_no_file_that_the_record_lacks_for_a_real_library_of_each_builder(
         assert_eq!(Vec::from_iter(opened.difference(&recorded)), [""; 0].map(Path::new), "{name}");
     }
 }
+
+#[test]
+fn what_is_asked_through_a_link_counts() {
+    for (script, change, output) in [
+        ("ln -s [TOP]/v1 own; ls own/", "touch v1/b", "a\nb"),
+        ("ln -s [TOP]/v1 own; test -f own/b && echo there; :", "touch v1/b", "there"),
+        ("cat [TOP]/current/a; readlink [TOP]/current", "ln -sfn v2 current", "v2"),
+        (
+            "echo '$(info $(realpath [TOP]/current/a))all:;@:' | make -f - | grep -o v./a",
+            "ln -sfn v2 current",
+            "v2/a",
+        ),
+    ] {
+        let project = scripted(script, "");
+        for change in ["mkdir v1 v2; touch v1/a v2/a; ln -s v1 current", change] {
+            tool(project.program("sh").args(["-c", change]).current_dir(&project.top));
+            project.run("deps").ok();
+        }
+        assert_eq!(printed(&project), output, "{script}");
+    }
+}

@@ -1,0 +1,228 @@
+/* Hides the host's development files, and logs what is read. */
+#include "hook.h"
+
+#include <dirent.h>
+
+static bool is_hidden(const char *path) {
+    /* A launcher's server outlives the build, and may then serve another compiler's links. */
+    bool hides = applies(HIDDEN_HEADER, path) || (!has_mode(LAUNCHED) && applies(HIDDEN, path));
+    return hides && !applies(SHOWN, path) && (!applies(OF_LIBC, path) || applies(STRAY, path));
+}
+
+/* Whether this is the first file that Meson opens after it has listed a folder of the needs, and a library. */
+static bool is_sample(enum event event, const char *path) {
+    static bool has_listed;
+    if (!samples_libraries || (event != LISTED && event != READ))
+        return false;
+    bool follows_listing = has_listed, is_needed = is_below(path, literal(NEEDS));
+    has_listed = event == LISTED && is_needed;
+    return follows_listing && is_needed && event == READ && !strcmp(path + strlen(path) - 3, ".so");
+}
+
+static bool is_in_work_folders(const char *path) {
+    return !strncmp(path, literal(WORK), strrchr(literal(WORK), '/') + 1 - literal(WORK));
+}
+
+/* Replaces one of the build's own paths with the host's file that it leads to, if it does. */
+static bool leads_out(enum event event, char path[PATH_MAX]) {
+    char real[PATH_MAX];
+    strcpy(real, path);
+    resolve(real, event == LINK_READ ? O_NOFOLLOW : 0);
+    return !is_in_work_folders(real) && strcpy(path, real);
+}
+
+/* Following each of the build's own paths is slow, so it starts with the first link that leads out. */
+void note_link(const char *target, int at, const char *path) {
+    char full[PATH_MAX], real[PATH_MAX];
+    int saved = errno;
+    if (target && is_active() && has_mode(WATCHED) && absolute(at, path, full)) {
+        *(*target == '/' ? full : strrchr(full, '/') + 1) = 0;
+        bool is_whole = append(full, target);
+        /* What a link lacks now may be there later. */
+        if (*target == '/')
+            may_see(TESTED, AT_FDCWD, target);
+        if (is_whole && real_path(full, 0, real) && !is_in_work_folders(real) && !is_below(real, "/dev")) {
+            uint64_t key, *slot = remembered(POINTED, "", &key);
+            __atomic_store_n(slot, key, __ATOMIC_RELAXED);
+            log_event(POINTED, real);
+        }
+    }
+    errno = saved;
+}
+
+/* Logs the event the first time. Returns whether the file is hidden. */
+static bool observe(enum event event, char path[PATH_MAX]) {
+    if (!has_mode(WATCHED)) {
+        tidy(path);
+        return is_hidden(path);
+    }
+    if (is_sample(event, path))
+        event = TESTED;
+    /* The build's own files matter when they are read: they may be sources, or links that lead out. */
+    bool is_own = is_below(path, literal(WORK)) && !strstr(path, strrchr(literal(NEEDS), '/'));
+    if (is_own && is_logged(POINTED, "") && leads_out(event, path))
+        is_own = false;
+    /* A test of a source tells its size too. */
+    bool is_idle = event == TESTED && (has_mode(FOLLOWING) || !strstr(path, "/src/"));
+    if (is_own && (is_idle || event == LISTED || event == LINK_READ) && !strstr(path, "/.."))
+        return false;
+    if (event == READ && is_linker)
+        event = LINKED;
+    if (event == READ && has_mode(FOLLOWING) && is_own)
+        event = FOLLOWED;
+    if (is_own && (event == READ || event == FOLLOWED || event == LINKED || event == LOADED))
+        log_for_command(event, path);
+    uint64_t key, *slot = remembered(event, path, &key);
+    uint64_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    if ((held & ~1ull) == key)
+        return held & 1;
+    bool is_there = exists(path, 0);
+    if (is_own && !is_there)
+        return false;
+    tidy(path);
+    /* What the loader has opened cannot be hidden any more. */
+    bool hides = event != LOADED && is_hidden(path);
+    if (is_there || !hides)
+        log_event(hides ? WITHHELD : is_there ? event : MISSED, path);
+    __atomic_store_n(slot, key | hides, __ATOMIC_RELAXED);
+    return hides;
+}
+
+bool may_see(enum event event, int at, const char *path) {
+    char full[PATH_MAX];
+    int saved = errno;
+    bool hides = is_active() && absolute(at, path, full) && observe(event, full);
+    errno = hides ? ENOENT : saved;
+    return !hides;
+}
+
+/* CMake opens each needed library to learn its SONAME, and a project can have it read or copy one too.
+ * Only the first goes straight to the section headers, so the event waits until that shows. */
+enum { ELF_MAGIC = 0x464c457f };
+static uint64_t section_headers;
+static char open_library[PATH_MAX];
+
+void settle_library(enum event event) {
+    if (section_headers) {
+        section_headers = 0;
+        may_see(event, AT_FDCWD, open_library);
+    }
+}
+
+bool defers_library(const char *path) {
+    struct { uint32_t magic, unused[9]; uint64_t section_headers; } header = {0};
+    if (!is_active() || !asks_after_listing || !has_mode(WATCHED) || !is_below(path, literal(NEEDS)))
+        return false;
+    settle_library(READ);
+    int saved = errno, file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    syscall(SYS_read, file, &header, sizeof header);
+    syscall(SYS_close, file);
+    errno = saved;
+    *open_library = 0;
+    if (header.magic == ELF_MAGIC && append(open_library, path))
+        section_headers = header.section_headers;
+    return section_headers;
+}
+
+static bool notes_seek(word offset) {
+    if ((uint64_t)offset == section_headers)
+        settle_library(LINKED);
+    return true;
+}
+
+#define TESTS(at, path) may_see(TESTED, at, (char *)path)
+#define LISTS(at, path) may_see(LISTED, at, (char *)path)
+
+HOOK(fclose, -1, (settle_library(READ), true))
+BOTH(lseek, -1, notes_seek(b))
+
+BOTH(stat, -1, TESTS(HERE, a))
+BOTH(lstat, -1, TESTS(HERE, a))
+BOTH(fstatat, -1, TESTS(a, b))
+BOTH(__xstat, -1, TESTS(HERE, b))
+BOTH(__lxstat, -1, TESTS(HERE, b))
+BOTH(__fxstatat, -1, TESTS(b, c))
+HOOK(statx, -1, TESTS(a, b))
+HOOK(access, -1, TESTS(HERE, a))
+HOOK(eaccess, -1, TESTS(HERE, a))
+HOOK(euidaccess, -1, TESTS(HERE, a))
+HOOK(faccessat, -1, TESTS(a, b))
+HOOK(chdir, -1, TESTS(HERE, a))
+
+/* jemalloc reads a link while it starts, when `dlsym` must not be called yet. */
+EXPORT(readlinkat, int at, char *path, char *text, size_t size) {
+    return may_see(LINK_READ, at, path) ? syscall(SYS_readlinkat, at, path, text, size) : -1;
+}
+
+EXPORT(readlink, char *path, char *text, size_t size) {
+    return may_see(LINK_READ, HERE, path) ? syscall(SYS_readlinkat, HERE, path, text, size) : -1;
+}
+
+/* The C library walks the path without the hooks. The links of the system's own folders tell nothing. */
+static bool may_resolve(word path) {
+    char full[PATH_MAX];
+    int saved = errno;
+    if (is_active() && absolute(HERE, (char *)path, full) && !is_below(full, "/usr") && !is_below(full, literal(WORK)))
+        for (char *end = full + strlen(full); end > full; end = strrchr(full, '/')) {
+            *end = 0;
+            may_see(LINK_READ, HERE, full);
+        }
+    errno = saved;
+    return TESTS(HERE, path);
+}
+
+HOOK(canonicalize_file_name, 0, may_resolve(a))
+HOOK(__realpath_chk, 0, may_resolve(a))
+
+/* Before glibc 2.36, `dlsym` finds a version of this function that allocates nothing. */
+EXPORT(realpath, word path, word buffer) {
+    if (!may_resolve(path))
+        return 0;
+    return buffer ? NEXT(realpath, 0, path, buffer) : NEXT(canonicalize_file_name, 0, path);
+}
+
+/* Counts the listings that have been opened, since a new one may get the address of an old one. */
+static unsigned listings;
+
+static bool may_list(int at, word path) {
+    __atomic_add_fetch(&listings, 1, __ATOMIC_RELAXED);
+    return LISTS(at, path);
+}
+
+HOOK(opendir, 0, may_list(HERE, a))
+HOOK(fdopendir, 0, may_list(a, (word)"."))
+BOTH(scandir, -1, LISTS(HERE, a))
+
+static bool is_listed(DIR *listing, const char *name) {
+    /* Asking the kernel for the folder of each name would cost more than the listing. */
+    static __thread __attribute__((tls_model("initial-exec"))) struct {
+        DIR *listing;
+        unsigned count;
+        char folder[PATH_MAX];
+    } last;
+    if (!is_active() || *name == '.')
+        return true;
+    unsigned count = __atomic_load_n(&listings, __ATOMIC_RELAXED);
+    if (last.listing != listing || last.count != count) {
+        int saved = errno;
+        last.listing = listing, last.count = count;
+        if (absolute(dirfd(listing), ".", last.folder))
+            last.folder[strlen(last.folder) - 1] = 0;
+        errno = saved;
+    }
+    char path[PATH_MAX];
+    strcpy(path, last.folder);
+    return !append(path, name) || (asks_after_listing && !applies(HIDDEN_HEADER, path)) || !is_hidden(path);
+}
+
+#define READS_FOLDER(name)                                           \
+    EXPORT(name, word listing) {                                     \
+        struct dirent *entry;                                        \
+        do                                                           \
+            entry = (struct dirent *)NEXT(name, 0, listing);         \
+        while (entry && !is_listed((DIR *)listing, entry->d_name));  \
+        return (word)entry;                                          \
+    }
+
+READS_FOLDER(readdir)
+READS_FOLDER(readdir64)
