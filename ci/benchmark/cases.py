@@ -216,7 +216,7 @@ class Cases:
         ours = edits.xz(_checkout("autotools"))
         floor = edits.AutotoolsFloor(ours, SCRATCH / "autotools-floor")
         # underpin goes first, because it chooses the options.
-        cold, bare = self._race({"its build": ours.cold, "configure + make": floor.cold})
+        cold, bare = self._race({"its build": ours.cold, "its own steps": floor.cold})
         (edit,) = self._race({XTASK: ours.after_edit}, self.runs.several)
         return [table.at_most("autotools: cold", cold, bare, 1.15), table.faster("autotools: one line", edit, cold, 10)]
 

@@ -101,7 +101,7 @@ def xz(checkout: Checkout) -> Edited:
 
 @dataclass(frozen=True)
 class AutotoolsFloor:
-    """Bare configure and make, with the options that underpin has chosen. Unpacking and installing are left out."""
+    """Bare configure, make and make install, with the options that underpin has chosen. Unpacking is left out."""
 
     ours: Edited
     folder: Path
@@ -113,4 +113,5 @@ class AutotoolsFloor:
         Command(["tar", "-xf", archive(self.ours.name), "--strip-components=1"], emptied(self.folder)).run()
         variables = {"CFLAGS": flags.compiling(), "LDFLAGS": flags.linking()}
         configure = Command(["./configure", *options], self.folder, variables)
-        return seconds(configure, Command(["make", f"-j{JOBS}"], self.folder))
+        install = Command(["make", "install", f"DESTDIR={self.folder / 'staged'}"], self.folder)
+        return seconds(configure, Command(["make", f"-j{JOBS}"], self.folder), install)
