@@ -193,12 +193,12 @@ class Cases:
         ]
 
     def stack(self) -> list[Row]:
-        ours = edits.stack(_checkout("stack"))
-        (whole,) = self._race({"the stack's build": ours.cold})
-        (edit,) = self._race({XTASK: ours.after_edit}, self.runs.several)
         (conan,) = self._race({CONAN: stack_rivals.Conan(SCRATCH / "stack/conan").cold})
         external = stack_rivals.ExternalProject(SCRATCH / "stack/external-project")
         external.cold()
+        ours = edits.stack(_checkout("stack"))
+        (whole,) = self._race({"the stack's build": ours.cold})
+        (edit,) = self._race({XTASK: ours.after_edit}, self.runs.several)
         return [
             table.faster("stack: one line", edit, whole, 50),
             table.faster("stack: one line", edit, conan, 50),

@@ -74,7 +74,7 @@ class Conan:
             shutil.copy(RECIPES / "stack/conanfile.py", given / name)
         return seconds(
             *(
-                self._conan("create", given / name, f"--name={name}", "--version=1", "--no-remote")
+                self._conan("create", given / name, f"--name={name}", "--version=1.0", "--no-remote")
                 for name in edits.STACK
             )
         )

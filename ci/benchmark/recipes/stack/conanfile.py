@@ -12,7 +12,7 @@ class Library(ConanFile):  # type: ignore[misc]
     def requirements(self) -> None:
         if self.name != "rdma-core":
             # By default Conan would keep this package after an edit to a header of rdma-core.
-            self.requires("rdma-core/1", package_id_mode="recipe_revision_mode")
+            self.requires("rdma-core/1.0", package_id_mode="recipe_revision_mode")
 
     def build(self) -> None:
         unzip(self, "source.tar", destination="source", strip_root=True, keep_permissions=True)
