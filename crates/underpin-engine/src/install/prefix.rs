@@ -165,7 +165,8 @@ impl Prefix {
             )
             .hint("use a newer underpin, or remove that folder"));
         }
-        let mut observed: Observed = files::read_json(&reads_file(path)).unwrap_or_default();
+        drop(bytes);
+        let mut observed = Observed::read(&reads_file(path));
         for installed in receipt.iter_mut().flat_map(|receipt| receipt.deps.values_mut()) {
             observed.give_to(installed.key, &mut installed.output);
         }
@@ -337,7 +338,7 @@ impl Prefix {
                 ));
             }
             files::swap_in(&new, &self.path)?;
-            files::try_write_json(&reads_file(&self.path), &observed);
+            observed.try_write(&reads_file(&self.path));
             Ok(())
         };
         write().inspect_err(|_| _ = files::remove(&new))?;
