@@ -18,7 +18,7 @@ const BASE_PROGRAMS: &str = "[ arch awk basename bash cat chmod cmp comm cp cut 
     mkdir mktemp mv nproc od paste printf pwd readlink realpath rm rmdir sed seq sh sleep sort stat tail \
     tar tee test touch tr true uname uniq wc which whoami xargs";
 
-const SYSTEM: [&str; 6] = ["/bin", "/etc", "/lib", "/lib64", "/sbin", "/usr"];
+const SYSTEM: [&str; 8] = ["/bin", "/etc", "/lib", "/lib32", "/lib64", "/libx32", "/sbin", "/usr"];
 
 /// The answers of one build, each by its name.
 #[derive(Debug, Default)]
