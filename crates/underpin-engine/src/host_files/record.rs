@@ -30,7 +30,8 @@ pub struct Recorded {
 
 /// With pins, what the host's distribution merely has or lacks does not count.
 fn counts_with_pins(event: Event, path: &Path, is_on_path: bool) -> bool {
-    if !is_on_path && !SYSTEM.iter().any(|top| path.starts_with(top)) {
+    let is_systems = path == Path::new("/opt") || SYSTEM.iter().any(|top| path.starts_with(top));
+    if !is_on_path && !is_systems {
         return true;
     }
     let describes_system =
