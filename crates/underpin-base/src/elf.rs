@@ -69,6 +69,37 @@ pub struct Elf {
     pub needed_versions: Vec<(String, String)>,
 }
 
+/// What a linked file has the loader look for.
+#[derive(Debug, Default)]
+pub struct Wants {
+    pub needed: Vec<PathBuf>,
+    /// These two are as in [`Runpath`].
+    pub runpath: Option<String>,
+    pub is_inherited: bool,
+}
+
+impl Wants {
+    /// Reads only the dynamic section, since a compiler's libraries have hundreds of megabytes.
+    pub fn open(path: &Path) -> Option<Self> {
+        let file = &object::ReadCache::new(std::fs::File::open(path).ok()?);
+        let header = elf::FileHeader64::<Endianness>::parse(file).ok()?;
+        let (endian, mut this) = (header.endian().ok()?, Self::default());
+        let table = header.sections(endian, file).ok()?.dynamic_table(endian, file).ok()?;
+        for entry in table.iter().filter(|entry| entry.is_string()) {
+            let value = text(table.string(entry).ok()?);
+            match entry.tag {
+                elf::DT_NEEDED => this.needed.push(value.into()),
+                elf::DT_RUNPATH => (this.runpath, this.is_inherited) = (Some(value), false),
+                elf::DT_RPATH if this.runpath.is_none() => {
+                    (this.runpath, this.is_inherited) = (Some(value), true)
+                }
+                _ => {}
+            }
+        }
+        Some(this)
+    }
+}
+
 /// A file's bytes if it starts like an ELF file or a static archive.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     let mut file = fs_err::File::open(path)?;

@@ -1,5 +1,7 @@
 //! File operations that hold up under a crash, any umask and read-only folders.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs::Permissions;
 use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -281,4 +283,22 @@ pub fn replace_bytes(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
     }
     result.extend_from_slice(&bytes[done..]);
     result
+}
+
+/// Does what [`resolve`] does for many paths, and looks at each folder only once.
+#[derive(Default)]
+pub struct RealPaths(HashMap<OsString, PathBuf>);
+
+impl RealPaths {
+    pub fn of(&mut self, path: &Path) -> &PathBuf {
+        if !self.0.contains_key(path.as_os_str()) {
+            let near = path.parent().zip(path.file_name()).map(|(up, name)| self.of(up).join(name));
+            let real = match near {
+                Some(near) if !near.is_symlink() => near,
+                _ => resolve(path).unwrap_or_else(|_| path.to_owned()),
+            };
+            self.0.insert(path.into(), real);
+        }
+        &self.0[path.as_os_str()]
+    }
 }

@@ -100,9 +100,11 @@ pub fn text(command: &mut Command) -> Result<String> {
 
 /// Which of a command's streams [`stream`] reads.
 #[derive(Clone, Copy)]
-pub enum Streams {
+pub enum Streams<'a> {
     /// For a build tool, which joins the guardian's process group.
     Both,
+    /// The same, started from a thread of its own that this function has confined.
+    Confined(&'a (dyn Fn() + Sync)),
     /// For a program that shows its own progress and may ask for a passphrase.
     /// It stays in the terminal's process group, where Ctrl-C reaches it.
     Stdout,
@@ -111,18 +113,27 @@ pub enum Streams {
 /// Runs a long command and hands over its output line by line.
 pub fn stream(
     mut command: Command,
-    streams: Streams,
+    streams: Streams<'_>,
     on_line: &mut dyn FnMut(&str),
 ) -> Result<ExitStatus> {
     let (reader, writer) = io::pipe()?;
-    if let Streams::Both = streams {
+    if !matches!(streams, Streams::Stdout) {
         command.stderr(writer.try_clone()?);
         if let Some(group) = tell_guardian("")? {
             command.process_group(group);
         }
     }
     command.stdin(Stdio::null()).stdout(writer);
-    let child = spawn(&mut command)?;
+    let child = match streams {
+        Streams::Confined(confine) => std::thread::scope(|scope| {
+            let start = scope.spawn(|| {
+                confine();
+                spawn(&mut command)
+            });
+            start.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        }),
+        _ => spawn(&mut command),
+    }?;
     // The command holds the writing end, which would keep the pipe open for ever.
     drop(command);
     lines(reader, on_line)?;

@@ -5,7 +5,6 @@
  * The letters below are those of src/watcher, which writes the rules and reads the log.
  */
 #define _GNU_SOURCE
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -27,7 +26,6 @@
 enum mode {
     WATCHED = 'w',
     OFFLINE = 'o',
-    SEALED = 's',
     IN_COMPILER = 'c',
     FOLLOWING = 'f',
     LAUNCHED = 'l',
@@ -41,6 +39,7 @@ enum rule {
     WRITABLE = 'O',
     HIDDEN_HEADER = 'H',
     HIDDEN = 'L',
+    FOR_LTO = 'T',
     SHOWN = '+',
     OF_LIBC = '=',
     STRAY = '-',
@@ -59,13 +58,15 @@ enum event {
     LINK_READ = 'k',
     MISSED = 'm',
     LOADED = 'd',
+    SOUGHT = 'n',
+    SEARCHED = 's',
     STARTED = 'x',
     ENTERED = 'e',
     WITHHELD = 'h',
     POINTED = 'p',
     APPENDED = 'a',
     REFUSED = 'w',
-    CONNECTED = 'n',
+    CONNECTED = 'c',
 };
 
 /* state.c */
@@ -73,6 +74,7 @@ extern char library[PATH_MAX], folder[PATH_MAX], modes[64];
 extern bool asks_after_listing, samples_libraries, is_linker;
 bool is_active(void);
 bool has_mode(enum mode mode);
+bool is_watched(void);
 void open_needs(void);
 const char *literal(enum rule kind);
 bool applies(enum rule kind, const char *path);
@@ -80,6 +82,7 @@ void log_event(enum event event, const char *subject);
 void log_for_command(enum event event, const char *path);
 uint64_t *remembered(enum event event, const char *path, uint64_t *key);
 bool is_logged(enum event event, const char *path);
+void log_once(enum event event, const char *subject);
 
 /* paths.c */
 enum { MOST_LINKS = 40 };
@@ -93,20 +96,28 @@ bool follow_once(char path[PATH_MAX]);
 void follow(char path[PATH_MAX]);
 void resolve(char path[PATH_MAX], int flags);
 void tidy(char path[PATH_MAX]);
+bool next_folder(const char **list, char folder[PATH_MAX]);
 
 /* reads.c */
+bool is_hidden(const char *path);
 bool may_see(enum event event, int at, const char *path);
 bool defers_library(const char *path);
 void settle_library(enum event event);
 void note_link(const char *target, int at, const char *path);
 
-/* network.c */
-void seal(void);
+
+/* loader.c */
+void log_objects(void);
+void log_library_path(const char *folders);
 
 /* Every hooked function takes and returns only integers and pointers, which the calling
  * conventions of x86-64 and AArch64 pass alike. So one signature serves all of them. */
 typedef intptr_t word;
 typedef word function(word, word, word, word, word, word);
+/* forward.c */
+const struct link_map *own_object(void);
+bool is_libcs(const char *name);
+function *replaced(const char *name);
 word forward(function **real, const char *name, word failure, const word arguments[6]);
 
 #define EXPORT(name, ...)                                                                 \

@@ -2,7 +2,6 @@
 #include "hook.h"
 
 #include <arpa/inet.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/utsname.h>
 
@@ -48,19 +47,3 @@ HOOK(getaddrinfo, -1, may_look_up(a))
 HOOK(gethostbyname, 0, may_look_up(a))
 HOOK(gethostbyname_r, -1, may_look_up(a))
 
-/* From Linux 6.7 on, Landlock denies TCP also to the programs that bypass the C library.
- * A step's first program asks for that, and the others inherit it. */
-void seal(void) {
-    enum { CREATE_RULESET = 444, RESTRICT_SELF = 446, CONNECT_TCP = 1 << 1 };
-    if (!has_mode(SEALED))
-        return;
-    *strchr(modes + sizeof VARIABLE, SEALED) = '-';
-    setenv(VARIABLE, modes + sizeof VARIABLE, 1);
-    const uint64_t handled[] = {0, CONNECT_TCP};
-    int rules = syscall(CREATE_RULESET, handled, sizeof handled, 0);
-    if (rules < 0)
-        return;
-    prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L);
-    syscall(RESTRICT_SELF, rules, 0);
-    syscall(SYS_close, rules);
-}

@@ -108,3 +108,14 @@ void tidy(char path[PATH_MAX]) {
         *out++ = '/';
     *out = 0;
 }
+
+/* Takes the first folder off a list such as PATH, in which an empty one is the current folder. */
+bool next_folder(const char **list, char folder[PATH_MAX]) {
+    if (!*list)
+        return false;
+    const char *end = strchrnul(*list, ':');
+    size_t length = end - *list < PATH_MAX ? end - *list : 0;
+    *(char *)mempcpy(folder, length ? *list : ".", length ? length : 1) = 0;
+    *list = *end ? end + 1 : NULL;
+    return true;
+}

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #define PRELOAD "LD_PRELOAD="
+#define LIBRARY_PATH "LD_LIBRARY_PATH="
 
 /* The call that starts the program in the end. Only a spawn has the last three. */
 struct start {
@@ -39,6 +40,9 @@ static word with_hook(struct start start, const char *path, char *const *words, 
     bool has_modes = false;
     for (; given && *given; given++) {
         has_modes |= !strncmp(*given, VARIABLE "=", sizeof VARIABLE);
+        /* The program may not start for want of a library. */
+        if (!strncmp(*given, LIBRARY_PATH, strlen(LIBRARY_PATH)))
+            log_library_path(*given + strlen(LIBRARY_PATH));
         if (strncmp(*given, PRELOAD, strlen(PRELOAD)))
             *end++ = *given;
         else
@@ -133,20 +137,15 @@ static word by_path(struct start start, const char *path, char *const *words, ch
 static word by_name(struct start start, const char *name, char *const *words, char *const *variables) {
     if (strchr(name, '/'))
         return by_path(start, name, words, variables);
-    const char *place = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin", *end;
+    const char *places = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";
+    char path[PATH_MAX];
     int error = ENOENT;
-    do {
-        char path[PATH_MAX];
-        end = strchrnul(place, ':');
-        size_t length = end - place < PATH_MAX ? end - place : 0;
-        memcpy(path, place, length);
-        path[length] = 0;
-        if (append(path, length ? "/" : "./") && append(path, name) && is_program(path))
+    while (next_folder(&places, path)) {
+        if (append(path, "/") && append(path, name) && is_program(path))
             return by_path(start, path, words, variables);
         if (may_see(TESTED, AT_FDCWD, path) && exists(path, 0))
             error = EACCES;
-        place = end + 1;
-    } while (*end);
+    }
     errno = error;
     return start.how == SPAWN ? error : -1;
 }

@@ -1,9 +1,14 @@
 /* Hides the host's development files, and logs what is read. */
 #include "hook.h"
 
-#include <dirent.h>
+static bool uses_lto(void) {
+    char mark[PATH_MAX];
+    return append(strcpy(mark, folder), "/lto") && exists(mark, 0);
+}
 
-static bool is_hidden(const char *path) {
+bool is_hidden(const char *path) {
+    if (applies(FOR_LTO, path))
+        return !uses_lto();
     /* A launcher's server outlives the build, and may then serve another compiler's links. */
     bool hides = applies(HIDDEN_HEADER, path) || (!has_mode(LAUNCHED) && applies(HIDDEN, path));
     return hides && !applies(SHOWN, path) && (!applies(OF_LIBC, path) || applies(STRAY, path));
@@ -35,17 +40,14 @@ static bool leads_out(enum event event, char path[PATH_MAX]) {
 void note_link(const char *target, int at, const char *path) {
     char full[PATH_MAX], real[PATH_MAX];
     int saved = errno;
-    if (target && is_active() && has_mode(WATCHED) && absolute(at, path, full)) {
+    if (target && is_watched() && absolute(at, path, full)) {
         *(*target == '/' ? full : strrchr(full, '/') + 1) = 0;
         bool is_whole = append(full, target);
         /* What a link lacks now may be there later. */
         if (*target == '/')
             may_see(TESTED, AT_FDCWD, target);
-        if (is_whole && real_path(full, 0, real) && !is_in_work_folders(real) && !is_below(real, "/dev")) {
-            uint64_t key, *slot = remembered(POINTED, "", &key);
-            __atomic_store_n(slot, key, __ATOMIC_RELAXED);
-            log_event(POINTED, real);
-        }
+        if (is_whole && real_path(full, 0, real) && !is_in_work_folders(real) && !is_below(real, "/dev"))
+            log_once(POINTED, "");
     }
     errno = saved;
 }
@@ -70,18 +72,18 @@ static bool observe(enum event event, char path[PATH_MAX]) {
         event = LINKED;
     if (event == READ && has_mode(FOLLOWING) && is_own)
         event = FOLLOWED;
+    if (is_own && !exists(path, 0))
+        return false;
     if (is_own && (event == READ || event == FOLLOWED || event == LINKED || event == LOADED))
         log_for_command(event, path);
     uint64_t key, *slot = remembered(event, path, &key);
     uint64_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
     if ((held & ~1ull) == key)
         return held & 1;
-    bool is_there = exists(path, 0);
-    if (is_own && !is_there)
-        return false;
+    bool is_there = is_own || exists(path, 0);
     tidy(path);
     /* What the loader has opened cannot be hidden any more. */
-    bool hides = event != LOADED && is_hidden(path);
+    bool hides = event != LOADED && event != SEARCHED && is_hidden(path);
     if (is_there || !hides)
         log_event(hides ? WITHHELD : is_there ? event : MISSED, path);
     __atomic_store_n(slot, key | hides, __ATOMIC_RELAXED);
@@ -131,7 +133,6 @@ static bool notes_seek(word offset) {
 }
 
 #define TESTS(at, path) may_see(TESTED, at, (char *)path)
-#define LISTS(at, path) may_see(LISTED, at, (char *)path)
 
 HOOK(fclose, -1, (settle_library(READ), true))
 BOTH(lseek, -1, notes_seek(b))
@@ -149,14 +150,8 @@ HOOK(euidaccess, -1, TESTS(HERE, a))
 HOOK(faccessat, -1, TESTS(a, b))
 HOOK(chdir, -1, TESTS(HERE, a))
 
-/* jemalloc reads a link while it starts, when `dlsym` must not be called yet. */
-EXPORT(readlinkat, int at, char *path, char *text, size_t size) {
-    return may_see(LINK_READ, at, path) ? syscall(SYS_readlinkat, at, path, text, size) : -1;
-}
-
-EXPORT(readlink, char *path, char *text, size_t size) {
-    return may_see(LINK_READ, HERE, path) ? syscall(SYS_readlinkat, HERE, path, text, size) : -1;
-}
+HOOK(readlink, -1, may_see(LINK_READ, HERE, (char *)a))
+HOOK(readlinkat, -1, may_see(LINK_READ, a, (char *)b))
 
 /* The C library walks the path without the hooks. The links of the system's own folders tell nothing. */
 static bool may_resolve(word path) {
@@ -171,58 +166,8 @@ static bool may_resolve(word path) {
     return TESTS(HERE, path);
 }
 
+HOOK(realpath, 0, may_resolve(a))
 HOOK(canonicalize_file_name, 0, may_resolve(a))
 HOOK(__realpath_chk, 0, may_resolve(a))
 
-/* Before glibc 2.36, `dlsym` finds a version of this function that allocates nothing. */
-EXPORT(realpath, word path, word buffer) {
-    if (!may_resolve(path))
-        return 0;
-    return buffer ? NEXT(realpath, 0, path, buffer) : NEXT(canonicalize_file_name, 0, path);
-}
 
-/* Counts the listings that have been opened, since a new one may get the address of an old one. */
-static unsigned listings;
-
-static bool may_list(int at, word path) {
-    __atomic_add_fetch(&listings, 1, __ATOMIC_RELAXED);
-    return LISTS(at, path);
-}
-
-HOOK(opendir, 0, may_list(HERE, a))
-HOOK(fdopendir, 0, may_list(a, (word)"."))
-BOTH(scandir, -1, LISTS(HERE, a))
-
-static bool is_listed(DIR *listing, const char *name) {
-    /* Asking the kernel for the folder of each name would cost more than the listing. */
-    static __thread __attribute__((tls_model("initial-exec"))) struct {
-        DIR *listing;
-        unsigned count;
-        char folder[PATH_MAX];
-    } last;
-    if (!is_active() || *name == '.')
-        return true;
-    unsigned count = __atomic_load_n(&listings, __ATOMIC_RELAXED);
-    if (last.listing != listing || last.count != count) {
-        int saved = errno;
-        last.listing = listing, last.count = count;
-        if (absolute(dirfd(listing), ".", last.folder))
-            last.folder[strlen(last.folder) - 1] = 0;
-        errno = saved;
-    }
-    char path[PATH_MAX];
-    strcpy(path, last.folder);
-    return !append(path, name) || (asks_after_listing && !applies(HIDDEN_HEADER, path)) || !is_hidden(path);
-}
-
-#define READS_FOLDER(name)                                           \
-    EXPORT(name, word listing) {                                     \
-        struct dirent *entry;                                        \
-        do                                                           \
-            entry = (struct dirent *)NEXT(name, 0, listing);         \
-        while (entry && !is_listed((DIR *)listing, entry->d_name));  \
-        return (word)entry;                                          \
-    }
-
-READS_FOLDER(readdir)
-READS_FOLDER(readdir64)

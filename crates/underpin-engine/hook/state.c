@@ -23,9 +23,9 @@ static char own_number[17] = "0";
 static enum { NEW, IDLE, ACTIVE } stage;
 
 static bool map_state(void) {
-    Dl_info own;
+    const struct link_map *own = own_object();
     char path[PATH_MAX] = "";
-    if (!dladdr(library, &own) || !append(library, own.dli_fname) || !strrchr(library, '/'))
+    if (!own || !append(library, own->l_name) || !strrchr(library, '/'))
         return false;
     memcpy(folder, library, strrchr(library, '/') - library);
     if (!append(path, folder) || !append(path, "/state"))
@@ -65,6 +65,10 @@ bool is_active(void) {
 
 bool has_mode(enum mode mode) {
     return strchr(modes + sizeof VARIABLE, mode);
+}
+
+bool is_watched(void) {
+    return is_active() && has_mode(WATCHED);
 }
 
 const char *literal(enum rule kind) {
@@ -123,8 +127,7 @@ void log_event(enum event event, const char *subject) {
 /* The wrapper puts a number for each compile and link among the modes. Any other program is a command of its own. */
 void log_for_command(enum event event, const char *path) {
     const char *number = strpbrk(modes, DIGITS);
-    if (exists(path, 0))
-        write_entry("/commands", number ? event : READ, number ? number : own_number, path);
+    write_entry("/commands", number ? event : READ, number ? number : own_number, path);
 }
 
 static uint64_t with_text(uint64_t hash, const char *text) {
@@ -161,31 +164,15 @@ bool is_logged(enum event event, const char *path) {
     return (__atomic_load_n(slot, __ATOMIC_RELAXED) & ~1ull) == key;
 }
 
-word forward(function **real, const char *name, word failure, const word with[6]) {
-    if (!*real)
-        *real = (function *)dlsym(RTLD_NEXT, name);
-    if (!*real) {
-        errno = ENOSYS;
-        return failure;
+void log_once(enum event event, const char *subject) {
+    uint64_t key, *slot = remembered(event, subject, &key);
+    if (__atomic_load_n(slot, __ATOMIC_RELAXED) != key) {
+        log_event(event, subject);
+        __atomic_store_n(slot, key, __ATOMIC_RELAXED);
     }
-    return (*real)(with[0], with[1], with[2], with[3], with[4], with[5]);
 }
 
-static int log_object(struct dl_phdr_info *object, size_t size, void *unused) {
-    (void)size, (void)unused;
-    if (strchr(object->dlpi_name, '/') && strcmp(object->dlpi_name, library))
-        may_see(LOADED, AT_FDCWD, object->dlpi_name);
-    return 0;
-}
 
-/* The loader does not go through the hooks. What `dlopen` adds is there until `dlclose` or the end. */
-__attribute__((destructor)) static void log_objects(void) {
-    settle_library(READ);
-    if (is_active() && has_mode(WATCHED))
-        dl_iterate_phdr(log_object, NULL);
-}
-
-HOOK(dlclose, -1, (log_objects(), true))
 
 void open_needs(void) {
     int saved = errno, file = syscall(SYS_openat, AT_FDCWD, literal(NEEDS), O_RDONLY | O_DIRECTORY);
@@ -199,24 +186,24 @@ void open_needs(void) {
 __attribute__((constructor)) static void enter(int count, char **words) {
     if (is_active())
         open_needs();
-    if (!is_active() || !has_mode(WATCHED))
+    if (!is_watched())
         return;
     int saved = errno;
-    char program[PATH_MAX];
+    char *program = (char *)getauxval(AT_EXECFN), real[PATH_MAX];
     take_number(count, words);
-    may_see(ENTERED, AT_FDCWD, (char *)getauxval(AT_EXECFN));
     /* With the format `binary`, a linker takes a file's every byte. */
-    is_linker = applies(LINKER, (char *)getauxval(AT_EXECFN));
+    is_linker = applies(LINKER, program);
     for (int i = 1; is_linker && i < count; i++)
         is_linker = strcmp(words[i], "binary") && strcmp(words[i], "-bbinary") && !strstr(words[i], "=binary");
-    /* For a script, this is its interpreter. */
-    long length = syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, PATH_MAX - 1);
-    if (length > 0) {
-        program[length] = 0;
-        may_see(LOADED, AT_FDCWD, program);
+    /* For a script, this is its interpreter. Asking is slow, and a program of the host always has the same. */
+    if (!is_logged(ENTERED, program) || is_below(program, literal(WORK))) {
+        long length = syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", real, PATH_MAX - 1);
+        real[length < 0 ? 0 : length] = 0;
+        may_see(LOADED, AT_FDCWD, real);
+        may_see(ENTERED, AT_FDCWD, program);
     }
     log_objects();
-    seal();
+    log_library_path(getenv("LD_LIBRARY_PATH"));
     errno = saved;
 }
 

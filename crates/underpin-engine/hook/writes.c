@@ -19,7 +19,17 @@ static bool owns_temporary(const char *path, bool is_new) {
 /* How a call treats the last part of its path. */
 enum change { THROUGH_LINK, ITSELF, NEW_NAME, OLD_NAME };
 
+/* Whether the path surely has no link in it. From Linux 5.6 on, that takes one call. */
+static bool has_no_link(const char *path) {
+    enum { OPENAT2 = 437, NO_LINKS = 4 };
+    const uint64_t how[] = {O_PATH | O_CLOEXEC, 0, NO_LINKS};
+    int file = syscall(OPENAT2, AT_FDCWD, path, how, sizeof how);
+    return file < 0 ? errno == ENOENT : !syscall(SYS_close, file);
+}
+
 static bool is_writable(enum change change, char path[PATH_MAX]) {
+    if (is_below(path, literal(WORK)) && !strstr(path, "/..") && has_no_link(path))
+        return true;
     char real[PATH_MAX];
     bool is_there = real_path(path, change == THROUGH_LINK ? 0 : O_NOFOLLOW, real);
     /* These fail by themselves, in the way that `mkdir -p` and `rm -f` expect. */
@@ -48,7 +58,7 @@ static bool is_writable(enum change change, char path[PATH_MAX]) {
 static bool may_change(enum change change, int at, word path) {
     char full[PATH_MAX];
     int saved = errno;
-    bool is_guarded = is_active() && has_mode(WATCHED) && absolute(at, (char *)path, full);
+    bool is_guarded = is_watched() && absolute(at, (char *)path, full);
     bool is_allowed = !is_guarded || is_writable(change, full);
     errno = is_allowed ? saved : EROFS;
     return is_allowed;
@@ -67,7 +77,7 @@ static bool notes_write(int at, word path, bool appends) {
     char full[PATH_MAX];
     int saved = errno;
     bool installs = is_active() && has_mode(FOLLOWING) && !has_mode(IN_COMPILER);
-    if ((appends || installs) && is_active() && has_mode(WATCHED) && absolute(at, (char *)path, full) &&
+    if ((appends || installs) && is_watched() && absolute(at, (char *)path, full) &&
         (appends || is_logged(FOLLOWED, full)) && is_left_by_earlier_build(full))
         log_event(APPENDED, full);
     errno = saved;
@@ -97,7 +107,7 @@ static bool may_open(int at, word path, int flags) {
 /* Through a hard link, a build could change the host's file. Programs know this error, and copy instead. */
 static bool may_link(int at, word path, int flags) {
     char full[PATH_MAX], real[PATH_MAX];
-    if (!is_active() || !has_mode(WATCHED) || !absolute(at, (char *)path, full))
+    if (!is_watched() || !absolute(at, (char *)path, full))
         return true;
     if (!real_path(full, flags & AT_SYMLINK_FOLLOW ? 0 : O_NOFOLLOW, real))
         return true;
@@ -170,7 +180,7 @@ HOOK(setxattr, -1, may_change(THROUGH_LINK, HERE, a))
             return failure;                                        \
         word result = NEXT(name, failure, a, b, c, d, e, f);       \
         bool is_made = failure ? (int)result >= 0 : result != 0;   \
-        if (is_made && is_active() && has_mode(WATCHED) && strrchr((char *)a, '/') == (char *)a + 4) \
+        if (is_made && is_watched() && strrchr((char *)a, '/') == (char *)a + 4) \
             owns_temporary((char *)a, true);                       \
         return result;                                             \
     }

@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use underpin_base::files::RealPaths;
 use underpin_base::listing::Content;
 use underpin_base::{Name, Sha256, files};
 
@@ -79,15 +80,13 @@ impl<'a> NeedFiles<'a> {
 
     /// `log` is that of a build in `work`, which has had these files in `root`.
     pub fn record(&self, log: &Log, work: &Path, root: &Path) -> Answers {
-        let mut answers = BTreeSet::new();
+        let (mut answers, mut real) = (BTreeSet::new(), RealPaths::default());
         for (event, path) in
             log.0.iter().filter(|(_, path)| !self.0.is_empty() && path.starts_with(work))
         {
             // One of the build's own names may be a link to a needed file.
-            let real = if path.starts_with(root) { Ok(path.clone()) } else { path.canonicalize() };
-            if let Ok(real) = real
-                && let Ok(inner) = real.strip_prefix(root)
-            {
+            let path = if path.starts_with(root) { path } else { real.of(path) };
+            if let Ok(inner) = path.strip_prefix(root) {
                 answers.insert((inner.display().to_string(), self.answer(*event, inner)));
             }
         }

@@ -65,6 +65,12 @@ impl Audit<'_> {
             );
             verdicts.push((Rule::HostArchive, Verdict::Warned(cause)));
         }
+        if let Some(code) = compiled.and_then(|compiled| compiled.unseen.as_ref()) {
+            let cause = format!(
+                "it holds {code}, which underpin has not seen compiled: make the project build it from source, with `$CC`"
+            );
+            verdicts.push((Rule::UnseenCode, Verdict::Fail(cause)));
+        }
         if !elf.is_linked() {
             // What an archive's members lack, every file that links them lacks too.
             let stack = "a member asks for an executable stack, or has no .note.GNU-stack section";
@@ -174,7 +180,8 @@ pub(super) fn evidence(rule: Rule, verdict: &Verdict, compiled: Option<&Compiled
             | Rule::Fortify
             | Rule::StackClash
             | Rule::NativeCpu
-            | Rule::HostArchive,
+            | Rule::HostArchive
+            | Rule::UnseenCode,
             _,
         )
         | (Rule::ControlFlow, Verdict::Fail(_) | Verdict::Reported(_)) => Evidence::Command,

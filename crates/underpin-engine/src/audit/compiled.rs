@@ -91,15 +91,21 @@ impl Objects {
     }
 
     /// The first input with code in the binary that no recorded command has made.
-    fn unseen(&self, binary: &Makeup<'_>) -> Result<Option<String>> {
+    fn unseen(&self, binary: &Makeup<'_>, of_needs: &[PathBuf]) -> Result<Option<String>> {
         let linked = &binary.symbols.functions;
         for input in binary.inputs.iter().filter(|file| file.is_file()) {
-            let symbols = Symbols::open(input)?;
-            let functions = sized(&symbols).filter(|function| !self.functions.contains(function));
-            let names = functions.map(|(name, _)| name);
-            if let Some(name) =
-                names.filter(|name| linked.is_empty() || linked.contains_key(name)).min()
-            {
+            let mut unseen =
+                BTreeSet::from_iter(sized(&Symbols::open(input)?).filter(|function| {
+                    !self.functions.contains(function)
+                        && (linked.is_empty() || linked.contains_key(&function.0))
+                }));
+            // A project may merge a needed archive, which has had its own audit, into one of its own.
+            for archive in of_needs {
+                if !unseen.is_empty() && archive.is_file() {
+                    unseen = &unseen - &sized(&Symbols::open(archive)?).collect();
+                }
+            }
+            if let Some((name, _)) = unseen.first() {
                 return Ok(Some(format!("the function {name} of {}", files::name_of(input))));
             }
             let is_made = |name: &String| self.outputs.iter().any(|output| output.ends_with(name));
@@ -110,8 +116,9 @@ impl Objects {
         Ok(None)
     }
 
-    pub fn within(&self, binary: &Makeup<'_>) -> Result<Compiled> {
-        let (inside, unseen) = (self.inside(binary), self.unseen(binary)?);
+    /// `of_needs` are the static libraries that the build was given.
+    pub fn within(&self, binary: &Makeup<'_>, of_needs: &[PathBuf]) -> Result<Compiled> {
+        let (inside, unseen) = (self.inside(binary), self.unseen(binary, of_needs)?);
         let mut compiled = Compiled { units: inside.len(), unseen, ..Compiled::default() };
         for row in Language::ALL.map(Language::row) {
             if let Some((_, function)) =

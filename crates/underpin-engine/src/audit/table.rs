@@ -21,6 +21,7 @@ fn heading(rule: Rule) -> String {
         Rule::NativeCpu => "cpu",
         Rule::InstallPath => "dirs",
         Rule::HostArchive => "host",
+        Rule::UnseenCode => "seen",
         other => return other.to_string(),
     }
     .to_owned()

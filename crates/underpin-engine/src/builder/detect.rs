@@ -8,7 +8,7 @@ use underpin_base::{Error, Result, bail, error, files};
 
 use super::switches;
 use crate::manifest::builders::BuilderName;
-use crate::toolchain::Language;
+use crate::toolchain::{Language, is_header};
 
 /// How the names of foreign code start: other people's, old code, and that for other systems. Folders of tests and examples are left out too.
 const FOREIGN: [&str; 14] = [
@@ -69,11 +69,6 @@ fn is_among_headers(root: &Path, folder: &Path) -> bool {
     files::relative(root, folder)
         .iter()
         .any(|part| INCLUDE_FOLDERS.iter().any(|name| part == *name))
-}
-
-pub(super) fn is_header(path: &Path) -> bool {
-    let endings = ["h", "hh", "hpp", "hxx", "h++", "inl", "ipp", "tcc", "inc", "cuh"];
-    path.extension().is_some_and(|end| endings.iter().any(|known| end == *known))
 }
 
 /// A build file's text. One that cannot be read declares nothing.

@@ -6,6 +6,7 @@ use underpin_base::elf::{self, library_name};
 use underpin_base::{Result, files};
 
 use super::detect;
+use crate::toolchain::is_header;
 
 /// Takes the project's `include` folder, or else the headers among its sources.
 pub(super) fn headers(project: &Path, prefix: &Path) -> Result<()> {
@@ -14,8 +15,7 @@ pub(super) fn headers(project: &Path, prefix: &Path) -> Result<()> {
         .into_iter()
         .find(|folder| folder.is_dir());
     let has_headers = |folder: &PathBuf| {
-        files::list(folder, |_| true)
-            .is_ok_and(|names| names.iter().any(|name| detect::is_header(name)))
+        files::list(folder, |_| true).is_ok_and(|names| names.iter().any(|name| is_header(name)))
     };
     let among_sources = || [project.to_owned(), project.join("src")].into_iter().find(has_headers);
     let folder = files::resolve(
@@ -25,7 +25,7 @@ pub(super) fn headers(project: &Path, prefix: &Path) -> Result<()> {
         files::list(&folder, |inner| declared.is_none() && detect::is_aside(&folder, inner))?
     {
         // C++ libraries also have headers with no ending.
-        let wanted = detect::is_header(&path) || declared.is_some() && path.extension().is_none();
+        let wanted = is_header(&path) || declared.is_some() && path.extension().is_none();
         if wanted && folder.join(&path).is_file() {
             files::copy(&folder.join(&path), &prefix.join("include").join(path), false)?;
         }

@@ -11,7 +11,8 @@ use underpin_base::digests::Stamp;
 use underpin_base::{Sha256, files};
 
 use super::answer::Answer;
-use super::names::{HostFiles, PROGRAM};
+use super::libraries;
+use super::names::{HostFiles, LIBRARY, PROGRAM};
 use crate::store::Reads;
 use crate::toolchain::Toolchain;
 
@@ -88,8 +89,9 @@ impl HostFiles<'_> {
         reads: &Reads,
         roots: &[(String, PathBuf)],
     ) -> Result<BTreeSet<PathBuf>, String> {
-        let mut witnesses =
-            BTreeSet::from_iter(self.host.search_path().map(|folder| witness(&folder).to_owned()));
+        let searched = self.host.search_path().chain(libraries::default_folders());
+        let searched = searched.chain([libraries::CACHE.into()]);
+        let mut witnesses = BTreeSet::from_iter(searched.map(|place| witness(&place).to_owned()));
         for (name, text) in reads.host_files.iter() {
             let Some(then) = Answer::parse(text) else {
                 return Err(
@@ -99,9 +101,8 @@ impl HostFiles<'_> {
             let path = self.locate(name, roots);
             let now = path.as_ref().map_or(Answer::Absent, |path| then.again(path, self.digests));
             if now != then {
-                let shown = path.map_or(name.trim_start_matches(PROGRAM).to_owned(), |path| {
-                    path.display().to_string()
-                });
+                let plain = name.trim_start_matches(PROGRAM).trim_start_matches(LIBRARY);
+                let shown = path.map_or(plain.to_owned(), |path| path.display().to_string());
                 return Err(then.change_to(now, &shown));
             }
             if let Answer::Link(_) = then {

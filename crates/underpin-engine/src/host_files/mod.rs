@@ -2,6 +2,7 @@
 
 mod answer;
 mod compare;
+mod libraries;
 mod names;
 mod record;
 

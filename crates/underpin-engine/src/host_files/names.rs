@@ -5,18 +5,23 @@
 //! | `/usr/include/zlib.h` | that path |
 //! | `<sysroot>/…`, `<toolchain-file>/…`, `<sdk NAME>/…` | a path below that folder, wherever it lies now |
 //! | `<PATH>/bison` | the program that `PATH` has under that name |
+//! | `<loader>/libz.so.1` | the library that the system has under that name |
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 
 use underpin_base::digests::Stamp;
+use underpin_base::files::RealPaths;
 use underpin_base::{Digests, Host, Name, Sha256, files};
 
+use super::libraries::Libraries;
 use crate::cache::Cache;
 use crate::toolchain::Toolchain;
 
 pub(super) const PROGRAM: &str = "<PATH>/";
+
+pub(super) const LIBRARY: &str = "<loader>/";
 
 pub struct HostFiles<'a> {
     pub(super) host: &'a Host,
@@ -24,6 +29,7 @@ pub struct HostFiles<'a> {
     pub(super) digests: &'a Digests,
     /// The SDKs that are used where they lie, each with its root.
     sdks: Vec<(&'a Name, &'a Path)>,
+    pub(super) libraries: LazyLock<Libraries>,
     /// The lists that have matched in this run. Many dependencies have the same.
     pub(super) matched: Mutex<HashSet<Sha256>>,
     pub(super) stamps: Mutex<HashMap<String, Option<Stamp>>>,
@@ -36,7 +42,9 @@ impl<'a> HostFiles<'a> {
         digests: &'a Digests,
         sdks: Vec<(&'a Name, &'a Path)>,
     ) -> Self {
-        Self { host, cache, digests, sdks, matched: Mutex::default(), stamps: Mutex::default() }
+        let (libraries, matched, stamps) =
+            (LazyLock::new(Libraries::read as _), Mutex::default(), Mutex::default());
+        Self { host, cache, digests, sdks, libraries, matched, stamps }
     }
 
     /// The folders that may lie elsewhere on another machine, each with its name.
@@ -53,15 +61,16 @@ impl<'a> HostFiles<'a> {
     }
 
     /// Where a path lies on the host. `None` for the build's own files, the pinned ones and the kernel's.
-    pub(super) fn outside(&self, path: &Path, toolchain: &Toolchain) -> Option<PathBuf> {
+    pub(super) fn outside(
+        &self,
+        path: &Path,
+        toolchain: &Toolchain,
+        real: &mut RealPaths,
+    ) -> Option<PathBuf> {
         let cache = self.cache;
         let store = cache.folder("");
         // A link in the work folder may lead out. Other links stay, so that it shows when one is pointed elsewhere.
-        let path = if path.starts_with(&cache.work) {
-            files::resolve(path).ok()?
-        } else {
-            path.to_owned()
-        };
+        let path = if path.starts_with(&cache.work) { real.of(path) } else { path };
         let keyed = toolchain
             .setup
             .toolchain_file
@@ -75,7 +84,7 @@ impl<'a> HostFiles<'a> {
         // A checkout may lie in shared memory.
         let is_kernels =
             is_kernels && !path.starts_with("/dev/shm") && !path.starts_with("/run/media");
-        (path.is_absolute() && !is_kernels && !is_own).then_some(path)
+        (path.is_absolute() && !is_kernels && !is_own).then(|| path.to_owned())
     }
 
     /// The name of a file that a command has been given, if it is the host's.
@@ -87,7 +96,7 @@ impl<'a> HostFiles<'a> {
         } else {
             files::normalise(path)
         };
-        self.name_of(&self.outside(&path, toolchain)?, toolchain)
+        self.name_of(&self.outside(&path, toolchain, &mut RealPaths::default())?, toolchain)
     }
 
     pub(super) fn name_of(&self, path: &Path, toolchain: &Toolchain) -> Option<String> {
@@ -118,6 +127,9 @@ impl<'a> HostFiles<'a> {
         }
         if let Some(program) = name.strip_prefix(PROGRAM) {
             return self.on_path(program);
+        }
+        if let Some(library) = name.strip_prefix(LIBRARY) {
+            return self.libraries.find(library);
         }
         let (root, rest) = name.split_once('/')?;
         roots.iter().find(|(known, _)| known == root).map(|(_, folder)| folder.join(rest))

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use underpin_base::digests::Stamp;
+use underpin_base::files::RealPaths;
 use underpin_base::{Sha256, files};
 
 use super::answer::Answer;
-use super::names::{HostFiles, PROGRAM};
+use super::names::{HostFiles, LIBRARY, PROGRAM};
 use crate::toolchain::Toolchain;
 use crate::watcher::{Event, Log};
 
@@ -37,7 +38,8 @@ fn counts_with_pins(event: Event, path: &Path, is_on_path: bool) -> bool {
     let describes_system =
         ["/etc", "/usr/lib/os-release", "/usr/lib/locale", "/usr/share/locale", "/usr/share/misc"];
     let is_base = BASE_PROGRAMS.split_whitespace().any(|name| path.ends_with(name));
-    matches!(event, Event::Read | Event::Followed | Event::Linked | Event::Started)
+    event.takes_content()
+        && event != Event::Loaded
         && !is_base
         && !describes_system.iter().any(|top| path.starts_with(top))
 }
@@ -45,27 +47,22 @@ fn counts_with_pins(event: Event, path: &Path, is_on_path: bool) -> bool {
 /// A folder in which build systems search for packages. With those hidden, its other names say nothing.
 fn is_searched_for_packages(folder: &Path) -> bool {
     let name = files::name_of(folder);
-    let names = [
-        "",
-        "bin",
-        "cmake",
-        "include",
-        "lib",
-        "lib32",
-        "lib64",
-        "libx32",
-        "local",
-        "opt",
-        "pkgconfig",
-        "sbin",
-        "share",
-        "usr",
-    ];
-    (names.contains(&name.as_str()) || name.ends_with("-linux-gnu"))
+    const NAMES: &str =
+        "bin cmake include lib lib32 lib64 libx32 local opt pkgconfig sbin share usr";
+    (name.is_empty() || NAMES.split(' ').any(|known| known == name) || name.ends_with("-linux-gnu"))
         && (folder.iter().count() <= 2 || folder.starts_with("/usr") || folder.starts_with("/lib"))
 }
 
 impl HostFiles<'_> {
+    /// Hashes the files that the record of a build with this log will have.
+    pub fn hash_ahead(&self, log: &Log, toolchain: &Toolchain) {
+        for (event, file) in log.0.iter().filter(|(_, file)| !file.starts_with(&self.cache.work)) {
+            let counts = toolchain.pins.is_none() || counts_with_pins(*event, file, false);
+            if counts && event.takes_content() && self.name(file, toolchain).is_some() {
+                Answer::content(file, self.digests);
+            }
+        }
+    }
     /// `log` is that of a build that has run since `started`, and from which the system's packages may be `hidden`.
     pub fn record(
         &self,
@@ -80,7 +77,7 @@ impl HostFiles<'_> {
         let found = log
             .0
             .iter()
-            .filter(|(event, _)| *event != Event::Missed)
+            .filter(|(event, path)| *event != Event::Missed && !path.starts_with(&self.cache.work))
             .filter_map(|(_, path)| path.parent());
         let own = on_path.iter().chain([&self.cache.work]).map(PathBuf::as_path);
         let own_ways: HashSet<&Path> = own.flat_map(Path::ancestors).collect();
@@ -92,20 +89,21 @@ impl HostFiles<'_> {
                 && !own_ways.contains(link)
                 && !SYSTEM.iter().any(|top| link.starts_with(top))
         };
+        for name in log.all(Event::Sought).filter_map(Path::to_str) {
+            if toolchain.pins.is_none() && !name.contains(char::is_control) {
+                let answer = self.libraries.find(name).map_or(Answer::Absent, |_| Answer::Present);
+                recorded.add(format!("{LIBRARY}{name}"), answer);
+            }
+        }
+        let mut real = RealPaths::default();
         for (event, logged) in &log.0 {
-            let Some(path) = self.outside(logged, toolchain) else { continue };
+            let Some(path) = self.outside(logged, toolchain, &mut real) else { continue };
             let folder = files::folder_of(&path);
             let is_on_path = on_path.iter().any(|known| known == folder);
             if toolchain.pins.is_some() && !counts_with_pins(*event, &path, is_on_path) {
                 continue;
             }
             let answer = match event {
-                Event::Entered
-                | Event::Pointed
-                | Event::Withheld
-                | Event::Appended
-                | Event::Refused
-                | Event::Connected => continue,
                 // A search for a program has this answer as a whole, whichever folders it has tried.
                 Event::Missed if is_on_path => {
                     let name = files::name_of(&path);
@@ -131,11 +129,14 @@ impl HostFiles<'_> {
                 _ if ways.contains(path.as_path()) => continue,
                 Event::Tested => Answer::Present,
                 Event::LinkRead => Answer::link(&path),
-                Event::Read | Event::Followed | Event::Linked | Event::Loaded | Event::Started => {
-                    Answer::content(&path, self.digests)
-                }
+                _ if event.takes_content() => Answer::content(&path, self.digests),
+                _ => continue,
             };
-            let Some(name) = self.name_of(&path, toolchain) else { continue };
+            let Some(mut name) = self.name_of(&path, toolchain) else { continue };
+            let file = files::name_of(&path);
+            if *event == Event::Loaded && self.libraries.find(&file).as_ref() == Some(&path) {
+                name = format!("{LIBRARY}{file}");
+            }
             let is_settled = match answer {
                 Answer::Content(_) | Answer::Names(_) => !self.has_changed(logged, started),
                 _ => path.exists() == (*event != Event::Missed),

@@ -28,10 +28,11 @@ pub enum Rule {
     Needed,
     MaxGlibc,
     Paths,
-    /// These three are listed only for a file that breaks them.
+    /// These four are listed only for a file that breaks them.
     NativeCpu,
     InstallPath,
     HostArchive,
+    UnseenCode,
     /// These three are about the files that a process loads together.
     UndefinedSymbol,
     DuplicateSymbol,

@@ -83,7 +83,8 @@ pub(super) fn fortifier(unit: &Unit, work: &Work) -> Result<Option<PathBuf>> {
     // A reused build tree would compile everything again for a newer file.
     if !folder.exists() {
         let text = format!(
-            "#if !defined _FORTIFY_SOURCE || _FORTIFY_SOURCE + 0 < 2\n#undef _FORTIFY_SOURCE\n\
+            "#pragma GCC system_header\n\
+             #if !defined _FORTIFY_SOURCE || _FORTIFY_SOURCE + 0 < 2\n#undef _FORTIFY_SOURCE\n\
              #define _FORTIFY_SOURCE {level}\n#endif\n#include_next <features.h>\n"
         );
         files::replace(&folder.join("features.h"), text.as_bytes())?;

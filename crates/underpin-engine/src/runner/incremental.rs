@@ -11,6 +11,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use underpin_base::digests::Stamp;
+use underpin_base::files::RealPaths;
 use underpin_base::listing::{Content, Listing};
 use underpin_base::{Result, Sha256, elf, files};
 
@@ -18,12 +19,9 @@ use super::job::Job;
 use super::reads;
 use crate::builder::Work;
 use crate::store::Reads;
-use crate::toolchain::Language;
+use crate::toolchain::{Language, is_assembly, is_header};
 use crate::watcher::{Event, Logs, Position};
 use crate::wrapper::failed_outputs;
-
-/// The endings of headers and of assembly.
-const INCLUDED: [&str; 10] = ["S", "cuh", "h", "h++", "hh", "hpp", "hxx", "inc", "inl", "s"];
 
 /// Lies in a work folder only while no step runs in it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -57,16 +55,6 @@ pub(super) fn stamps(work: &Work) -> Result<Sha256> {
         }
     }
     Ok(Sha256::of_parts(parts))
-}
-
-/// Remembers where each logged name leads, since it may be a link or have `..` in it.
-#[derive(Default)]
-struct RealPaths(HashMap<PathBuf, PathBuf>);
-
-impl RealPaths {
-    fn of(&mut self, file: &Path) -> &PathBuf {
-        self.0.entry(file.to_owned()).or_insert_with(|| file.canonicalize().unwrap_or_default())
-    }
 }
 
 fn set_modified(file: &Path, time: SystemTime) -> Result<()> {
@@ -148,8 +136,8 @@ impl State {
         // A test tells the size too. Of code, which every rule tests, no build asks that.
         let is_resized_data = |file: &Path| {
             let size = |file: &Path| file.metadata().ok().map(|file| file.len());
-            let is_code = Language::of_source(file).is_some()
-                || file.extension().is_some_and(|ending| INCLUDED.iter().any(|own| ending == *own));
+            let is_code =
+                Language::of_source(file).is_some() || is_header(file) || is_assembly(file);
             !is_code && size(file) != size(&next.join(files::relative(&root, file)))
         };
         for (event, path) in before.0.iter().filter(|(_, path)| path.starts_with(&job.work.root)) {

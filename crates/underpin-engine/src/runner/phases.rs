@@ -14,9 +14,9 @@ use super::languages::Languages;
 use super::reads::{self, Gathered};
 use super::sandbox::Sandbox;
 use super::start::{Reuse, Start};
-use super::step::StepRunner;
+use super::step::{Attempts, StepRunner};
 use super::{installed, pkg_config, shims, watching};
-use crate::builder::{Builder, Context, Phase, Provided, Retry, Step, TestFilter, Work, exports};
+use crate::builder::{Context, Phase, Provided, TestFilter, Work, exports};
 use crate::cache::{Cache, work_lock};
 use crate::fetch::{Fetched, edit_hint};
 use crate::host_files::HostFiles;
@@ -24,7 +24,7 @@ use crate::manifest::builders::LibraryKind;
 use crate::manifest::raw::InstallFrom;
 use crate::plan::{Dep, Unit};
 use crate::toolchain::{Tools, ToolsWanted};
-use crate::watcher::Position;
+use crate::watcher::{self, Position};
 use crate::wrapper::{Launcher, Slots, StepSettings, failed_outputs, forget_failures};
 
 const TOO_FEW_TARGETS: &str = "the install step may want more than the named `targets` built; \
@@ -39,12 +39,6 @@ pub struct Runner<'a> {
     pub launcher: Option<Launcher>,
     pub sandbox: Option<Sandbox>,
     pub host_files: &'a HostFiles<'a>,
-}
-
-/// How often a phase has run until it passed.
-enum Attempts {
-    One,
-    Two,
 }
 
 /// What a build is for, once it has compiled.
@@ -182,13 +176,19 @@ impl Runner<'_> {
         let adviser =
             Adviser { host: self.host, unit, recipe, builder: &builder, context: &context };
         let (watcher, hiding) = &watching::start(&job, allowed.as_ref())?;
-        let log = self.cache.log(&dep.name, unit.key);
-        let mut runner =
-            StepRunner::new(adviser, watcher, self.sandbox.as_ref(), task, self.cache, log);
-        let mut run = |phase: Phase<'_>| {
-            let steps = || self.phase(phase, &builder, &context, from_scratch, &mut runner);
-            reads::hashing_ahead(&job, self.host_files, steps)
+        let (pools, launcher) = (self.slots.pools.clone(), self.launcher.clone());
+        let mut runner = StepRunner {
+            adviser,
+            watcher,
+            seal: watching::seal(work, &self.slots),
+            sandbox: self.sandbox.as_ref(),
+            settings: StepSettings { pools, launcher, probing: false },
+            from_scratch,
+            task,
+            cache: self.cache,
+            log: None,
         };
+        let mut run = |phase| reads::hashing_ahead(&job, self.host_files, || runner.phase(phase));
         let shell = |error: Error| match testing {
             true => error,
             false => error.hint(format!(
@@ -213,6 +213,7 @@ impl Runner<'_> {
                 &job,
                 &if installs { work.destdir() } else { folder.clone() },
             )?;
+            watcher::add_searches(&mut log);
             log.0.extend(hiding.consulted.0.iter().cloned());
             if finished {
                 watching::check_complete(&log, work, &builder.options_keys().join("` or `"), task)?;
@@ -290,8 +291,7 @@ impl Runner<'_> {
         }
         let seen = conclude(true)?;
         if let Goal::Test(Some(filter)) = goal {
-            let tested =
-                self.phase(Phase::Test(filter), &builder, &context, from_scratch, &mut runner);
+            let tested = runner.phase(Phase::Test(filter));
             State::restamp(work)?;
             tested?;
         }
@@ -309,45 +309,6 @@ impl Runner<'_> {
         })
     }
 
-    fn phase(
-        &self,
-        phase: Phase<'_>,
-        builder: &Builder,
-        context: &Context<'_>,
-        clean: bool,
-        runner: &mut StepRunner<'_>,
-    ) -> Result<Attempts> {
-        let settings = match phase {
-            // The whole step has one slot already.
-            Phase::Prepare | Phase::Configure => {
-                StepSettings { probing: true, ..StepSettings::default() }
-            }
-            _ => StepSettings {
-                pools: self.slots.pools.clone(),
-                launcher: self.launcher.clone(),
-                probing: false,
-            },
-        };
-        let run = |runner: &mut StepRunner<'_>, steps: Vec<Step>| {
-            steps.into_iter().try_for_each(|Step(name, mut command)| {
-                settings.pass_to(&mut command)?;
-                command.envs(
-                    matches!(phase, Phase::Install).then(|| ("DESTDIR", context.work.destdir())),
-                );
-                runner.run(
-                    Step(if name == "compile" && !clean { "recompile" } else { name }, command),
-                    watching::modes(phase, self.launcher.is_some()),
-                )
-            })
-        };
-        let Err(error) = run(runner, builder.steps(phase, context)?) else {
-            return Ok(Attempts::One);
-        };
-        let Retry { steps, note } = builder.retry(phase, context)?.ok_or(error)?;
-        runner.task.note(note);
-        run(runner, steps).map(|()| Attempts::Two)
-    }
-
     /// Has CMake say what an installed package asks of its users, for staging to read.
     fn ask_cmake(&self, context: &Context<'_>, runner: &mut StepRunner<'_>) -> Result<()> {
         let packages = exports::packages(context.work)?;
@@ -356,10 +317,9 @@ impl Runner<'_> {
         }
         let wanted = ToolsWanted { programs: &[("cmake", "cmake")], ninja: true, make: true };
         let tools = &Tools::find(wanted, context.toolchain, self.host, self.cache)?;
-        let Step(name, mut command) = exports::question(&packages, tools, context)?;
-        StepSettings { probing: true, ..StepSettings::default() }.pass_to(&mut command)?;
-        let _slot = self.slots.acquire()?;
-        match runner.run(Step(name, command), watching::modes(Phase::Install, false)) {
+        let (question, _slot) =
+            (exports::question(&packages, tools, context)?, self.slots.acquire()?);
+        match runner.run(question, Phase::Install, &StepSettings::in_one_slot(true)) {
             Ok(()) => Ok(()),
             Err(error) => exports::note_failure(context.work, &error),
         }

@@ -86,12 +86,7 @@ pub(super) fn hashing_ahead<T>(
         scope.spawn(move || {
             while ended.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
                 let news = logs.events_from(std::mem::replace(&mut start, logs.position()));
-                host_files.record(
-                    &news.unwrap_or_default(),
-                    &job.unit.toolchain,
-                    true,
-                    job.started,
-                );
+                host_files.hash_ahead(&news.unwrap_or_default(), &job.unit.toolchain);
             }
         });
         let _running = running;

@@ -12,10 +12,10 @@ use underpin_base::{Error, Result, Secret, Sha256, Task, files};
 use super::advice::Adviser;
 use super::sandbox::Sandbox;
 use super::{excerpt, watching};
-use crate::builder::{Step, Work};
+use crate::builder::{Phase, Retry, Step, Work};
 use crate::cache::Cache;
-use crate::watcher::{Mode, Watcher};
-use crate::wrapper::refusal;
+use crate::watcher::{Seal, Watcher};
+use crate::wrapper::{StepSettings, refusal};
 
 /// The last step that was started in a work folder, from which `shell` takes its environment.
 #[derive(Debug, Serialize, Deserialize)]
@@ -48,42 +48,66 @@ impl LastStep {
     }
 }
 
-pub(super) struct StepRunner<'a> {
-    adviser: Adviser<'a>,
-    watcher: &'a Watcher,
-    sandbox: Option<&'a Sandbox>,
-    pub(super) task: &'a Task<'a>,
-    cache: &'a Cache,
-    log_path: PathBuf,
-    /// The first step makes it, so that the last build's stays if none runs.
-    log: Option<fs_err::File>,
+/// How often a phase has run until it passed.
+pub(super) enum Attempts {
+    One,
+    Two,
 }
 
-impl<'a> StepRunner<'a> {
-    pub(super) fn new(
-        adviser: Adviser<'a>,
-        watcher: &'a Watcher,
-        sandbox: Option<&'a Sandbox>,
-        task: &'a Task<'a>,
-        cache: &'a Cache,
-        log_path: PathBuf,
-    ) -> Self {
-        Self { adviser, watcher, sandbox, task, cache, log_path, log: None }
+pub(super) struct StepRunner<'a> {
+    pub(super) adviser: Adviser<'a>,
+    pub(super) watcher: &'a Watcher,
+    pub(super) seal: Option<Seal>,
+    pub(super) sandbox: Option<&'a Sandbox>,
+    /// For the steps that come after configuring.
+    pub(super) settings: StepSettings,
+    pub(super) from_scratch: bool,
+    pub(super) task: &'a Task<'a>,
+    pub(super) cache: &'a Cache,
+    /// The first step makes it, so that the last build's stays if none runs.
+    pub(super) log: Option<fs_err::File>,
+}
+
+impl StepRunner<'_> {
+    pub(super) fn phase(&mut self, phase: Phase<'_>) -> Result<Attempts> {
+        let Adviser { builder, context, .. } = self.adviser;
+        let settings = match phase {
+            Phase::Prepare | Phase::Configure => StepSettings::in_one_slot(true),
+            _ => self.settings.clone(),
+        };
+        let mut steps = builder.steps(phase, context)?.into_iter();
+        let Err(error) = steps.try_for_each(|step| self.run(step, phase, &settings)) else {
+            return Ok(Attempts::One);
+        };
+        let Retry { steps, note } = builder.retry(phase, context)?.ok_or(error)?;
+        self.task.note(note);
+        steps.into_iter().try_for_each(|step| self.run(step, phase, &settings))?;
+        Ok(Attempts::Two)
     }
 
-    pub(super) fn run(&mut self, Step(step, mut command): Step, modes: &[Mode]) -> Result<()> {
-        let (Self { watcher, task, .. }, work) = (&*self, self.adviser.context.work);
-        let (watcher, task) = (*watcher, *task);
+    pub(super) fn run(
+        &mut self,
+        Step(step, mut command): Step,
+        phase: Phase<'_>,
+        settings: &StepSettings,
+    ) -> Result<()> {
+        let (Adviser { unit, context, .. }, watcher, task) =
+            (&self.adviser, self.watcher, self.task);
+        let work = context.work;
+        let step = if step == "compile" && !self.from_scratch { "recompile" } else { step };
         let log = match &mut self.log {
             Some(log) => log,
             None => {
-                files::create_parent(&self.log_path)?;
-                self.log.insert(fs_err::File::create(&self.log_path)?)
+                let path = self.cache.log(&unit.dep.name, unit.key);
+                files::create_parent(&path)?;
+                self.log.insert(fs_err::File::create(path)?)
             }
         };
-        watcher.attach(&mut command, modes);
+        settings.pass_to(&mut command)?;
+        command.envs(matches!(phase, Phase::Install).then(|| ("DESTDIR", work.destdir())));
+        watcher.attach(&mut command, watching::modes(phase));
         let start = watcher.logs.position();
-        let secrets = &self.adviser.unit.toolchain.programs.secrets;
+        let secrets = &unit.toolchain.programs.secrets;
         files::try_write_json(&LastStep::file(work), &LastStep::of(&command, secrets));
         let command = match self.sandbox {
             Some(sandbox) => sandbox.wrap(&command, &work.root),
@@ -97,10 +121,15 @@ impl<'a> StepRunner<'a> {
         let source = format!("{}/", work.source().display());
         let folder = command.get_current_dir().map(Path::to_owned).unwrap_or_default();
         // A step with no count of its own prints about as many lines as it did last time.
-        let memo =
-            self.cache.memo("lines", Sha256::of(format!("{} {step}", self.adviser.unit.dep.name)));
+        let memo = self.cache.memo("lines", Sha256::of(format!("{} {step}", unit.dep.name)));
         let (mut expected, mut printed): (Option<u64>, u64) = (files::read_json(&memo), 0);
-        let status = process::stream(command, Streams::Both, &mut |line| {
+        // Tests and launchers need sockets and folders of their own, and bubblewrap has to mount.
+        let is_sealed = !matches!(phase, Phase::Test(_))
+            && settings.launcher.is_none()
+            && self.sandbox.is_none();
+        let confine = || self.seal.iter().for_each(Seal::apply);
+        let streams = if is_sealed { Streams::Confined(&confine) } else { Streams::Both };
+        let status = process::stream(command, streams, &mut |line| {
             let line = &secrets
                 .iter()
                 .fold(line.to_owned(), |line, (name, secret)| secret.hidden_in(&line, name));

@@ -10,7 +10,8 @@ use super::job::Job;
 use super::shims;
 use crate::builder::{INSTALL_PREFIX, Phase, Search, Work};
 use crate::toolchain::Language;
-use crate::watcher::{Event, Hidden, Hiding, Kind, Log, Mode, Rules, Watcher};
+use crate::watcher::{Event, Hidden, Hiding, Kind, Log, Mode, Rules, Seal, Watcher};
+use crate::wrapper::Slots;
 
 const DOWNLOAD: &str = "builds must not download: add what it wanted as a dependency, with `url` and `sha256`, \
     and list that in `needs`; or turn the feature off in `{options}`";
@@ -52,6 +53,10 @@ pub(super) fn start(
         let allowed =
             unit.dep.policy.system_libs.iter().filter_map(|file| library_name(file)).collect();
         hiding = Hidden { libraries, allowed, triple, sysroot }.add_to(&mut rules);
+        // `ar` would load all of LLVM, and the result would depend on that.
+        if toolchain.pins.is_none() {
+            rules.add(Kind::ForLto, "/usr", "/lib*/bfd-plugins/LLVM*");
+        }
         // Projects look for a toolkit where NVIDIA's installer puts it.
         let usual = Path::new("/usr/local/cuda");
         if !usual
@@ -74,13 +79,21 @@ pub(super) fn start(
     Ok((Watcher::install(&work.root, &rules)?, hiding))
 }
 
-pub(super) fn modes(phase: Phase<'_>, has_launcher: bool) -> &'static [Mode] {
+/// The kernel's rules are for whole folders, so they leave more open than the hook does.
+pub(super) fn seal(work: &Work, slots: &Slots) -> Option<Seal> {
+    let folders = [files::folder_of(&work.root), Path::new("/dev"), Path::new("/tmp")];
+    Seal::new(
+        &work.root,
+        folders.into_iter().chain(slots.pools.fifos()).map(Path::to_owned).collect(),
+    )
+}
+
+pub(super) fn modes(phase: Phase<'_>) -> &'static [Mode] {
     match phase {
         // Tests start servers. They and the install step run again in every build.
         Phase::Test(_) => &[Mode::Watched, Mode::Following],
-        Phase::Install => &[Mode::Watched, Mode::Offline, Mode::Sealed, Mode::Following],
-        Phase::Compile if has_launcher => &[Mode::Watched, Mode::Offline],
-        _ => &[Mode::Watched, Mode::Offline, Mode::Sealed],
+        Phase::Install => &[Mode::Watched, Mode::Offline, Mode::Following],
+        _ => &[Mode::Watched, Mode::Offline],
     }
 }
 

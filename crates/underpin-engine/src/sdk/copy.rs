@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use underpin_base::elf::is_shared_library;
 use underpin_base::{Elf, Name, Result, Task, bail, files, listing, runpath};
 
-use super::Sdk;
+use super::{Sdk, is_stubs};
 use crate::manifest::Policy;
 use crate::store::{METADATA, Output, SdkUse};
 
@@ -62,7 +62,7 @@ impl Sdk {
         let (mut members, mut pending) = (BTreeMap::new(), Vec::new());
         for (path, elf) in self.library_files()? {
             let folder = files::folder_of(&path);
-            if folder.ends_with("stubs") {
+            if is_stubs(folder) {
                 continue;
             }
             let home =
@@ -99,7 +99,7 @@ impl Sdk {
                 pending.push((file, files::normalise(&at.join(way))));
             }
             if is_private(folder) && opened.insert((folder.to_owned(), at.to_owned())) {
-                for inner in files::list(folder, |inner| inner.ends_with("stubs"))? {
+                for inner in files::list(folder, is_stubs)? {
                     let file = folder.join(&inner);
                     // Beside the named libraries lie those that the manifest has not asked for.
                     let is_unasked = own.contains(files::folder_of(&file));

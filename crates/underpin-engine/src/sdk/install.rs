@@ -8,7 +8,7 @@ use underpin_base::listing::{Content, Listing};
 use underpin_base::{Digests, Elf, Name, Result, Sha256, files};
 use underpin_source::licence::is_licence_name;
 
-use super::{Sdk, link_path};
+use super::{Sdk, is_stubs, link_path};
 use crate::manifest::Policy;
 use crate::store::{Library, METADATA, Output, SdkUse};
 
@@ -96,7 +96,7 @@ impl Sdk {
     /// What a library finds through `$ORIGIN`, each with the way there from the library's folder.
     pub(super) fn neighbours(&self, path: &Path, elf: &Elf) -> Vec<(PathBuf, PathBuf)> {
         let mut folders = elf.searched(path);
-        folders.retain(|folder| !self.is_standard(folder) && !folder.ends_with("stubs"));
+        folders.retain(|folder| !self.is_standard(folder) && !is_stubs(folder));
         let mut found = Vec::new();
         for name in elf.needed.iter().filter(|name| !name.contains('/')) {
             let file = folders

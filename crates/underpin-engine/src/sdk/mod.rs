@@ -16,6 +16,11 @@ use crate::manifest::prebuilt::Prebuilt;
 use crate::store::{Linkage, METADATA};
 use crate::toolchain::{Language, cuda_version};
 
+/// Whether the folder has a driver's stubs, which serve a link and must never be loaded.
+pub fn is_stubs(folder: &Path) -> bool {
+    folder.ends_with("stubs")
+}
+
 /// What discovery goes by, besides the manifest.
 pub struct SearchSettings<'a> {
     pub host: &'a Host,
@@ -65,7 +70,7 @@ struct SdkLibrary {
 impl SdkLibrary {
     /// A stub has only the names of a library that the target system gets with its driver.
     fn is_stub(&self) -> bool {
-        files::folder_of(&self.path).ends_with("stubs")
+        is_stubs(files::folder_of(&self.path))
     }
 
     /// The name under which `-l` looks for it, if the file has another.

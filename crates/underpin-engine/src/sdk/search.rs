@@ -8,7 +8,7 @@ use underpin_base::target::Arch;
 use underpin_base::{Elf, Result, error, files};
 
 use super::root::Root;
-use super::{Sdk, SdkLibrary, SearchSettings};
+use super::{Sdk, SdkLibrary, SearchSettings, is_stubs};
 use crate::manifest::numbers;
 use crate::manifest::prebuilt::Prebuilt;
 use crate::pins::target_folders;
@@ -40,9 +40,7 @@ fn own_folders(root: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
         includes.extend(outermost.map(|folder| root.join(folder)));
     }
     for folders in [&mut libs, &mut includes] {
-        folders.sort_by_key(|folder| {
-            (folder.ends_with("stubs"), folder.iter().count(), folder.clone())
-        });
+        folders.sort_by_key(|folder| (is_stubs(folder), folder.iter().count(), folder.clone()));
         folders.dedup();
     }
     Ok((libs, includes))
@@ -240,9 +238,8 @@ impl Search<'_> {
         let mut foreign = None;
         let shared = format!("lib{name}.so");
         // A wheel holds no links. Among the system's files, such a library lacks its development files.
-        let has_link = folders
-            .iter()
-            .any(|folder| !folder.ends_with("stubs") && folder.join(&shared).is_file());
+        let has_link =
+            folders.iter().any(|folder| !is_stubs(folder) && folder.join(&shared).is_file());
         let all = folders
             .iter()
             .filter(|_| !self.is_system && !has_link)
@@ -262,7 +259,7 @@ impl Search<'_> {
             [&shared].into_iter().chain(&versioned).chain([&archive]).map(String::as_str),
         );
         let mut found = self.existing(folders, &names);
-        found.sort_by_key(|path| files::folder_of(path).ends_with("stubs"));
+        found.sort_by_key(|path| is_stubs(files::folder_of(path)));
         for path in found {
             // What is not ELF is a linker script, which names the real files.
             let elf = Elf::open(&path)?;

@@ -55,7 +55,7 @@ pub(super) fn report(libraries: &[Library], wanted: LibraryKind, asked: bool, ta
     let names = Vec::from_iter(
         libraries
             .iter()
-            .filter(|library| library.linkage == other)
+            .filter(|library| library.linkage == other && !library.has_twin(libraries))
             .map(|library| format!("lib{}", library.name)),
     );
     let given = if other == Linkage::Static { "static" } else { "shared" };

@@ -20,7 +20,6 @@ use underpin_base::{Elf, Error, Name, Result, Sha256, Task, dynamic, files, list
 
 use self::binaries::Binary;
 pub use self::pick::licences;
-pub use self::reach::is_stubs;
 pub use self::screen::screen;
 pub use self::strip::{debug_path, strip};
 use crate::audit::{Makeup, Objects};
@@ -73,6 +72,9 @@ pub fn stage(
             offered.extend(places.filter(|place| work.needs().join(place).exists()));
         }
     }
+    let of_needs = needs.iter().flat_map(|(_, need)| need.output.files.keys());
+    let of_needs = of_needs.filter(|path| path.extension() == Some("a".as_ref()));
+    let of_needs = Vec::from_iter(of_needs.map(|path| work.needs().join(path)));
     let (mut compiled, mut interfaces) = (BTreeMap::new(), BTreeMap::new());
     for path in &listing {
         let file = tree.join(path);
@@ -106,11 +108,10 @@ pub fn stage(
             .hint("make the project use `$CC` and `$CXX`, with one of its options or a patch"));
         }
         let state = copied_state(&file, elf, symbols, built)?;
-        let seen = Compiled { archives, state, ..objects.within(&makeup)? };
-        if let Some(code) = &seen.unseen {
-            task.warn(format!("{} holds {code}, which was not compiled through the compiler wrapper, so the audit cannot tell whether it is hardened", path.display()));
-        }
-        compiled.insert(path.clone(), seen);
+        compiled.insert(
+            path.clone(),
+            Compiled { archives, state, ..objects.within(&makeup, &of_needs)? },
+        );
         let wanted = reach::Reach { dep, built, tree, offered: &offered }.runpath(path, elf);
         if !dep.policy.waives(Rule::Stripped) {
             strip(toolchain, &file, elf, &entry.debug())?;

@@ -9,6 +9,7 @@ use crate::builder::{INSTALL_PREFIX, relocate};
 use crate::manifest::Rule;
 use crate::plan::Dep;
 use crate::runner::Built;
+use crate::sdk::is_stubs;
 
 pub(super) struct Reach<'a> {
     pub(super) dep: &'a Dep,
@@ -16,11 +17,6 @@ pub(super) struct Reach<'a> {
     pub(super) tree: &'a Path,
     /// The files of the dependency and of its needs, by their place in the prefix.
     pub(super) offered: &'a [PathBuf],
-}
-
-/// Whether the folder has a driver's stubs, which serve a link and must never be loaded.
-pub fn is_stubs(folder: &Path) -> bool {
-    folder.ends_with("stubs")
 }
 
 impl Reach<'_> {

@@ -8,6 +8,7 @@ use underpin_base::listing::Listing;
 use underpin_base::{Error, Result, dynamic, error, files, process};
 
 use crate::builder::{INSTALL_PREFIX, Work, detect, exports, plain_name};
+use crate::manifest::builders::LibraryKind;
 use crate::plan::{Compile, Unit};
 use crate::store::{Library, Linkage, Usage};
 
@@ -115,7 +116,7 @@ impl Package<'_> {
             }
         }
         if recipe.install.libs.is_empty() {
-            usage.optional = self.optional(&usage)?;
+            usage.optional = self.optional(&usage, recipe.linkage == Some(LibraryKind::Static))?;
         }
         Ok(usage)
     }
@@ -124,13 +125,18 @@ impl Package<'_> {
         self.libraries.iter().any(|library| library.name == name)
     }
 
-    /// The shared libraries that the package does not name for its users, and those that interpose.
-    fn optional(&self, usage: &Usage) -> Result<Vec<String>> {
+    /// The twins of the unwanted kind, and the shared libraries that interpose or that the package does not name for its users.
+    fn optional(&self, usage: &Usage, wants_static: bool) -> Result<Vec<String>> {
         let names_some = usage.libraries.iter().any(|name| self.has(name));
         let mut optional = Vec::new();
-        for Library { name, .. } in
-            self.libraries.iter().filter(|library| library.linkage == Linkage::Dylib)
-        {
+        for library @ Library { name, linkage } in self.libraries {
+            let is_static = *linkage == Linkage::Static;
+            if is_static != wants_static && library.has_twin(self.libraries) {
+                optional.push(name.clone());
+            }
+            if is_static || optional.contains(name) {
+                continue;
+            }
             let file = self.tree.join(format!("lib/lib{name}.so"));
             let symbols = dynamic::symbols(&file, &fs_err::read(&file)?).unwrap_or_default();
             let interposes = symbols

@@ -52,6 +52,17 @@ pub struct Library {
     pub linkage: Linkage,
 }
 
+impl Library {
+    /// Whether `all` has the same library as the other kind, as `nccl` is for `nccl_static`.
+    pub fn has_twin(&self, all: &[Self]) -> bool {
+        fn stem(name: &str) -> &str {
+            name.trim_end_matches("static").trim_end_matches(['_', '-'])
+        }
+        all.iter()
+            .any(|other| other.linkage != self.linkage && stem(&other.name) == stem(&self.name))
+    }
+}
+
 /// How a prebuilt SDK is used. The paths are below the prefix, and leave out the system's standard folders.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SdkUse {

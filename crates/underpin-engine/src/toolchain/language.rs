@@ -71,6 +71,19 @@ const BLANK: Row = Row {
     toolkit: None,
 };
 
+fn has_ending(file: &Path, endings: &str) -> bool {
+    file.extension().is_some_and(|own| endings.split(' ').any(|ending| own == ending))
+}
+
+pub fn is_header(file: &Path) -> bool {
+    has_ending(file, "h hh hpp hxx h++ inl ipp tcc inc cuh")
+}
+
+/// Whether the file is for the assembler that GCC and Clang run.
+pub fn is_assembly(file: &Path) -> bool {
+    has_ending(file, "s S sx")
+}
+
 impl Language {
     pub const ALL: [Self; 6] =
         [Self::C, Self::Cxx, Self::Cuda, Self::Hip, Self::Fortran, Self::Nasm];

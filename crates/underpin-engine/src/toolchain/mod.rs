@@ -20,7 +20,7 @@ use underpin_base::digests::changed_during_run;
 use underpin_base::{Host, Result, Sha256, Target, error, files, process};
 
 pub use self::flags::Flags;
-pub use self::language::Language;
+pub use self::language::{Language, is_assembly, is_header};
 pub use self::nvcc::cuda_version;
 use self::probe::Probe;
 pub use self::setup::TargetSetup;

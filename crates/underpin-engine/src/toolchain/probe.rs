@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+use std::thread::ScopedJoinHandle;
 
 use serde::{Deserialize, Serialize};
 use underpin_base::digests::Stamp;
@@ -58,20 +60,34 @@ impl Probe {
         cache: &Cache,
     ) -> Result<Self> {
         let scratch = cache.scratch()?;
-        let prober = Prober { programs, target, host, folder: scratch.path() };
-        let (support, identity) = std::thread::scope(|scope| {
-            let support = scope.spawn(|| prober.support());
-            let identity = prober.identity();
-            (support.join(), identity)
+        let prober =
+            Prober { programs, target, host, folder: scratch.path(), stamps: Mutex::default() };
+        let (support, compilers, rest) = std::thread::scope(|scope| {
+            let (prober, support) = (&prober, scope.spawn(|| prober.support()));
+            let start =
+                |(language, compiler)| scope.spawn(move || prober.compiler(language, compiler));
+            let compilers = Vec::from_iter(programs.compilers.iter().map(start));
+            let rest = prober.binutils_and_libc();
+            (
+                joined(support),
+                Result::<Vec<Input>>::from_iter(compilers.into_iter().map(joined)),
+                rest,
+            )
         });
-        let (unsupported, fortify_level) =
-            support.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let ((unsupported, fortify_level), mut identity, rest) = (support?, compilers?, rest?);
         let outside_sysroot = prober.outside_sysroot()?;
-        Ok(Self { unsupported, fortify_level, outside_sysroot, ..identity? })
+        let stamps = prober.stamps.into_inner().unwrap_or_else(PoisonError::into_inner);
+        identity.extend(rest.identity);
+        Ok(Self { identity, unsupported, fortify_level, outside_sysroot, stamps, ..rest })
     }
 }
 
+fn joined<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
 struct Prober<'a> {
+    stamps: Mutex<BTreeMap<String, Stamp>>,
     programs: &'a Programs,
     target: Target,
     host: &'a Host,
@@ -142,62 +158,47 @@ impl Prober<'_> {
         Ok(used.filter(|file| !is_inside(file)).collect())
     }
 
-    /// The part of the probe that says which programs these are.
-    fn identity(&self) -> Result<Probe> {
-        let (cc, sysroot) = (self.programs.cc(), &self.programs.sysroot);
-        let names_sysroot = |argument: &str| {
-            argument.starts_with("--sysroot=")
-                || argument
-                    .strip_prefix("-B")
-                    .zip(sysroot.as_ref())
-                    .is_some_and(|(folder, sysroot)| Path::new(folder).starts_with(sysroot))
-        };
-        let mut stamps = BTreeMap::new();
-        let mut content = |names: Vec<String>, extra: &[&str]| -> Result<Sha256> {
-            let mut parts: Vec<String> = extra.iter().map(|text| (*text).to_owned()).collect();
-            for name in names {
-                if let Some(path) = locate(self.host, &name) {
-                    stamps.insert(name, Stamp::of(&path)?);
-                    parts.push(Sha256::of_file(&path)?.to_string());
-                }
+    /// A hash of `extra`, and of those of the files and programs in `names` that exist.
+    fn content(&self, names: Vec<String>, extra: &[&str]) -> Result<Sha256> {
+        let mut parts: Vec<String> = extra.iter().map(|text| (*text).to_owned()).collect();
+        for name in names {
+            if let Some(path) = locate(self.host, &name) {
+                let stamp = Stamp::of(&path)?;
+                self.stamps.lock().unwrap_or_else(PoisonError::into_inner).insert(name, stamp);
+                parts.push(Sha256::of_file(&path)?.to_string());
             }
-            Ok(Sha256::of_parts(parts))
+        }
+        Ok(Sha256::of_parts(parts))
+    }
+
+    fn compiler(&self, language: &Language, compiler: &Compiler) -> Result<Input> {
+        let row = language.row();
+        // The predefined macros show the version and defaults even behind a wrapper script.
+        let macros = self.ask(compiler, &["-x", row.names[0], "-dM", "-E", "/dev/null"])?;
+        let mut macros: Vec<&str> = macros.lines().collect();
+        macros.sort_unstable();
+        let version = macros.iter().find_map(|line| line.strip_prefix("#define __VERSION__ "));
+        let version = version.unwrap_or_default().trim_matches('"');
+        // A sysroot counts by its C library, not by its place.
+        let names_sysroot = |argument: &str| {
+            let folder = argument.strip_prefix("-B").zip(self.programs.sysroot.as_ref());
+            argument.starts_with("--sysroot=")
+                || folder.is_some_and(|(folder, sysroot)| Path::new(folder).starts_with(sysroot))
         };
+        let arguments = compiler.arguments.iter().map(String::as_str);
+        macros.extend(arguments.filter(|argument| !names_sysroot(argument)));
+        let names = vec![
+            compiler.program.display().to_string(),
+            self.ask(compiler, &[&format!("-print-prog-name={}", row.backend)])?,
+            self.ask(compiler, &[&format!("-print-file-name={}", row.runtime)])?,
+        ];
+        Ok(Input::new(Probe::kind_of(*language), self.content(names, &macros)?).noted(version))
+    }
+
+    fn binutils_and_libc(&self) -> Result<Probe> {
+        let cc = self.programs.cc();
         let program = |name: &str| self.ask(cc, &[&format!("-print-prog-name={name}")]);
         let file = |name: &str| self.ask(cc, &[&format!("-print-file-name={name}")]);
-        let mut inputs = Vec::new();
-
-        for (language, compiler) in &self.programs.compilers {
-            let (name, backend, runtime) =
-                (language.row().names[0], language.row().backend, language.row().runtime);
-            // The predefined macros show the version and defaults even behind a wrapper script.
-            let macros = self.ask(compiler, &["-x", name, "-dM", "-E", "/dev/null"])?;
-            let mut macros: Vec<&str> = macros.lines().collect();
-            macros.sort_unstable();
-            let version = macros.iter().find_map(|line| line.strip_prefix("#define __VERSION__ "));
-            let version = version.unwrap_or_default().trim_matches('"');
-            // A sysroot counts by its C library, not by its place.
-            macros.extend(
-                compiler
-                    .arguments
-                    .iter()
-                    .map(String::as_str)
-                    .filter(|argument| !names_sysroot(argument)),
-            );
-            let names = vec![
-                compiler.program.display().to_string(),
-                self.ask(compiler, &[&format!("-print-prog-name={backend}")])?,
-                self.ask(compiler, &[&format!("-print-file-name={runtime}")])?,
-            ];
-            inputs.push(
-                Input::new(Probe::kind_of(*language), content(names, &macros)?).noted(version),
-            );
-        }
-
-        let version_of = |program: &Path| -> Result<String> {
-            let text = process::text(self.programs.command(program).arg("--version"))?;
-            Ok(text.lines().next().unwrap_or_default().to_owned())
-        };
         let binutil = |name: &str| -> Result<(String, PathBuf)> {
             let mut named = program(name)?;
             if self.target.is_cross() && named == name {
@@ -208,15 +209,18 @@ impl Prober<'_> {
         };
         let (ld, strip, objcopy) = (binutil("ld")?, binutil("strip")?, binutil("objcopy")?);
         // The version stands in for the shared libraries that hold most of these programs' code.
-        let version = version_of(&ld.1)?;
-        inputs.push(Input::new("linker", content(vec![ld.0], &[&version])?).noted(version));
-        let archiver = binutil("ar")?;
-        let names = vec![program("as")?, archiver.0, strip.0, objcopy.0];
-        inputs.push(Input::new("binutils", content(names, &[])?));
-        let names =
-            vec![file("libc.so.6")?, file("libc_nonshared.a")?, file("Scrt1.o")?, file("crti.o")?];
-        inputs.push(Input::new("libc", content(names, &[])?));
+        let said = process::text(self.programs.command(&ld.1).arg("--version"))?;
+        let (version, archiver) = (said.lines().next().unwrap_or_default(), binutil("ar")?);
+        let libc = ["libc.so.6", "libc_nonshared.a", "Scrt1.o", "crti.o"].map(file);
+        let identity = vec![
+            Input::new("linker", self.content(vec![ld.0], &[version])?).noted(version),
+            Input::new(
+                "binutils",
+                self.content(vec![program("as")?, archiver.0, strip.0, objcopy.0], &[])?,
+            ),
+            Input::new("libc", self.content(Result::from_iter(libc)?, &[])?),
+        ];
         let (objcopy, strip, archiver) = (objcopy.1, strip.1, archiver.1);
-        Ok(Probe { identity: inputs, stamps, objcopy, strip, archiver, ..Probe::default() })
+        Ok(Probe { identity, objcopy, strip, archiver, ..Probe::default() })
     }
 }

@@ -24,6 +24,10 @@ pub enum Event {
     Missed,
     /// A program or a shared library in memory.
     Loaded,
+    /// The subject is the name of a library that the loader was asked for.
+    Sought,
+    /// A folder of `LD_LIBRARY_PATH`.
+    Searched,
     Started,
     /// A started program that has the hook.
     Entered,
@@ -40,6 +44,9 @@ pub enum Event {
 }
 
 impl Event {
+    pub fn takes_content(self) -> bool {
+        matches!(self, Self::Read | Self::Followed | Self::Linked | Self::Loaded | Self::Started)
+    }
     fn of(letter: u8) -> Option<Self> {
         Some(match letter {
             b'r' => Self::Read,
@@ -50,13 +57,15 @@ impl Event {
             b'k' => Self::LinkRead,
             b'm' => Self::Missed,
             b'd' => Self::Loaded,
+            b'n' => Self::Sought,
+            b's' => Self::Searched,
             b'x' => Self::Started,
             b'e' => Self::Entered,
             b'h' => Self::Withheld,
             b'p' => Self::Pointed,
             b'a' => Self::Appended,
             b'w' => Self::Refused,
-            b'n' => Self::Connected,
+            b'c' => Self::Connected,
             _ => return None,
         })
     }

@@ -3,9 +3,11 @@
 //! The hook's source is in `hook/` beside `src/`. This module writes its rules and reads its log.
 
 mod hidden;
+mod loader;
 mod log;
 mod owners;
 mod rules;
+mod seal;
 
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
@@ -15,8 +17,10 @@ use std::process::Command;
 use underpin_base::{Host, Result, files};
 
 pub use self::hidden::{Hidden, Hiding};
+pub use self::loader::add_searches;
 pub use self::log::{CommandRead, Event, Log};
 pub use self::rules::{Kind, Rules};
+pub use self::seal::Seal;
 
 const HOOK: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hook.so"));
 const FOLDER: &str = "watch";
@@ -34,8 +38,6 @@ pub enum Mode {
     /// It logs, and refuses writes outside the build.
     Watched = b'w',
     Offline = b'o',
-    /// It has the kernel deny TCP, which no later program can undo.
-    Sealed = b's',
     /// It sends no compiler to the wrapper, which has started this one.
     InCompiler = b'c',
     /// The command can be made to run again when a file that it reads has changed.
@@ -62,6 +64,11 @@ pub fn add_modes(command: &mut Command, host: &Host, modes: &[Mode]) {
 pub fn follow(command: &mut Command, host: &Host, number: u64) {
     let modes = letters(&[Mode::InCompiler, Mode::Following]);
     command.env(VARIABLE, format!("{}{modes}{number}", host.text(VARIABLE).unwrap_or_default()));
+}
+
+/// Tells the hook that the build in `work` uses link-time optimisation.
+pub fn note_lto(work: &Path) -> Result<()> {
+    Ok(fs_err::write(work.join(FOLDER).join("lto"), "")?)
 }
 
 /// The logs of a work folder, which outlast a build.

@@ -16,7 +16,9 @@ pub enum Kind {
     Writable = b'O',
     HiddenHeader = b'H',
     Hidden = b'L',
-    /// An exception from the two before.
+    /// Hidden until the build has used link-time optimisation.
+    ForLto = b'T',
+    /// An exception from the three before.
     Shown = b'+',
     /// The same, unless the file is also a stray in the C library's folders.
     OfLibc = b'=',

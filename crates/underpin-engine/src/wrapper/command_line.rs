@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use crate::toolchain::Language;
+use crate::toolchain::{Language, is_assembly, is_header};
 
 /// The options whose value is the next argument.
 const WITH_VALUE: &str = "-o -x -D -U -I -L -l -B -T -u -e -z -A -MF -MT -MQ -MJ -include -imacros \
@@ -42,7 +42,13 @@ pub struct CommandLine {
     languages: Vec<Option<String>>,
 }
 
-fn with_response_files(mut pending: Vec<String>, folder: &Path) -> Vec<String> {
+pub(super) fn with_response_files(
+    arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    folder: &Path,
+) -> Vec<String> {
+    let mut pending = Vec::from_iter(
+        arguments.into_iter().map(|word| word.as_ref().to_string_lossy().into_owned()),
+    );
     let (mut words, mut opened) = (Vec::new(), 0);
     pending.reverse();
     while let Some(word) = pending.pop() {
@@ -59,8 +65,7 @@ fn with_response_files(mut pending: Vec<String>, folder: &Path) -> Vec<String> {
 
 impl CommandLine {
     pub fn parse(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>, folder: &Path) -> Self {
-        let words = arguments.into_iter().map(|word| word.as_ref().to_string_lossy().into_owned());
-        let mut words = with_response_files(words.collect(), folder).into_iter();
+        let mut words = with_response_files(arguments, folder).into_iter();
         let mut language = None;
         let (mut this, mut late) = (Self::default(), Vec::new());
         while let Some(word) = words.next() {
@@ -90,7 +95,6 @@ impl CommandLine {
     /// Each input, with what the compiler takes it for.
     pub(super) fn sources(&self) -> impl Iterator<Item = (&str, Source)> {
         self.inputs.iter().zip(&self.languages).map(|(file, language)| {
-            let ends = |endings: &[&str]| endings.iter().any(|ending| file.ends_with(ending));
             let kind = match language.as_deref() {
                 Some(name) if Language::named(name).is_some() => Source::Code,
                 Some("c-header" | "c++-header") => Source::Header,
@@ -100,8 +104,8 @@ impl CommandLine {
                 {
                     Source::Code
                 }
-                None if ends(&[".h", ".hh", ".hpp", ".hxx"]) => Source::Header,
-                None if ends(&[".s", ".S", ".sx"]) => Source::Assembly,
+                None if is_header(file.as_ref()) => Source::Header,
+                None if is_assembly(file.as_ref()) => Source::Assembly,
                 _ => Source::Other,
             };
             (file.as_str(), kind)

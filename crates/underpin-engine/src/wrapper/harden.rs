@@ -6,7 +6,7 @@ use std::path::Path;
 
 use underpin_base::{files, runpath};
 
-use super::command_line::{Action, CommandLine, Source};
+use super::command_line::{Action, CommandLine, Source, with_response_files};
 use super::places::Places;
 use super::protections::{PROCESSOR, PROTECTIONS, Protection, rule_of, weaknesses};
 use super::settings::WrapperSettings;
@@ -58,6 +58,10 @@ impl Invocation<'_> {
         if self.line.sources().any(|(_, kind)| kind == Source::Assembly) {
             after.extend(self.assembler_flag().map(|flag| format!("-Wa,{flag}")));
         }
+        // Probes run one at a time, so the assembler can start on another core meanwhile.
+        if self.probing && self.line.last(&["-save-temps", "--save-temps"]).is_none() {
+            before.push("-pipe".to_owned());
+        }
         after.extend(manifest.clone());
         let words = |flags: Vec<String>| flags.into_iter().map(OsString::from);
         let mut all: Vec<OsString> = words(before).chain(own).chain(words(after)).collect();
@@ -67,7 +71,8 @@ impl Invocation<'_> {
             && !self.line.has(&["-nostdinc"])
             && !weaknesses(&CommandLine::parse(&all, self.folder)).contains_key(&Rule::Fortify)
         {
-            all.push(format!("-isystem{}", folder.display()).into());
+            // GCC would resolve the path of each header that it tries in a folder of `-isystem`.
+            all.push(format!("-I{}", folder.display()).into());
         }
         // Defining the macro a second time is a warning, so each definition gets an -U before it.
         let all = all.into_iter().flat_map(|word| {
@@ -138,7 +143,7 @@ impl Invocation<'_> {
                 false => part.to_owned(),
             }
         };
-        let fixed = self.arguments.iter().map(|word| match word.to_str() {
+        let mut fixed = |word: &OsString| match word.to_str() {
             Some(text) if !self.probing && text != "-Xlinker" => match text.strip_prefix("-Wl,") {
                 Some(list) => {
                     format!("-Wl,{}", Vec::from_iter(list.split(',').map(&mut fix)).join(","))
@@ -147,8 +152,19 @@ impl Invocation<'_> {
                 None => fix(text).into(),
             },
             _ => word.clone(),
+        };
+        // A response file is opened only for this, since it may be too long for a command line.
+        let words = self.arguments.iter().flat_map(|word| {
+            let opened = with_response_files([word], self.folder).into_iter().map(OsString::from);
+            let opened = if word.as_bytes().starts_with(b"@") {
+                opened.collect()
+            } else {
+                vec![word.clone()]
+            };
+            let new = Vec::from_iter(opened.iter().map(&mut fixed));
+            if new == opened { vec![word.clone()] } else { new }
         });
-        fixed.collect()
+        words.collect()
     }
 
     /// Assembly asks for an executable stack unless it says otherwise, which an archive would pass on.

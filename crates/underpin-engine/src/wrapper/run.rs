@@ -86,9 +86,15 @@ impl<'a> Wrapper<'a> {
             // The watcher has caught a compiler.
             (None, [program, rest @ ..]) => match self.role_of(program.as_ref())? {
                 Some(role) => (role, rest),
+                // It makes the build's own tools. The record shows it if its code is installed after all.
                 None => {
-                    return self
-                        .compile_as_given(program.as_ref(), &self.invocation(rest, Language::C));
+                    let (program, given) = (program.as_ref(), self.invocation(rest, Language::C));
+                    return self.run_as_given(
+                        program,
+                        given.mapped_if_foreign(),
+                        &given.line,
+                        Some(program),
+                    );
                 }
             },
             _ => {
@@ -110,7 +116,9 @@ impl<'a> Wrapper<'a> {
             Role::Compiler(_, compiler) => return self.compile(&compiler, &invocation),
             Role::Nvcc(nvcc) => return self.compile_cuda(&nvcc, &invocation),
             Role::NvccStage(program) => (program, nvcc::mapped(arguments, &self.settings)?),
-            Role::Nasm(program) => return self.assemble(&program, &invocation),
+            Role::Nasm(program) => {
+                return self.assemble(&program, &invocation);
+            }
             Role::Driver(program) => {
                 return Err(process::exec(Command::new(program).args(arguments)));
             }
@@ -125,15 +133,20 @@ impl<'a> Wrapper<'a> {
                 return self.link(&program, &invocation);
             }
             Role::Linker(program) => (program, invocation.for_linker()),
-            Role::Assembler(program) => (
-                program,
-                invocation
-                    .assembler_flag()
-                    .map(OsString::from)
-                    .into_iter()
-                    .chain(arguments.to_vec())
-                    .collect(),
-            ),
+            Role::Assembler(program) => {
+                let flag = invocation.assembler_flag().map(OsString::from);
+                // What a compiler has written for the assembler is no hand-written code.
+                let (work, cwd) = (&self.settings.work, &self.host.cwd);
+                let is_own = |file: &String| {
+                    cwd.join(file).starts_with(work)
+                        && !cwd.join(file).starts_with(work.join("tmp"))
+                };
+                let arguments = flag.into_iter().chain(arguments.to_vec()).collect();
+                if line.inputs.iter().all(is_own) {
+                    return self.run_as_given(&program, arguments, line, None);
+                }
+                (program, arguments)
+            }
             Role::Date(program, epoch)
                 if line.last(&["-d", "--date", "-r", "--ref", "-f", "-ud"]).is_none() =>
             {
@@ -219,8 +232,7 @@ impl<'a> Wrapper<'a> {
         )?;
         let mut command = Command::new(&nvcc.program);
         // Its host compiles run within this slot, and read files that no launcher could find again.
-        StepSettings { probing: self.step.probing, ..StepSettings::default() }
-            .pass_to(&mut command)?;
+        StepSettings::in_one_slot(self.step.probing).pass_to(&mut command)?;
         let status = process::run(command.arg0(&nvcc.called).args(arguments))?;
         scratch.iter().try_for_each(|folder| files::remove(folder))?;
         Ok(exit_code(status))
@@ -295,13 +307,18 @@ impl<'a> Wrapper<'a> {
         !machine.is_ok_and(|machine| machine.starts_with(processor) && machine.contains("linux"))
     }
 
-    /// Such a compiler makes the build's own tools. The record shows it if its code is installed after all.
-    fn compile_as_given(&self, program: &Path, invocation: &Invocation<'_>) -> Result<u8> {
-        let (line, arguments) = (&invocation.line, invocation.mapped_if_foreign());
+    /// Runs a command that is not hardened, and records it.
+    fn run_as_given(
+        &self,
+        program: &Path,
+        arguments: Vec<OsString>,
+        line: &CommandLine,
+        stranger: Option<&Path>,
+    ) -> Result<u8> {
         let _slot = self.step.pools.acquire()?;
         let status = process::run(self.command(program.as_ref()).args(arguments))?;
         if status.success() && !self.step.probing && line.action() != Action::Query {
-            Record::write(&self.settings.work, &self.host.cwd, line, Some(program))?;
+            Record::write(&self.settings.work, &self.host.cwd, line, stranger)?;
         }
         Ok(exit_code(status))
     }
@@ -324,6 +341,9 @@ impl<'a> Wrapper<'a> {
             return Err(Error::new(format!(
                 "{folder} has headers of the host, and the toolchain is pinned\n{HINT}list the library in `needs`, as a dependency or a prebuilt SDK, or turn the feature off"
             )));
+        }
+        if whole.last(&["-flto", "-emit-llvm"]).is_some() {
+            watcher::note_lto(&self.settings.work)?;
         }
         let trace = Trace::start(invocation, &mut hardened, false)?;
         let plain = |arguments: &[OsString]| {

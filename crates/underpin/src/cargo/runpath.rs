@@ -6,7 +6,7 @@ use std::path::Path;
 use underpin_base::{Elf, Result, files, runpath};
 use underpin_engine::install::search_folders;
 use underpin_engine::plan::Plan;
-use underpin_engine::stage::is_stubs;
+use underpin_engine::sdk::is_stubs;
 use underpin_engine::store::METADATA;
 
 use crate::workspace::Workspace;

@@ -10,7 +10,7 @@ use underpin_base::report::count;
 use underpin_base::{Name, Result, error, files, name};
 use underpin_engine::install::refuse_private_files;
 use underpin_engine::manifest::package::{Bundle, Files};
-use underpin_engine::stage::is_stubs;
+use underpin_engine::sdk::is_stubs;
 use underpin_engine::store::{METADATA, signing};
 use underpin_source::ignored::ignored;
 

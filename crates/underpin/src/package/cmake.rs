@@ -14,15 +14,14 @@ pub(super) fn config(described: &Description<'_>) -> String {
         "# Written by underpin. It finds the package from its own place, so the package can be moved.\n\
          get_filename_component(_underpin_root \"${CMAKE_CURRENT_LIST_DIR}/../../..\" ABSOLUTE)\n",
     );
-    let mut targets = Vec::new();
+    let qualified = |library: &Linkable| format!("{name}::{}", escape(&library.name));
     for library in &described.libraries {
         let kind = if library.linkage == Linkage::Static { "STATIC" } else { "SHARED" };
-        let qualified = format!("{name}::{}", escape(&library.name));
-        text += &target(&qualified, kind, &properties(library));
-        targets.push(qualified);
+        text += &target(&qualified(library), kind, &properties(library));
     }
-    let whole = format!("{name}::{name}");
-    if !targets.contains(&whole) {
+    let (whole, targets) =
+        (format!("{name}::{name}"), Vec::from_iter(described.linked().map(qualified)));
+    if described.libraries.iter().all(|library| qualified(library) != whole) {
         text += &target(&whole, "INTERFACE", &[("INTERFACE_LINK_LIBRARIES", targets.join(";"))]);
     }
     text + "\nunset(_underpin_root)\n"

@@ -27,12 +27,20 @@ pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> R
             let path = format!("lib/lib{}.{extension}", library.name);
             let path = files::resolve(&project.workspace.prefix.join(path))?;
             let found = locate(tree, built.plan, &library.name, library.linkage, &path, &owners);
-            own.extend(found.map(|found| with_usage(found, &output.usage, tree)));
+            let is_spare = output.usage.optional.contains(&library.name)
+                && library.has_twin(&output.libraries);
+            own.extend(
+                found.map(|found| with_usage(Linkable { is_spare, ..found }, &output.usage, tree)),
+            );
         }
         let later = own.iter().chain(needs.iter().flat_map(|need| &found[*need]));
-        let (files, system): (Vec<PathBuf>, Vec<Vec<&str>>) =
-            later.map(|other| (other.file.clone(), other.then_system.clone())).unzip();
-        for library in own.iter_mut().filter(|library| library.linkage == Linkage::Static) {
+        let (files, system): (Vec<PathBuf>, Vec<Vec<&str>>) = later
+            .filter(|other| !other.is_spare)
+            .map(|other| (other.file.clone(), other.then_system.clone()))
+            .unzip();
+        let is_linked_archive =
+            |library: &&mut Linkable| library.linkage == Linkage::Static && !library.is_spare;
+        for library in own.iter_mut().filter(is_linked_archive) {
             library.then_files =
                 files.iter().filter(|file| **file != library.file).cloned().collect();
             // A library that is named twice counts in its later place.
@@ -133,6 +141,7 @@ fn locate(
         has_plain_name: is_static
             || tree.resolve(&file.with_file_name(format!("lib{name}.so"))).is_some(),
         includes: if beside.is_empty() { includes(Path::new("")) } else { beside },
+        is_spare: false,
         flags: Vec::new(),
         then_files: Vec::new(),
         then_system: system.filter(|_| is_static).collect(),

@@ -12,6 +12,13 @@ pub(super) struct Description<'a> {
     pub(super) libraries: Vec<Linkable>,
 }
 
+impl Description<'_> {
+    /// What a consumer of the whole links.
+    pub(super) fn linked(&self) -> impl Iterator<Item = &Linkable> {
+        self.libraries.iter().filter(|library| !library.is_spare)
+    }
+}
+
 /// Paths are places in the package.
 #[derive(Debug, Clone)]
 pub(super) struct Linkable {
@@ -21,6 +28,8 @@ pub(super) struct Linkable {
     pub(super) soname: Option<String>,
     /// Whether `-lNAME` finds it in its folder. A bundle may leave out the linker's link.
     pub(super) has_plain_name: bool,
+    /// Whether another library of the package has the same code, and is the one to link.
+    pub(super) is_spare: bool,
     pub(super) includes: BTreeSet<PathBuf>,
     /// The defines and other flags that the library asks of its users.
     pub(super) flags: Vec<String>,

@@ -9,7 +9,7 @@ use underpin_base::{Elf, Result, error, files, runpath};
 use underpin_engine::audit::{self, Audit};
 use underpin_engine::loading::{Layout, Member};
 use underpin_engine::manifest::{Policy, Rule};
-use underpin_engine::stage::is_stubs;
+use underpin_engine::sdk::is_stubs;
 
 use super::tree::{Candidate, Item, Made, Owner, Requirements, Tree};
 use crate::cargo::INSTALLED;

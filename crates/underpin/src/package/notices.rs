@@ -10,6 +10,7 @@ use crate::sbom::{Bill, Format, Native};
 use underpin_base::{Result, error, files};
 use underpin_engine::fetch::Source;
 use underpin_engine::manifest::package::Component;
+use underpin_engine::plan::Unit;
 use underpin_source::licence::{self, is_licence_name};
 
 pub(super) fn add(
@@ -26,13 +27,19 @@ pub(super) fn add(
         let (dep, texts) =
             (&built.plan.units[index].dep, of_dependency(project, built, contents, index)?);
         let folder = dep.source().map(|source| &source.source);
-        // A folder of the project that names no licence is under the project's.
-        let is_own = dep.license.is_none()
+        // A folder of the project that names no other licence is under the project's.
+        let is_own = (dep.license.is_none()
+            || dep.license == workspace.manifest.raw.project.license)
             && matches!(folder, Some(Source::Folder(path)) if path.starts_with(workspace.manifest.folder()));
-        if texts.is_empty() && contents.is_copied(index) && !is_own {
-            without.push(dep.title());
-        } else if texts.is_empty() && is_own {
+        let is_runtimes = |place: &Path| {
+            !built.outputs[index].compiler_runtimes.is_empty()
+                && place.starts_with(Path::new(LICENSES).join("gcc"))
+        };
+        let has_none = texts.iter().all(|(place, _)| is_runtimes(place));
+        if has_none && is_own {
             own.push(dep.title());
+        } else if has_none && contents.is_copied(index) {
+            without.push(dep.title());
         }
         licences.extend(texts);
     }
@@ -82,18 +89,20 @@ fn of_dependency(
     contents: &Contents<'_>,
     index: usize,
 ) -> Result<Vec<(PathBuf, PathBuf)>> {
-    let (dep, output) = (&built.plan.units[index].dep, built.outputs[index]);
+    let (Unit { dep, cached_sdk, .. }, output) = (&built.plan.units[index], built.outputs[index]);
     if contents.is_copied(index) {
         let names = output.files.keys().filter(|name| name.starts_with(LICENSES));
         return Ok(names.map(|name| (name.clone(), project.workspace.prefix.join(name))).collect());
     }
     // The headers and the static runtime of an SDK that stays in place are in the binaries.
-    let Some(sdk) = dep.sdk().filter(|sdk| dep.ship && !sdk.is_standard(&sdk.root)) else {
+    let found = dep.sdk().filter(|sdk| !sdk.is_standard(&sdk.root)).map(|sdk| &sdk.root);
+    let Some(root) = found.or(cached_sdk.as_ref()).filter(|_| dep.ship) else {
         return Ok(Vec::new());
     };
     let folder = Path::new(LICENSES).join(dep.name.as_str());
-    let names = licence::find(&sdk.root, Path::new(""), dep.license_files.as_deref())?;
-    Ok(names.into_iter().map(|name| (folder.join(&name), sdk.root.join(name))).collect())
+    let subdir = if found.is_some() { Path::new("") } else { &dep.subdir };
+    let names = licence::find(root, subdir, dep.license_files.as_deref())?;
+    Ok(names.into_iter().map(|name| (folder.join(&name), root.join(name))).collect())
 }
 
 /// The name and the file of each licence text of a crate.

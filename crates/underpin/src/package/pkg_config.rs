@@ -9,7 +9,7 @@ use super::description::Description;
 /// For a file two folders below the package's root.
 pub(super) fn describe(described: &Description<'_>) -> String {
     let (mut includes, mut folders, mut links) = (Vec::new(), Vec::new(), Vec::new());
-    for library in &described.libraries {
+    for library in described.linked() {
         includes.extend(library.includes.iter().map(|folder| flag("-I", folder)));
         folders.push(flag("-L", files::folder_of(&library.file)));
         links.push(if library.has_plain_name {
@@ -19,7 +19,7 @@ pub(super) fn describe(described: &Description<'_>) -> String {
         });
     }
     // Not `Libs.private`: where a library is only static, every link needs these.
-    for library in &described.libraries {
+    for library in described.linked() {
         links.extend(library.then_files.iter().map(|file| flag("", file)));
         links.extend(library.then_system.iter().map(|name| format!("-l{name}")));
     }
@@ -27,7 +27,7 @@ pub(super) fn describe(described: &Description<'_>) -> String {
         flags.sort();
         flags.dedup();
     }
-    for flag in described.libraries.iter().flat_map(|library| &library.flags) {
+    for flag in described.linked().flat_map(|library| &library.flags) {
         let flag = escape(flag).replace("${", "$${");
         includes.extend((!includes.contains(&flag)).then_some(flag));
     }

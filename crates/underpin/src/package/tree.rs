@@ -8,7 +8,7 @@ use underpin_base::{Elf, Result, Target, bail, error, files};
 use underpin_engine::loading::System;
 use underpin_engine::manifest::package::Component;
 use underpin_engine::plan::{Dep, Plan};
-use underpin_engine::stage::is_stubs;
+use underpin_engine::sdk::is_stubs;
 use underpin_engine::store::Output;
 
 pub(super) const FOLDER_MODE: u16 = 0o755;

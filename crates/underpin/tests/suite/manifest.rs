@@ -118,7 +118,7 @@ fn each_mistake_is_named_at_its_line() {
         (demo("waive.fortfy = \"x\""), r#"
             error: third_party.toml:5: unknown name `fortfy`
               5 | waive.fortfy = "x"
-              valid: machine, relro, bind-now, noexecstack, no-textrel, pie, stripped, stack-protector, fortify, stack-clash, control-flow, links, runpath, needed, max-glibc, paths, native-cpu, install-path, host-archive, undefined-symbol, duplicate-symbol, duplicate-state, format-security, glibcxx-assertions
+              valid: machine, relro, bind-now, noexecstack, no-textrel, pie, stripped, stack-protector, fortify, stack-clash, control-flow, links, runpath, needed, max-glibc, paths, native-cpu, install-path, host-archive, unseen-code, undefined-symbol, duplicate-symbol, duplicate-state, format-security, glibcxx-assertions
             hint: did you mean `fortify`?"#),
         (demo("[[deps.demo.overrides]]\nwhen.product = \"edge\""), r#"
             error: third_party.toml:6: unknown product `edge`

@@ -190,4 +190,6 @@ fn a_copied_toolkit_gives_its_runtime_to_c_code_and_to_the_package_and_never_its
     project.run("package --offline -p inference --dist dist").ok();
     let described = ask("tar -xOf dist/*.tar.gz --wildcards '*/demo.pc'");
     assert!(described.contains("-lcudart_static -ldl"), "{described}");
+    let licence = ask("tar -xOf dist/*.tar.gz --wildcards '*share/licenses/cuda/*cudart-static/*'");
+    assert!(licence.contains("NVIDIA"), "{licence}");
 }

@@ -145,8 +145,8 @@ fn code_that_goes_through_assembly_or_around_the_wrapper_is_noticed() {
         .fails()
         .says("demo.c was compiled with -fno-stack-protector");
     linking("UNDERPIN_WATCH=c env /usr/bin/gcc -c", "demo.o")
-        .ok()
-        .says("of demo.o, which was not compiled through the compiler wrapper");
+        .fails()
+        .says("unseen-code: it holds the function copy of demo.o");
 }
 
 #[test]
@@ -156,7 +156,8 @@ fn a_runpath_into_the_build_folder_serves_the_build_and_changes_no_byte() {
         project.write("demo/a.c", "int a(void) { return 0; }\n").write("demo/b.c", "int a(void);\nint main(void) { return a(); }\n");
         project.write(
             "demo/Makefile",
-            "libdemo.so:\n\t$(CC) -shared -o $@ a.c -Wl,-rpath,$(CURDIR)/1 -Wl,-rpath=$(CURDIR)/2 -Wl,-R -Wl,$(CURDIR)/3 -Xlinker -rpath -Xlinker $(CURDIR)/4\n\
+            "libdemo.so:\n\t$(CC) -shared -o $@ a.c -Wl,-rpath,$(CURDIR)/1 -Wl,-rpath=$(CURDIR)/2 -Wl,-R -Wl,$(CURDIR)/3 -Xlinker -rpath -Xlinker $(CURDIR)/4 \
+             @$$(echo -Wl,-rpath,$(CURDIR)/5 >words; echo words)\n\
              \t$(CC) b.c -o b -L. -ldemo -Wl,-rpath,$(CURDIR)\n\tmkdir moved; mv b moved\n\
              \tpython3 -c 'import subprocess; subprocess.check_call(\"moved/b\")'\n",
         );

@@ -1,7 +1,7 @@
 //! What a package asks of its users reaches the crates, and nothing else does.
 
 use crate::fixtures::cargo::bare;
-use crate::harness::{Library, Project, readelf, triple};
+use crate::harness::{Library, Project, readelf, tool, triple};
 
 const EXPORT: &str = "install(EXPORT demo FILE demoConfig.cmake DESTINATION lib/cmake/demo)";
 
@@ -141,4 +141,27 @@ fn a_package_that_cannot_say_what_its_users_need_is_an_error_unless_it_is_left_o
     let run = project.run("deps").fails().says("CMake cannot load lib/cmake/demo/demoConfig.cmake");
     run.says("Nowhere").says("naming the wanted files in `install`");
     project.append("install.libs = [\"demo\"]\n").run("deps").ok().never_says("warning");
+}
+
+#[test]
+fn of_a_library_and_its_static_twin_only_the_wanted_kind_is_linked() {
+    let demo = Library::new("demo").edit("CMakeLists.txt", "add_library(demo ", "add_library(demo SHARED ").cmake(
+        "add_library(demo_static STATIC demo.c)\ntarget_include_directories(demo_static PRIVATE include)\ninstall(TARGETS demo_static)",
+    );
+    for (settings, is_shared, flag) in
+        [("", true, "-ldemo\n"), ("linkage = \"static\"\n", false, "-ldemo_static -lm\n")]
+    {
+        let project = Project::with(&demo, settings);
+        project.with_crates().run("deps").ok().never_says("only as a");
+        project.cargo("run").ok();
+        let needed = readelf("-d", &project.path("target/debug/app"));
+        assert_eq!(needed.contains("libdemo.so"), is_shared, "{needed}");
+        project.run("package -p inference --dist dist").ok();
+        let described = tool(
+            project
+                .program("sh")
+                .args(["-c", "tar -xOf dist/*.tar.gz --wildcards '*/demo.pc'; echo ."]),
+        );
+        assert!(described.contains(&format!("/lib {flag}")), "{described}");
+    }
 }

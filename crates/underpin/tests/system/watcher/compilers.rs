@@ -1,5 +1,5 @@
 use super::scripted;
-use crate::harness::{Project, readelf};
+use crate::harness::{Project, readelf, tool};
 
 const COPY: &str = "#include <stdio.h>\n#include <string.h>\nint demo(char *s) { char b[16]; strcpy(b, s); return puts(b); }\n";
 
@@ -80,19 +80,15 @@ fn the_audit_passes_no_code_whose_command_it_has_not_seen() {
     project
         .write("native/a.c", "int a(void) { return 1; }\n")
         .write("native/b.c", "int b(void) { return 2; }\n");
-    crate::harness::tool(project.program("cc").args([
-        "-fPIC",
-        "-c",
-        "native/b.c",
-        "-o",
-        "native/vendor.o",
-    ]));
+    tool(project.program("cc").args(["-fPIC", "-c", "native/b.c", "-o", "native/vendor.o"]));
     project.write("native/Makefile", "libdemo.so: a.o vendor.o\n\t$(CC) -shared -o $@ $^\n");
     project
         .manifest("[deps.demo]\npath = \"native\"\n")
         .run("deps")
-        .ok()
-        .says("holds the function b of vendor.o");
+        .fails()
+        .says("holds the function b of vendor.o")
+        .says("`waive.unseen-code = ");
+    project.append("waive.unseen-code = \"a vendor's object\"\n").run("deps").ok();
     assert_eq!(
         project.run("audit --json").ok().json()["files"][0]["checks"]["stack-protector"]["verdict"],
         "unknown"
@@ -113,7 +109,47 @@ fn a_shipped_object_does_not_pass_for_the_compiled_one_whose_place_it_takes() {
     for replacing in ["cp", "mv"] {
         let project = library(COPY, &format!("$CC -c demo.c; {replacing} shipped.o demo.o"), "");
         let compile = ["-fPIC", "-c", "native/demo.c", "-o", "native/shipped.o"];
-        crate::harness::tool(project.program("cc").args(compile));
-        project.run("deps").ok().says("holds the function demo of demo.o");
+        tool(project.program("cc").args(compile));
+        project.run("deps").fails().says("holds the function demo of demo.o");
     }
+}
+
+#[test]
+fn hand_written_assembly_may_go_straight_to_the_assembler() {
+    let project = library("", "as hand.s -o demo.o", "");
+    project.write(
+        "native/hand.s",
+        ".globl hand\n.type hand, @function\nhand: ret\n.size hand, .-hand\n",
+    );
+    project.run("deps").ok().never_says("warning");
+}
+
+#[test]
+fn ar_gets_the_hosts_llvm_only_in_a_build_with_link_time_optimisation() {
+    for (compiler, has_llvm) in [("cc", false), ("clang -flto", true)] {
+        let project = scripted(&format!("{compiler} -c a.c; ar rc liba.a a.o; nm -s liba.a"), "");
+        project.write("native/a.c", "int a(void) { return 1; }\n").run("deps").ok();
+        assert!(super::printed(&project).contains("a in a.o"), "{compiler}");
+        assert_eq!(
+            project.read(project.store()[0].join("entry.json")).contains("LLVMgold"),
+            has_llvm
+        );
+    }
+}
+
+#[test]
+fn a_needed_archive_may_be_merged_into_another() {
+    let project = scripted(
+        "cp $INNER libdemo.a; cc -c own.c; ar r libdemo.a own.o; install -D libdemo.a $DESTDIR$PREFIX/lib/libdemo.a",
+        "needs = [\"inner\"]\nlinkage = \"static\"\nenv.INNER = \"{deps.inner.root}/lib/libinner.a\"",
+    );
+    project.write("native/own.c", "int own(void) { return 1; }\n");
+    project
+        .write("inner/a.c", "int inner(void) { return 2; }\n")
+        .write("inner/Makefile", "libinner.a: a.o\n\tar rc $@ a.o\n");
+    project
+        .append("[deps.inner]\npath = \"inner\"\nlinkage = \"static\"\n")
+        .run("deps")
+        .ok()
+        .never_says("warning");
 }

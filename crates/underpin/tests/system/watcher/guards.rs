@@ -89,3 +89,25 @@ fn ldconfig_does_nothing_by_its_path_and_no_datagram_leaves() {
     );
     scripted(&send, "").run("deps").fails().says("connect to 127.0.0.1");
 }
+
+#[test]
+fn the_kernel_guards_the_machine_against_a_static_program() {
+    let server = Server::start(|_| Reply::Body(Vec::new()));
+    // The kernel's guard leaves /tmp open.
+    let outside = tempfile::tempdir_in("/var/tmp").unwrap();
+    let project = scripted("", "");
+    let program = format!(
+        "#include <arpa/inet.h>\n#include <stdio.h>\nint main(void) {{\n\
+         struct sockaddr_in peer = {{AF_INET, htons({}), {{htonl(INADDR_LOOPBACK)}}}};\n\
+         if (!fopen(\"own\", \"w\")) perror(\"own\");\nif (!fopen(\"{}/new\", \"w\")) perror(\"outside\");\n\
+         if (connect(socket(AF_INET, SOCK_STREAM, 0), (void *)&peer, sizeof peer)) perror(\"connect\");\nreturn 1; }}\n",
+        server.url.rsplit(':').next().unwrap(),
+        outside.path().display()
+    );
+    project.write("native/tool.c", program);
+    tool(project.program("cc").args(["-static", "native/tool.c", "-o", "native/tool"]));
+    project.replace("third_party.toml", "script.steps = [", "script.steps = [[\"./tool\"], ");
+    let run = project.run("deps").fails();
+    run.says("outside: Permission denied").says("connect: Permission denied").never_says("own: ");
+    assert!(!outside.path().join("new").exists());
+}

@@ -33,7 +33,7 @@ fn a_result_lasts_as_long_as_each_answer_that_the_build_got() {
         ("cp second/generate first/later", "first/later has appeared", "2 there a b new old"),
         ("rm host/tested", "host/tested is gone", "2 a b new old"),
     ] {
-        tool(project.program("sh").args(["-c", change]).current_dir(&project.top));
+        on_host(&project, change);
         let (_, said) =
             project.finish(project.command("deps --json").env("PATH", &path)).ok().last_dep();
         assert!(said.contains(reason), "`{change}`: {said}");
@@ -52,7 +52,7 @@ fn links_count_in_both_directions_and_so_does_any_file_on_path() {
         ("echo later >later", "v2 later"),
         ("touch bin/conf", "v2 later conf"),
     ] {
-        tool(project.program("sh").args(["-c", change]).current_dir(&project.top));
+        on_host(&project, change);
         project.finish(project.command("deps").env("PATH", &path)).ok();
         assert_eq!(printed(&project).replace('\n', " "), output);
     }
@@ -151,7 +151,9 @@ fn strace_sees_no_file_that_the_record_lacks_for_a_real_library_of_each_builder(
         let hashed =
             lines.filter_map(|line| line.split_once("  ")).filter(|(answer, _)| answer.len() == 64);
         let real = |(_, file): (&str, &str)| {
-            Path::new(&file.replace("<PATH>", "/usr/bin")).canonicalize().ok()
+            let file =
+                file.replace("<PATH>", "/usr/bin").replace("<loader>", "/usr/lib/x86_64-linux-gnu");
+            Path::new(&file).canonicalize().ok()
         };
         let recorded = BTreeSet::from_iter(hashed.filter_map(real));
         let mut opened = opened(&project.path("traces"));
@@ -179,9 +181,114 @@ fn what_is_asked_through_a_link_counts() {
     ] {
         let project = scripted(script, "");
         for change in ["mkdir v1 v2; touch v1/a v2/a; ln -s v1 current", change] {
-            tool(project.program("sh").args(["-c", change]).current_dir(&project.top));
+            on_host(&project, change);
             project.run("deps").ok();
         }
         assert_eq!(printed(&project), output, "{script}");
+    }
+}
+
+/// Runs `script` in the folder above the checkout.
+fn on_host(project: &Project, script: &str) {
+    tool(project.program("sh").args(["-ec", script]).current_dir(&project.top));
+}
+
+#[test]
+fn each_way_in_which_the_c_library_lists_a_folder_hides_and_records() {
+    const SHOW: &str = "#define _GNU_SOURCE\n#include <dirent.h>\n#include <fts.h>\n#include <ftw.h>\n#include <glob.h>\n\
+        #include <stdio.h>\n#include <string.h>\n#include <wordexp.h>\n\
+        int show(const char *path) { puts(basename(path)); return 0; }\n\
+        int main(int n, char **folder) { char all[4096]; sprintf(all, \"%s/*\", *++folder);\n";
+    for listing in [
+        "glob_t found; glob(all, 0, 0, &found); for (n = 0; n < found.gl_pathc; n++) show(found.gl_pathv[n]);",
+        "wordexp_t found; wordexp(all, &found, 0); for (n = 0; n < found.we_wordc; n++) show(found.we_wordv[n]);",
+        "struct dirent **found; for (n = scandir(*folder, &found, 0, alphasort); n > 0;) show(found[--n]->d_name);",
+        "ftw(*folder, (void *)show, 8);",
+        "nftw(*folder, (void *)show, 8, FTW_CHDIR | FTW_DEPTH);",
+        "FTS *walk = fts_open(folder, FTS_PHYSICAL, 0); for (FTSENT *one; (one = fts_read(walk));) show(one->fts_path);",
+    ] {
+        let project = scripted(
+            "cc list.c -o list; cd [TOP]; $OLDPWD/list host; $OLDPWD/list /usr/include",
+            "",
+        );
+        project
+            .write("native/list.c", format!("{SHOW}{listing} }}\n"))
+            .write("../host/old-name", "");
+        project.run("deps").ok();
+        assert_eq!(project.deps("").0, "fresh", "{listing}");
+        project.write("../host/new-name", "").run("deps").ok().says("host changed");
+        let names = printed(&project);
+        let has = |wanted: &str| names.lines().any(|name| name == wanted);
+        assert!(has("old-name") && has("new-name") && has("stdio.h"), "{listing}");
+        assert!(Path::new("/usr/include/zlib.h").exists() && !has("zlib.h"), "{listing}");
+    }
+}
+
+#[test]
+fn a_projects_own_function_may_have_the_name_of_one_that_is_hooked() {
+    let project = scripted(
+        "cc -shared own.c -o libown.so; cc main.c libown.so; LD_LIBRARY_PATH=. ./a.out",
+        "",
+    );
+    project
+        .write("native/own.c", "int glob(int a, int b, int c, int d) { return a + b + c + d; }\n");
+    project.write("native/main.c", "#include <stdio.h>\nint glob(int, int, int, int);\nint main(void) { printf(\"%d\", glob(1, 2, 3, 4)); }\n");
+    project.run("deps").ok();
+    assert_eq!(printed(&project), "10");
+}
+
+#[test]
+fn a_library_counts_wherever_the_loader_has_looked_for_it() {
+    const TOOLS: &str = "mkdir first second; echo 'char *word = WORD;' >word.c
+        echo 'extern char *word; int puts(); int main() { puts(word); }' >linked.c
+        echo '#include <dlfcn.h>\nint puts(); int main() { void *it = dlopen(\"libword.so\", 1); puts(it ? *(char **)dlsym(it, \"word\") : \"none\"); }' >opening.c
+        for word in old new; do cc -shared -fPIC -DWORD=\\\"$word\\\" word.c -Wl,-soname,libword.so -o $word.so; done
+        cc linked.c old.so -o linked; cc opening.c -o opening
+        for tool in linked opening; do cc $tool.c old.so -Wl,-rpath,'$ORIGIN/first:$ORIGIN/second' -o $tool-runpath; done";
+    let with_path = |tool| format!("LD_LIBRARY_PATH=[TOP]/first:[TOP]/second [TOP]/{tool}");
+    for command in [
+        with_path("linked"),
+        with_path("opening"),
+        "[TOP]/linked-runpath".into(),
+        "[TOP]/opening-runpath".into(),
+    ] {
+        let project = scripted(&format!("{command} 2>/dev/null || echo none"), "");
+        for (change, status, output) in [
+            (TOOLS, "built", "none"),
+            ("cp old.so second/libword.so", "built", "old"),
+            ("cp new.so first/libother.so", "fresh", "old"),
+            ("cp new.so first/libword.so", "built", "new"),
+        ] {
+            on_host(&project, change);
+            assert_eq!(
+                (&*project.deps("").0, &*printed(&project)),
+                (status, output),
+                "{command}: {change}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_library_counts_by_the_name_under_which_the_system_has_it() {
+    let project = scripted("[TOP]/tool 2>/dev/null || echo none", "");
+    on_host(
+        &project,
+        "mkdir first second; echo 'char *word = WORD;' >word.c; printf '%s\\n' $PWD/first $PWD/second >ld.so.conf
+        for word in old new; do cc -shared -fPIC -DWORD=\\\"$word\\\" word.c -Wl,-soname,libword.so.1 -o $word.so; done
+        echo 'extern char *word; int puts(); int main() { puts(word); }' | cc -xc - -xnone old.so -o tool",
+    );
+    for (change, output) in [
+        (":", "none"),
+        ("cp old.so second/libword.so.1", "old"),
+        ("cp new.so first/libword.so.1", "new"),
+    ] {
+        on_host(&project, &format!("{change}; /sbin/ldconfig -X -i -f ld.so.conf -C ld.so.cache"));
+        let mut bwrap = project.program("bwrap");
+        bwrap.args(["--dev-bind", "/", "/", "--ro-bind"]).arg(project.top.join("ld.so.cache"));
+        project
+            .finish(bwrap.args(["/etc/ld.so.cache", env!("CARGO_BIN_EXE_underpin"), "deps"]))
+            .ok();
+        assert_eq!(printed(&project), output);
     }
 }

@@ -1,0 +1,52 @@
+//! The library that this machine's loader takes for a name, when no folder of the program's own has it.
+
+use std::collections::HashMap;
+use std::ffi::CStr;
+use std::path::PathBuf;
+
+use underpin_base::Target;
+
+pub(super) const CACHE: &str = "/etc/ld.so.cache";
+
+/// What `ldconfig` has found, by name.
+pub(super) struct Libraries(HashMap<String, PathBuf>);
+
+/// The loader looks here for what `ldconfig` has not found.
+pub(super) fn default_folders() -> impl Iterator<Item = PathBuf> {
+    let multiarch = Target::host().map(|host| format!("/usr/lib/{}", host.gnu_triple()));
+    multiarch.into_iter().chain(["/usr/lib64".into(), "/usr/lib".into()]).map(PathBuf::from)
+}
+
+/// After a header of 48 bytes, each entry has 24: its kind, and where its name and its path start.
+fn entries(file: &[u8]) -> Option<HashMap<String, PathBuf>> {
+    /// Those of x86-64 and AArch64.
+    const KIND: usize = if cfg!(target_arch = "x86_64") { 0x303 } else { 0xa03 };
+    let cache = &file[memchr::memmem::find(file, b"glibc-ld.so.cache1.1")?..];
+    let number = |at: usize| Some(u32::from_le_bytes(*cache.get(at..)?.first_chunk()?) as usize);
+    let text = |at| CStr::from_bytes_until_nul(cache.get(number(at)?..)?).ok()?.to_str().ok();
+    // Of two entries for one name, the first counts.
+    let places = (0..number(20)?.min(cache.len())).rev().map(|index| 48 + 24 * index);
+    let own = places.filter(|at| number(*at) == Some(KIND));
+    Some(own.filter_map(|at| Some((text(at + 4)?.to_owned(), text(at + 8)?.into()))).collect())
+}
+
+impl Libraries {
+    pub(super) fn read() -> Self {
+        Self(fs_err::read(CACHE).ok().and_then(|file| entries(&file)).unwrap_or_default())
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<PathBuf> {
+        let others = default_folders().map(|folder| folder.join(name));
+        self.0.get(name).cloned().into_iter().chain(others).find(|file| file.exists())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_c_library_is_the_one_that_this_program_has_loaded() {
+        let cached = &super::Libraries::read().0["libc.so.6"];
+        let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+        assert!(maps.contains(cached.canonicalize().unwrap().to_str().unwrap()), "{cached:?}");
+    }
+}
