@@ -20,6 +20,7 @@ from . import (
     synthetic,
     table,
     underpin,
+    unwatched,
 )
 from .places import KEPT, ROOT, SCRATCH, emptied, remove
 from .process import PATH, Command, Failure, seconds
@@ -127,6 +128,18 @@ class Cases:
     def nothing(self) -> list[Row]:
         self._need_built(XTASK, EXTERNAL)
         return self._nothing("nothing", self.ours, self.external.build)
+
+    def record(self) -> list[Row]:
+        self._need_built(XTASK)
+        former, rows = unwatched.fill(_checkout("unwatched")), []
+        former.cold()
+        for program in (XTASK, BINARY):
+            checkouts = {program: self.ours, f"release {unwatched.COMMIT}": former}
+            entries = {name: partial(replace(one, program=program).deps, "fresh") for name, one in checkouts.items()}
+            for trial in entries.values():
+                trial()
+            rows.append(table.at_most(f"record, as `{program}`", *self._race(entries, self.runs.many), 1.2))
+        return rows
 
     def warm(self) -> list[Row]:
         self._need_built(XTASK, CONAN)
@@ -288,6 +301,7 @@ ALL: dict[str, Callable[[Cases], list[Row]]] = {
         Cases.pinned,
         Cases.machine,
         Cases.nothing,
+        Cases.record,
         Cases.warm,
         Cases.patch,
         Cases.stack,

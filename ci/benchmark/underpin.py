@@ -12,7 +12,6 @@ from .places import MIRROR, ROOT, UNDERPIN, emptied, remove
 from .process import JOBS, Command, Failure
 
 BINARY, XTASK = "underpin", "cargo xtask"
-_PROGRAMS: dict[str, Sequence[str | Path]] = {BINARY: [UNDERPIN], XTASK: ["cargo", "xtask"]}
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,11 @@ class Checkout:
     program: str = BINARY
     arguments: Sequence[str] = ()
     wrapper: Sequence[str] = ()
+    binary: Path = UNDERPIN
+
+    @property
+    def _start(self) -> list[str | Path]:
+        return ["cargo", "xtask"] if self.program == XTASK else [self.binary]
 
     @property
     def prefix(self) -> Path:
@@ -37,17 +41,17 @@ class Checkout:
 
     def _init(self) -> None:
         if self.program == XTASK:
-            Command([UNDERPIN, "init"], self.folder, {"UNDERPIN_CACHE_DIR": self.cache}).run()
+            Command([self.binary, "init"], self.folder, {"UNDERPIN_CACHE_DIR": self.cache}).run()
 
     def ready(self) -> "Checkout":
         """Puts underpin in the cache and compiles the xtask, for the cases that time neither."""
         self._init()
-        Command([*_PROGRAMS[self.program], "--version"], self.folder, {"UNDERPIN_CACHE_DIR": self.cache}).run()
+        Command([*self._start, "--version"], self.folder, {"UNDERPIN_CACHE_DIR": self.cache}).run()
         return self
 
     def command(self, *more: str) -> Command:
         places: list[str | Path] = ["--manifest", self.folder / "third_party.toml", "--prefix", self.prefix]
-        words = [*_PROGRAMS[self.program], "deps", "--offline", f"-j{JOBS}", *places, *self.arguments, *more]
+        words = [*self._start, "deps", "--offline", f"-j{JOBS}", *places, *self.arguments, *more]
         return Command(words, self.folder, {"UNDERPIN_CACHE_DIR": self.cache}).under(*self.wrapper)
 
     def deps(self, status: str, *more: str) -> float:

@@ -43,7 +43,38 @@ bool absolute(int at, const char *path, char full[PATH_MAX]) {
     return is_known && append(full, "/") && append(full, path);
 }
 
+/* Removes `.` and needless slashes from an absolute path, and `..` if no link comes before it. */
+static void fold(char path[PATH_MAX], bool has_no_link) {
+    char *out = path;
+    for (const char *in = path; *in; in++) {
+        if (in[0] == '/' && in[1] == '.' && (!in[2] || in[2] == '/')) {
+            in++;
+        } else if (has_no_link && in[0] == '/' && is_below(in, "/..")) {
+            in += 2;
+            while (out > path && *--out != '/') {
+            }
+        } else if (in[0] != '/' || (in[1] && in[1] != '/')) {
+            *out++ = *in;
+        }
+    }
+    if (out == path)
+        *out++ = '/';
+    *out = 0;
+}
+
 bool real_path(const char *path, int flags, char real[PATH_MAX]) {
+    /* From Linux 5.6 on, the kernel can say that a path has no link, which is much quicker than /proc. */
+    enum { OPENAT2 = 437, NO_LINKS = 4 };
+    const uint64_t how[] = {O_PATH | O_CLOEXEC | flags, 0, NO_LINKS};
+    if (path && *path == '/') {
+        int file = syscall(OPENAT2, AT_FDCWD, path, how, sizeof how);
+        if (file >= 0) {
+            syscall(SYS_close, file);
+            fold(strcpy(real, path), true);
+        }
+        if (file >= 0 || errno == ENOENT)
+            return file >= 0;
+    }
     int file = syscall(SYS_openat, AT_FDCWD, path, O_PATH | O_CLOEXEC | flags);
     if (file < 0)
         return false;
@@ -86,7 +117,7 @@ void resolve(char path[PATH_MAX], int flags) {
 
 /* Removes `.`, `..` and needless slashes. Only the kernel knows where `..` leads after a link. */
 void tidy(char path[PATH_MAX]) {
-    char real[PATH_MAX], *rest = NULL, *out = path;
+    char real[PATH_MAX], *rest = NULL;
     for (char *up = path; (up = strstr(up, "/..")); up += 3)
         if (!up[3] || up[3] == '/')
             rest = up + 3;
@@ -98,15 +129,7 @@ void tidy(char path[PATH_MAX]) {
         if (is_known && append(real, rest))
             strcpy(path, real);
     }
-    for (const char *in = path; *in; in++) {
-        if (in[0] == '/' && in[1] == '.' && (!in[2] || in[2] == '/'))
-            in++;
-        else if (in[0] != '/' || (in[1] && in[1] != '/'))
-            *out++ = *in;
-    }
-    if (out == path)
-        *out++ = '/';
-    *out = 0;
+    fold(path, false);
 }
 
 /* Takes the first folder off a list such as PATH, in which an empty one is the current folder. */

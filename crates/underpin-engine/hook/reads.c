@@ -68,6 +68,9 @@ static bool observe(enum event event, char path[PATH_MAX]) {
     bool is_idle = event == TESTED && (has_mode(FOLLOWING) || !strstr(path, "/src/"));
     if (is_own && (is_idle || event == LISTED || event == LINK_READ) && !strstr(path, "/.."))
         return false;
+    /* The other work folders hold the pinned packages, which are in the key. */
+    if (event == TESTED && is_in_work_folders(path) && !is_below(path, literal(WORK)) && !strstr(path, "/.."))
+        return false;
     if (event == READ && is_linker)
         event = LINKED;
     if (event == READ && has_mode(FOLLOWING) && is_own)
@@ -157,7 +160,7 @@ HOOK(readlinkat, -1, may_see(LINK_READ, a, (char *)b))
 static bool may_resolve(word path) {
     char full[PATH_MAX];
     int saved = errno;
-    if (is_active() && absolute(HERE, (char *)path, full) && !is_below(full, "/usr") && !is_below(full, literal(WORK)))
+    if (is_active() && absolute(HERE, (char *)path, full) && !is_below(full, "/usr") && !is_in_work_folders(full))
         for (char *end = full + strlen(full); end > full; end = strrchr(full, '/')) {
             *end = 0;
             may_see(LINK_READ, HERE, full);
@@ -166,8 +169,27 @@ static bool may_resolve(word path) {
     return TESTS(HERE, path);
 }
 
-HOOK(realpath, 0, may_resolve(a))
-HOOK(canonicalize_file_name, 0, may_resolve(a))
-HOOK(__realpath_chk, 0, may_resolve(a))
+/* A compiler resolves each header's path in each folder. The kernel does that in one walk, and the C library in one
+ * for each part. After a failure, the C library leaves a part of the path in the buffer, which no compiler reads. */
+EXPORT(realpath, const char *path, char *buffer) {
+    char real[PATH_MAX];
+    if (!may_resolve((word)path))
+        return 0;
+    int saved = errno;
+    errno = 0;
+    bool is_found = is_active() && real_path(path, 0, real) && *real == '/';
+    if (!is_found && errno == ENOENT && has_mode(IN_COMPILER))
+        return 0;
+    errno = saved;
+    return is_found ? (word)(buffer ? strcpy(buffer, real) : strdup(real)) : NEXT(realpath, 0, (word)path, (word)buffer);
+}
+
+EXPORT(canonicalize_file_name, const char *path) {
+    return hook_realpath(path, NULL);
+}
+
+EXPORT(__realpath_chk, const char *path, char *buffer, size_t size) {
+    return size < PATH_MAX ? NEXT(__realpath_chk, 0, (word)path, (word)buffer, size) : hook_realpath(path, buffer);
+}
 
 

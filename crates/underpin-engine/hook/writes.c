@@ -19,17 +19,7 @@ static bool owns_temporary(const char *path, bool is_new) {
 /* How a call treats the last part of its path. */
 enum change { THROUGH_LINK, ITSELF, NEW_NAME, OLD_NAME };
 
-/* Whether the path surely has no link in it. From Linux 5.6 on, that takes one call. */
-static bool has_no_link(const char *path) {
-    enum { OPENAT2 = 437, NO_LINKS = 4 };
-    const uint64_t how[] = {O_PATH | O_CLOEXEC, 0, NO_LINKS};
-    int file = syscall(OPENAT2, AT_FDCWD, path, how, sizeof how);
-    return file < 0 ? errno == ENOENT : !syscall(SYS_close, file);
-}
-
 static bool is_writable(enum change change, char path[PATH_MAX]) {
-    if (is_below(path, literal(WORK)) && !strstr(path, "/..") && has_no_link(path))
-        return true;
     char real[PATH_MAX];
     bool is_there = real_path(path, change == THROUGH_LINK ? 0 : O_NOFOLLOW, real);
     /* These fail by themselves, in the way that `mkdir -p` and `rm -f` expect. */

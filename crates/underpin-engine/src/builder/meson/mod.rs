@@ -103,13 +103,6 @@ fn machine_file(context: &Context<'_>) -> Result<String> {
         "[cmake]\nCMAKE_PROJECT_INCLUDE = {}",
         list([search_rules.to_string_lossy()])
     ));
-    if toolchain.pins.is_some() {
-        let root = list([work.needs().to_string_lossy()]);
-        lines.push(format!("CMAKE_FIND_ROOT_PATH = {root}"));
-        lines.extend(
-            ["PACKAGE", "LIBRARY"].map(|kind| format!("CMAKE_FIND_ROOT_PATH_MODE_{kind} = 'ONLY'")),
-        );
-    }
     if toolchain.target.is_cross() {
         let arch = toolchain.target.arch.name;
         lines.push(format!("[host_machine]\nsystem = 'linux'\ncpu_family = '{arch}'\ncpu = '{arch}'\nendian = 'little'"));
