@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -75,17 +75,19 @@ struct Known {
 #[derive(Debug)]
 pub struct Digests {
     file: PathBuf,
-    known: Mutex<Known>,
+    /// The file is read when the first hash is asked for.
+    known: OnceLock<Mutex<Known>>,
 }
 
 impl Digests {
     pub fn load(file: PathBuf) -> Self {
-        let hashes = files::read_json(&file).unwrap_or_default();
-        Self { file, known: Mutex::new(Known { hashes, changed: false }) }
+        Self { file, known: OnceLock::new() }
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        let read =
+            || Known { hashes: files::read_json(&self.file).unwrap_or_default(), changed: false };
+        self.known.get_or_init(|| Mutex::new(read())).lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn of(&self, path: &Path) -> io::Result<Sha256> {
@@ -110,8 +112,9 @@ impl Digests {
 
 impl Drop for Digests {
     fn drop(&mut self) {
-        let mut known = self.known();
-        if known.changed {
+        if let Some(Ok(known)) = self.known.get_mut().map(Mutex::get_mut)
+            && known.changed
+        {
             known.hashes.retain(|path, _| Path::new(path).exists());
             files::try_write_json(&self.file, &known.hashes);
         }

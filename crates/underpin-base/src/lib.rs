@@ -28,6 +28,7 @@ pub mod schedule;
 pub mod scratch;
 pub mod secret;
 pub mod target;
+pub mod threads;
 
 pub use self::changes::Changes;
 pub use self::clock::Clock;

@@ -6,7 +6,7 @@ use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Sha256, files};
+use crate::{Sha256, files, threads};
 
 /// Files and links by their path below a root.
 pub type Listing = BTreeMap<PathBuf, Content>;
@@ -53,12 +53,10 @@ impl fmt::Display for Content {
 }
 
 pub fn scan(root: &Path) -> io::Result<Listing> {
-    let mut listing = Listing::new();
-    for path in files::list(root, |_| false)? {
-        let content = Content::read(&root.join(&path), Sha256::of_file)?;
-        listing.extend(content.map(|content| (path, content)));
-    }
-    Ok(listing)
+    let contents = threads::map(&files::list(root, |_| false)?, |path| {
+        Ok(Content::read(&root.join(path), Sha256::of_file)?.map(|content| (path.clone(), content)))
+    });
+    contents.into_iter().filter_map(Result::transpose).collect()
 }
 
 /// The first listed file that is missing below `root`, or is not as listed.

@@ -10,7 +10,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use crate::{Error, Result, error, files, guardian};
+use crate::{Error, Result, error, files, guardian, threads};
 
 /// A longer line of output is handed over in pieces of this size.
 const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -126,11 +126,10 @@ pub fn stream(
     command.stdin(Stdio::null()).stdout(writer);
     let child = match streams {
         Streams::Confined(confine) => std::thread::scope(|scope| {
-            let start = scope.spawn(|| {
+            threads::join(scope.spawn(|| {
                 confine();
                 spawn(&mut command)
-            });
-            start.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            }))
         }),
         _ => spawn(&mut command),
     }?;

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use underpin_base::digests::Stamp;
-use underpin_base::{Sha256, files};
+use underpin_base::{Sha256, files, threads};
 
 use super::answer::Answer;
 use super::libraries;
@@ -79,8 +79,9 @@ impl HostFiles<'_> {
     /// As this run has first found them. The builds of a stack have most of their files in common.
     fn first_stamps(&self, paths: &str) -> Vec<Option<Stamp>> {
         let mut known = self.stamps.lock().unwrap_or_else(PoisonError::into_inner);
-        let first = |path: &str| *known.entry(path.to_owned()).or_insert_with(|| stamp_of(path));
-        paths.lines().map(first).collect()
+        let new = Vec::from_iter(paths.lines().filter(|path| !known.contains_key(*path)));
+        known.extend(threads::map(&new, |path| ((*path).to_owned(), stamp_of(path))));
+        paths.lines().map(|path| known[path]).collect()
     }
 
     /// Returns the witnesses, or the first difference.
@@ -99,7 +100,7 @@ impl HostFiles<'_> {
                 );
             };
             let path = self.locate(name, roots);
-            let now = path.as_ref().map_or(Answer::Absent, |path| then.again(path, self.digests));
+            let now = path.as_ref().map_or(Answer::Absent, |path| then.again(path, &self.digests));
             if now != then {
                 let plain = name.trim_start_matches(PROGRAM).trim_start_matches(LIBRARY);
                 let shown = path.map_or(plain.to_owned(), |path| path.display().to_string());

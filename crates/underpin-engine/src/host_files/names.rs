@@ -26,7 +26,8 @@ pub(super) const LIBRARY: &str = "<loader>/";
 pub struct HostFiles<'a> {
     pub(super) host: &'a Host,
     pub(super) cache: &'a Cache,
-    pub(super) digests: &'a Digests,
+    /// All checkouts share these, and a run with nothing to do does not read them.
+    pub(super) digests: Digests,
     /// The SDKs that are used where they lie, each with its root.
     sdks: Vec<(&'a Name, &'a Path)>,
     pub(super) libraries: LazyLock<Libraries>,
@@ -36,14 +37,10 @@ pub struct HostFiles<'a> {
 }
 
 impl<'a> HostFiles<'a> {
-    pub fn new(
-        host: &'a Host,
-        cache: &'a Cache,
-        digests: &'a Digests,
-        sdks: Vec<(&'a Name, &'a Path)>,
-    ) -> Self {
+    pub fn new(host: &'a Host, cache: &'a Cache, sdks: Vec<(&'a Name, &'a Path)>) -> Self {
         let (libraries, matched, stamps) =
             (LazyLock::new(Libraries::read as _), Mutex::default(), Mutex::default());
+        let digests = Digests::load(cache.memo("digests", Sha256::of("host files")));
         Self { host, cache, digests, sdks, libraries, matched, stamps }
     }
 

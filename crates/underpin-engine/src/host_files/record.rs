@@ -59,7 +59,7 @@ impl HostFiles<'_> {
         for (event, file) in log.0.iter().filter(|(_, file)| !file.starts_with(&self.cache.work)) {
             let counts = toolchain.pins.is_none() || counts_with_pins(*event, file, false);
             if counts && event.takes_content() && self.name(file, toolchain).is_some() {
-                Answer::content(file, self.digests);
+                Answer::content(file, &self.digests);
             }
         }
     }
@@ -129,7 +129,7 @@ impl HostFiles<'_> {
                 _ if ways.contains(path.as_path()) => continue,
                 Event::Tested => Answer::Present,
                 Event::LinkRead => Answer::link(&path),
-                _ if event.takes_content() => Answer::content(&path, self.digests),
+                _ if event.takes_content() => Answer::content(&path, &self.digests),
                 _ => continue,
             };
             let Some(mut name) = self.name_of(&path, toolchain) else { continue };

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use underpin_base::{Result, files};
+use underpin_base::{Result, files, threads};
 use underpin_source::{Pinned, Place, archive};
 
 use super::channel::{self, Channel};
@@ -92,10 +92,7 @@ impl Packages {
                         .inspect_err(|_| while next().is_some() {})
                 })
             });
-            let results = workers.map(|worker| {
-                worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            });
-            results.into_iter().collect()
+            workers.map(threads::join).into_iter().collect()
         })
     }
 

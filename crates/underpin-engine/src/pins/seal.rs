@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use underpin_base::digests::Stamp;
 use underpin_base::listing::Content;
-use underpin_base::{Error, Result, Sha256, Task, files};
+use underpin_base::{Error, Result, Sha256, Task, files, threads};
 
 use crate::cache::work_lock;
 use crate::fetch::Fetcher;
@@ -24,15 +24,13 @@ struct Seal {
 }
 
 /// A hash of what `describe` says of each file. Python may add its compiled modules.
-fn summary(tree: &Path, describe: impl Fn(&Path) -> Result<Vec<u8>>) -> Result<Sha256> {
-    let mut parts = Vec::new();
-    for path in files::list(tree, |folder| folder.ends_with("__pycache__"))? {
-        if path != Path::new(FILE) {
-            parts.push(describe(&tree.join(&path))?);
-            parts.push(path.into_os_string().into_encoded_bytes());
-        }
-    }
-    Ok(Sha256::of_parts(parts))
+fn summary(tree: &Path, describe: impl Fn(&Path) -> Result<Vec<u8>> + Sync) -> Result<Sha256> {
+    let mut paths = files::list(tree, |folder| folder.ends_with("__pycache__"))?;
+    paths.retain(|path| path != Path::new(FILE));
+    let parts = threads::map(&paths, |path| {
+        Ok([describe(&tree.join(path))?, path.as_os_str().as_encoded_bytes().to_vec()])
+    });
+    Ok(Sha256::of_parts(Result::<Vec<_>>::from_iter(parts)?.iter().flatten()))
 }
 
 fn stamps(tree: &Path) -> Result<Sha256> {

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, PoisonError};
-use std::thread::ScopedJoinHandle;
 
 use serde::{Deserialize, Serialize};
 use underpin_base::digests::Stamp;
 use underpin_base::target::Arch;
-use underpin_base::{Elf, Host, Result, Sha256, Target, error, files, process};
+use underpin_base::{Elf, Host, Result, Sha256, Target, error, files, process, threads};
 
 use super::flags::{PROBED, compile_flags};
 use super::{Compiler, Language, Programs};
@@ -69,8 +68,8 @@ impl Probe {
             let compilers = Vec::from_iter(programs.compilers.iter().map(start));
             let rest = prober.binutils_and_libc();
             (
-                joined(support),
-                Result::<Vec<Input>>::from_iter(compilers.into_iter().map(joined)),
+                threads::join(support),
+                Result::<Vec<Input>>::from_iter(compilers.into_iter().map(threads::join)),
                 rest,
             )
         });
@@ -80,10 +79,6 @@ impl Probe {
         identity.extend(rest.identity);
         Ok(Self { identity, unsupported, fortify_level, outside_sysroot, stamps, ..rest })
     }
-}
-
-fn joined<T>(thread: ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 struct Prober<'a> {

@@ -225,7 +225,7 @@ impl<'a> Workspace<'a> {
             outer_jobserver: self.settings.outer_jobserver.as_deref(),
             manifest: &self.manifest.document.path,
             private_paths: self.private_paths(),
-            host_files: HostFiles::new(self.host, &self.cache, &self.digests, plan.sdk_roots()),
+            host_files: HostFiles::new(self.host, &self.cache, plan.sdk_roots()),
         }
     }
 
