@@ -69,9 +69,10 @@ pub struct Elf {
     pub needed_versions: Vec<(String, String)>,
 }
 
-/// What a linked file has the loader look for.
+/// What a linked file of 64 bits has the loader look for.
 #[derive(Debug, Default)]
 pub struct Wants {
+    pub soname: Option<PathBuf>,
     pub needed: Vec<PathBuf>,
     /// These two are as in [`Runpath`].
     pub runpath: Option<String>,
@@ -88,6 +89,7 @@ impl Wants {
         for entry in table.iter().filter(|entry| entry.is_string()) {
             let value = text(table.string(entry).ok()?);
             match entry.tag {
+                elf::DT_SONAME => this.soname = Some(value.into()),
                 elf::DT_NEEDED => this.needed.push(value.into()),
                 elf::DT_RUNPATH => (this.runpath, this.is_inherited) = (Some(value), false),
                 elf::DT_RPATH if this.runpath.is_none() => {

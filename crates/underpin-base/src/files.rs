@@ -285,6 +285,14 @@ pub fn replace_bytes(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
     result
 }
 
+/// The program that a script's first line names.
+pub fn interpreter(script: &Path) -> Option<PathBuf> {
+    let mut head = Vec::new();
+    std::fs::File::open(script).ok()?.take(256).read_to_end(&mut head).ok()?;
+    let text = String::from_utf8_lossy(head.strip_prefix(b"#!")?);
+    text.lines().next()?.split_whitespace().next().map(PathBuf::from)
+}
+
 /// Does what [`resolve`] does for many paths, and looks at each folder only once.
 #[derive(Default)]
 pub struct RealPaths(HashMap<OsString, PathBuf>);

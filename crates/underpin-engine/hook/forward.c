@@ -7,8 +7,12 @@
 /* Where the loaders of glibc and of musl list what they have loaded. */
 extern struct r_debug _r_debug __attribute__((weak)), *_dl_debug_addr __attribute__((weak));
 
+const struct link_map *first_object(void) {
+    return (&_r_debug ? &_r_debug : _dl_debug_addr)->r_map;
+}
+
 const struct link_map *own_object(void) {
-    const struct link_map *object = (&_r_debug ? &_r_debug : _dl_debug_addr)->r_map;
+    const struct link_map *object = first_object();
     while (object && object->l_ld != _DYNAMIC)
         object = object->l_next;
     return object;
@@ -19,6 +23,13 @@ static const void *table(const struct link_map *object, long tag) {
     for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag; entry++)
         if (entry->d_tag == tag)
             return (char *)entry->d_un.d_ptr + (entry->d_un.d_ptr < object->l_addr ? object->l_addr : 0);
+    return NULL;
+}
+
+const char *runpath_of(const struct link_map *object) {
+    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag; entry++)
+        if (entry->d_tag == DT_RUNPATH || entry->d_tag == DT_RPATH)
+            return (char *)table(object, DT_STRTAB) + entry->d_un.d_val;
     return NULL;
 }
 

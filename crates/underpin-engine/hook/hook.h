@@ -1,10 +1,12 @@
 /* The watcher's hook: a library that is preloaded into every program of a build.
  *
- * It is C because it replaces variadic functions, and must load on any glibc. It may run
- * between vfork and exec, and inside an allocator, so it allocates nothing and takes no lock.
+ * It is C because it replaces variadic functions, and must load on any glibc. It may run between
+ * vfork and exec, and inside an allocator, so it allocates only where the function that it replaces does.
  * The letters below are those of src/watcher, which writes the rules and reads the log.
  */
 #define _GNU_SOURCE
+#undef _FILE_OFFSET_BITS
+#undef _TIME_BITS
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -105,18 +107,18 @@ bool defers_library(const char *path);
 void settle_library(enum event event);
 void note_link(const char *target, int at, const char *path);
 
-
 /* loader.c */
 void log_objects(void);
-void log_library_path(const char *folders);
+void log_list(enum event event, const char *list);
 
 /* Every hooked function takes and returns only integers and pointers, which the calling
  * conventions of x86-64 and AArch64 pass alike. So one signature serves all of them. */
 typedef intptr_t word;
 typedef word function(word, word, word, word, word, word);
 /* forward.c */
-const struct link_map *own_object(void);
+const struct link_map *first_object(void), *own_object(void);
 bool is_libcs(const char *name);
+const char *runpath_of(const struct link_map *object);
 function *replaced(const char *name);
 word forward(function **real, const char *name, word failure, const word arguments[6]);
 

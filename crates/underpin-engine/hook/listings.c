@@ -84,7 +84,11 @@ static int status_of(const char *path, struct stat *status) {
     return may_see(TESTED, HERE, path) ? syscall(SYS_newfstatat, HERE, path, status, 0) : -1;
 }
 
+THREAD_LOCAL int (*callers_status_of)(const char *path, struct stat *status);
+
 static int link_status_of(const char *path, struct stat *status) {
+    if (!callers_status_of(path, status))
+        return 0;
     return may_see(TESTED, HERE, path) ? syscall(SYS_newfstatat, HERE, path, status, AT_SYMLINK_NOFOLLOW) : -1;
 }
 
@@ -100,6 +104,7 @@ EXPORT(glob, PARAMETERS) {
         result->gl_closedir = (void *)closedir;
         result->gl_stat = status_of;
     }
+    callers_status_of = result->gl_stat;
     word status = NEXT(glob, GLOB_NOSYS, a, b | GLOB_ALTDIRFUNC, c, d);
     result->gl_flags &= b | ~GLOB_ALTDIRFUNC;
     return status;
@@ -108,9 +113,12 @@ EXPORT(glob, PARAMETERS) {
 /* The words are first expanded up to their wildcards, and `glob` then shows what those look at. */
 EXPORT(wordexp, const char *words, wordexp_t *result, int flags) {
     char escaped[2 * strlen(words) + 1], *end = escaped;
-    for (const char *in = words; (*end = *in); in++, end++)
-        if (strchr("*?[", *in))
+    int braces = 0;
+    for (const char *in = words; (*end = *in); in++, end++) {
+        braces += (*in == '{') - (*in == '}');
+        if (!braces && strchr("*?[", *in))
             *end++ = '\\', *end = *in;
+    }
     wordexp_t patterns;
     if (is_watched() && !(int)NEXT(wordexp, -1, (word)escaped, (word)&patterns, WRDE_NOCMD)) {
         glob_t found;

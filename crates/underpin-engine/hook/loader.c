@@ -19,22 +19,29 @@ __attribute__((destructor)) void log_objects(void) {
 
 HOOK(dlclose, -1, (log_objects(), true))
 
-void log_library_path(const char *folders) {
-    char folder[PATH_MAX];
-    while (next_folder(&folders, folder))
-        may_see(SEARCHED, HERE, folder);
+void log_list(enum event event, const char *list) {
+    char path[PATH_MAX];
+    while (next_folder(&list, path))
+        if (strcmp(path, library))
+            may_see(event, HERE, path);
 }
 
-typedef void *opener(const char *name, int flags);
+static word no_function(PARAMETERS) {
+    return (void)(word[]){a, b, c, d, e, f}, 0;
+}
 
-__attribute__((noinline)) static opener *log_request(const char *name) {
-    static opener *real;
+__attribute__((noinline)) static function *log_request(const char *opener, word given) {
+    const char *name = (char *)given;
     if (name && is_watched())
-        strchr(name, '/') ? (void)may_see(LOADED, HERE, name) : log_once(SOUGHT, name);
-    return real ? real : (real = (opener *)(void *)replaced("dlopen"));
+        strchr(name, '/') && *name != '$' ? (void)may_see(LOADED, HERE, name) : log_once(SOUGHT, name);
+    return replaced(opener) ?: no_function;
 }
 
-/* This must compile to a jump: the loader takes the RUNPATH of the code that the call returns to. */
-EXPORT(dlopen, const char *name, int flags) {
-    return (word)log_request(name)(name, flags);
+/* These must compile to a jump: the loader takes the RUNPATH of the code that the call returns to. */
+EXPORT(dlopen, PARAMETERS) {
+    return log_request("dlopen", a)(a, b, c, d, e, f);
+}
+
+EXPORT(dlmopen, PARAMETERS) {
+    return log_request("dlmopen", b)(a, b, c, d, e, f);
 }

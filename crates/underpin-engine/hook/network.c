@@ -46,4 +46,3 @@ HOOK(sendmmsg, -1, !c || may_reach((word)((struct msghdr *)b)->msg_name))
 HOOK(getaddrinfo, -1, may_look_up(a))
 HOOK(gethostbyname, 0, may_look_up(a))
 HOOK(gethostbyname_r, -1, may_look_up(a))
-

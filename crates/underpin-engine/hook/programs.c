@@ -42,12 +42,13 @@ static word with_hook(struct start start, const char *path, char *const *words, 
         has_modes |= !strncmp(*given, VARIABLE "=", sizeof VARIABLE);
         /* The program may not start for want of a library. */
         if (!strncmp(*given, LIBRARY_PATH, strlen(LIBRARY_PATH)))
-            log_library_path(*given + strlen(LIBRARY_PATH));
+            log_list(SEARCHED,*given + strlen(LIBRARY_PATH));
         if (strncmp(*given, PRELOAD, strlen(PRELOAD)))
             *end++ = *given;
         else
             others = *given + strlen(PRELOAD);
     }
+    log_list(TESTED, *others ? others : NULL);
     if (!strstr(others, library)) {
         append(preload, library);
         append(preload, *others ? ":" : "");

@@ -83,8 +83,8 @@ static bool observe(enum event event, char path[PATH_MAX]) {
     uint64_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
     if ((held & ~1ull) == key)
         return held & 1;
-    bool is_there = is_own || exists(path, 0);
     tidy(path);
+    bool is_there = is_own || exists(path, 0);
     /* What the loader has opened cannot be hidden any more. */
     bool hides = event != LOADED && event != SEARCHED && is_hidden(path);
     if (is_there || !hides)
@@ -170,14 +170,14 @@ static bool may_resolve(word path) {
 }
 
 /* A compiler resolves each header's path in each folder. The kernel does that in one walk, and the C library in one
- * for each part. After a failure, the C library leaves a part of the path in the buffer, which no compiler reads. */
+ * for each part. After a failure, the C library leaves a part of the path in the buffer, which the toolchain ignores. */
 EXPORT(realpath, const char *path, char *buffer) {
     char real[PATH_MAX];
     if (!may_resolve((word)path))
         return 0;
     int saved = errno;
     errno = 0;
-    bool is_found = is_active() && real_path(path, 0, real) && *real == '/';
+    bool is_found = is_active() && real_path(path, 0, real) && *real == '/' && !strstr(real, " (deleted)");
     if (!is_found && errno == ENOENT && has_mode(IN_COMPILER))
         return 0;
     errno = saved;
@@ -191,5 +191,3 @@ EXPORT(canonicalize_file_name, const char *path) {
 EXPORT(__realpath_chk, const char *path, char *buffer, size_t size) {
     return size < PATH_MAX ? NEXT(__realpath_chk, 0, (word)path, (word)buffer, size) : hook_realpath(path, buffer);
 }
-
-

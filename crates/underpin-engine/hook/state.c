@@ -172,8 +172,6 @@ void log_once(enum event event, const char *subject) {
     }
 }
 
-
-
 void open_needs(void) {
     int saved = errno, file = syscall(SYS_openat, AT_FDCWD, literal(NEEDS), O_RDONLY | O_DIRECTORY);
     if (file >= 0 && file != NEEDS_FILE) {
@@ -183,7 +181,12 @@ void open_needs(void) {
     errno = saved;
 }
 
+const char *gnu_get_libc_version(void) __attribute__((weak));
+
 __attribute__((constructor)) static void enter(int count, char **words) {
+    /* Only glibc gives a constructor the program's arguments. */
+    if (!gnu_get_libc_version)
+        count = 0;
     if (is_active())
         open_needs();
     if (!is_watched())
@@ -196,14 +199,18 @@ __attribute__((constructor)) static void enter(int count, char **words) {
     for (int i = 1; is_linker && i < count; i++)
         is_linker = strcmp(words[i], "binary") && strcmp(words[i], "-bbinary") && !strstr(words[i], "=binary");
     /* For a script, this is its interpreter. Asking is slow, and a program of the host always has the same. */
-    if (!is_logged(ENTERED, program) || is_below(program, literal(WORK))) {
+    bool is_own = *program != '/' || is_below(program, literal(WORK));
+    if (is_own || !is_logged(ENTERED, program)) {
         long length = syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", real, PATH_MAX - 1);
         real[length < 0 ? 0 : length] = 0;
         may_see(LOADED, AT_FDCWD, real);
         may_see(ENTERED, AT_FDCWD, program);
     }
+    /* A probe is gone by the time that underpin would read it. */
+    if (is_own)
+        log_list(SEARCHED,runpath_of(first_object()));
     log_objects();
-    log_library_path(getenv("LD_LIBRARY_PATH"));
+    log_list(SEARCHED,getenv("LD_LIBRARY_PATH"));
     errno = saved;
 }
 

@@ -67,7 +67,7 @@ impl Audit<'_> {
         }
         if let Some(code) = compiled.and_then(|compiled| compiled.unseen.as_ref()) {
             let cause = format!(
-                "it holds {code}, which underpin has not seen compiled: make the project build it from source, with `$CC`"
+                "it holds {code}, which underpin has not seen compiled: build it from source with `$CC`, and keep its name"
             );
             verdicts.push((Rule::UnseenCode, Verdict::Fail(cause)));
         }

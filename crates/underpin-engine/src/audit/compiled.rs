@@ -9,12 +9,12 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use underpin_base::elf::{self, Symbols};
-use underpin_base::{Result, Sha256, files};
+use underpin_base::{Elf, Result, Sha256, files};
 
 use crate::manifest::Rule;
 use crate::store::Compiled;
 use crate::toolchain::Language;
-use crate::wrapper::Record;
+use crate::wrapper::{Link, Record};
 
 struct Object {
     source: PathBuf,
@@ -41,6 +41,8 @@ pub struct Objects {
     outputs: HashSet<PathBuf>,
     /// Each with its size.
     functions: HashSet<(String, u64)>,
+    /// Those of the files that a compile has also linked. The link's inputs tell where the rest came from.
+    linked_functions: HashSet<(String, u64)>,
 }
 
 fn sized(symbols: &Symbols) -> impl Iterator<Item = (String, u64)> {
@@ -52,20 +54,35 @@ fn sized(symbols: &Symbols) -> impl Iterator<Item = (String, u64)> {
 
 impl Objects {
     /// Sources are named relative to the first of `roots` that holds them.
-    pub fn read(records: Vec<Record>, roots: &[&Path]) -> Result<Self> {
+    pub fn read(records: Vec<Record>, links: &[Link], roots: &[&Path]) -> Result<Self> {
         let mut this = Self::default();
-        for Record { source, output, kept, hash, weak, stranger } in records {
+        for Record { source, output, kept, hash, is_linked, weak, stranger } in records {
             let inner = roots.iter().find_map(|root| source.strip_prefix(root).ok());
             let source = inner.map_or_else(|| files::name_of(&source).into(), Path::to_owned);
             let symbols = Symbols::open(&kept)?;
             if Sha256::of_file(&kept)? == hash {
                 this.outputs.insert(output.clone());
-                this.functions.extend(sized(&symbols));
+                let known =
+                    if is_linked { &mut this.linked_functions } else { &mut this.functions };
+                known.extend(sized(&symbols));
             }
             this.code.extend(weak.map(|weak| Object { source, output, symbols, weak, stranger }));
         }
+        // A partial link may compile too, and its output is as well known as its inputs are.
+        let mut partial =
+            Vec::from_iter(links.iter().filter(|link| link.is_partial && link.output.is_file()));
+        while let Some(index) =
+            partial.iter().position(|link| link.inputs.iter().all(|input| this.knows(input)))
+        {
+            this.functions.extend(sized(&Symbols::open(&partial.swap_remove(index).output)?));
+        }
         this.code.sort_by(|a, b| (&a.source, &a.weak).cmp(&(&b.source, &b.weak)));
         Ok(this)
+    }
+
+    fn knows(&self, object: &Path) -> bool {
+        let has_all = |symbols| sized(&symbols).all(|function| self.functions.contains(&function));
+        !object.is_file() || Symbols::open(object).is_ok_and(has_all)
     }
 
     fn inside(&self, binary: &Makeup<'_>) -> Vec<&Object> {
@@ -99,6 +116,9 @@ impl Objects {
                     !self.functions.contains(function)
                         && (linked.is_empty() || linked.contains_key(&function.0))
                 }));
+            if !unseen.is_empty() && Elf::open(input)?.is_some_and(|elf| elf.is_linked()) {
+                unseen.retain(|function| !self.linked_functions.contains(function));
+            }
             // A project may merge a needed archive, which has had its own audit, into one of its own.
             for archive in of_needs {
                 if !unseen.is_empty() && archive.is_file() {

@@ -41,10 +41,9 @@ impl BuildSystem for Script {
 
     fn steps(&self, phase: Phase<'_>, context: &Context<'_>) -> Result<Vec<Step>> {
         let steps = self.steps.iter().filter(|_| matches!(phase, Phase::Compile)).map(|words| {
-            let program = context.work.fill(&words[0]);
-            let program =
-                if program.contains('/') { context.project.join(program) } else { program.into() };
-            let mut command = context.in_source(&program);
+            // The shell has the hook, so the watcher sees which program it starts.
+            let mut command = context.in_source("/bin/sh".as_ref());
+            command.args(["-c", "exec \"$0\" \"$@\"", &context.work.fill(&words[0])]);
             command
                 .args(words[1..].iter().map(|word| context.work.fill_fixed(word)))
                 .env("DESTDIR", context.work.destdir());

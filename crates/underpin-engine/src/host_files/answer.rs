@@ -8,8 +8,10 @@ use underpin_base::{Digests, Sha256, files};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Answer {
     Absent,
-    /// The build has seen no more than that.
+    /// For these three, the build has seen no more than what kind of thing it is.
     Present,
+    Program,
+    Folder,
     /// The hash of a link's text.
     Link(Sha256),
     /// The hash of a folder's names.
@@ -24,6 +26,8 @@ impl fmt::Display for Answer {
         match self {
             Self::Absent => f.write_str("absent"),
             Self::Present => f.write_str("present"),
+            Self::Program => f.write_str("program"),
+            Self::Folder => f.write_str("folder"),
             Self::Link(hash) => write!(f, "link:{hash}"),
             Self::Names(hash) => write!(f, "names:{hash}"),
             Self::Interface(hash) => write!(f, "interface:{hash}"),
@@ -37,6 +41,8 @@ impl Answer {
         match text.split_once(':') {
             None if text == "absent" => Some(Self::Absent),
             None if text == "present" => Some(Self::Present),
+            None if text == "program" => Some(Self::Program),
+            None if text == "folder" => Some(Self::Folder),
             None => text.parse().ok().map(Self::Content),
             Some(("link", hash)) => hash.parse().ok().map(Self::Link),
             Some(("names", hash)) => hash.parse().ok().map(Self::Names),
@@ -63,15 +69,22 @@ impl Answer {
     }
 
     pub(super) fn presence(path: &Path) -> Self {
-        if path.exists() { Self::Present } else { Self::Absent }
+        match path.metadata() {
+            Ok(found) if found.is_dir() => Self::Folder,
+            Ok(found) if files::is_executable(&found) => Self::Program,
+            Ok(_) => Self::Present,
+            Err(_) => Self::Absent,
+        }
     }
 
     pub(super) fn names(path: &Path) -> Self {
         let Ok(entries) = fs_err::read_dir(path) else { return Self::presence(path) };
-        let mut names =
-            Vec::from_iter(entries.flatten().map(|entry| files::name_of(&entry.path())));
+        let mut names = Vec::from_iter(entries.flatten().map(|entry| {
+            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            files::name_of(&entry.path()) + if is_folder { "/" } else { "" }
+        }));
         // Python adds this one whenever somebody imports a module.
-        names.retain(|name| name != "__pycache__");
+        names.retain(|name| name != "__pycache__/");
         names.sort();
         Self::Names(Sha256::of_parts(names))
     }
@@ -85,7 +98,7 @@ impl Answer {
     /// The answer to the same question now.
     pub(super) fn again(self, path: &Path, digests: &Digests) -> Self {
         match self {
-            Self::Absent | Self::Present => Self::presence(path),
+            Self::Absent | Self::Present | Self::Program | Self::Folder => Self::presence(path),
             Self::Link(_) => Self::link(path),
             Self::Names(_) => Self::names(path),
             Self::Interface(_) | Self::Content(_) => Self::content(path, digests),

@@ -11,10 +11,10 @@ use underpin_base::digests::Stamp;
 use underpin_base::{Sha256, files, threads};
 
 use super::answer::Answer;
-use super::libraries;
 use super::names::{HostFiles, LIBRARY, PROGRAM};
 use crate::store::Reads;
 use crate::toolchain::Toolchain;
+use crate::watcher::Libraries;
 
 /// While these paths keep their stamps, a list of answers holds. A folder stands for all the names that it lacks.
 #[derive(Serialize, Deserialize)]
@@ -90,8 +90,7 @@ impl HostFiles<'_> {
         reads: &Reads,
         roots: &[(String, PathBuf)],
     ) -> Result<BTreeSet<PathBuf>, String> {
-        let searched = self.host.search_path().chain(libraries::default_folders());
-        let searched = searched.chain([libraries::CACHE.into()]);
+        let searched = self.host.search_path().chain(Libraries::places());
         let mut witnesses = BTreeSet::from_iter(searched.map(|place| witness(&place).to_owned()));
         for (name, text) in reads.host_files.iter() {
             let Some(then) = Answer::parse(text) else {
@@ -111,7 +110,7 @@ impl HostFiles<'_> {
             }
             let Some(path) = path else { continue };
             match then {
-                Answer::Present if is_busy(&path) => {}
+                Answer::Folder if is_busy(&path) => {}
                 Answer::Absent if is_busy(witness(&path)) => _ = witnesses.insert(path),
                 _ => _ = witnesses.insert(witness(&path).to_owned()),
             }

@@ -2,7 +2,6 @@
 
 mod answer;
 mod compare;
-mod libraries;
 mod names;
 mod record;
 

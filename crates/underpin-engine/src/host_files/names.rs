@@ -15,9 +15,9 @@ use underpin_base::digests::Stamp;
 use underpin_base::files::RealPaths;
 use underpin_base::{Digests, Host, Name, Sha256, files};
 
-use super::libraries::Libraries;
 use crate::cache::Cache;
 use crate::toolchain::Toolchain;
+use crate::watcher::Libraries;
 
 pub(super) const PROGRAM: &str = "<PATH>/";
 
@@ -30,7 +30,7 @@ pub struct HostFiles<'a> {
     pub(super) digests: Digests,
     /// The SDKs that are used where they lie, each with its root.
     sdks: Vec<(&'a Name, &'a Path)>,
-    pub(super) libraries: LazyLock<Libraries>,
+    pub libraries: LazyLock<Libraries>,
     /// The lists that have matched in this run. Many dependencies have the same.
     pub(super) matched: Mutex<HashSet<Sha256>>,
     pub(super) stamps: Mutex<HashMap<String, Option<Stamp>>>,

@@ -90,8 +90,11 @@ impl HostFiles<'_> {
                 && !SYSTEM.iter().any(|top| link.starts_with(top))
         };
         for name in log.all(Event::Sought).filter_map(Path::to_str) {
-            if toolchain.pins.is_none() && !name.contains(char::is_control) {
-                let answer = self.libraries.find(name).map_or(Answer::Absent, |_| Answer::Present);
+            if toolchain.pins.is_none() && !name.contains(|c: char| c.is_control() || c == '/') {
+                let answer = self
+                    .libraries
+                    .find(name)
+                    .map_or(Answer::Absent, |file| Answer::presence(&file));
                 recorded.add(format!("{LIBRARY}{name}"), answer);
             }
         }
@@ -107,7 +110,8 @@ impl HostFiles<'_> {
                 // A search for a program has this answer as a whole, whichever folders it has tried.
                 Event::Missed if is_on_path => {
                     let name = files::name_of(&path);
-                    let answer = self.on_path(&name).map_or(Answer::Absent, |_| Answer::Present);
+                    let answer =
+                        self.on_path(&name).map_or(Answer::Absent, |file| Answer::presence(&file));
                     recorded.add(format!("{PROGRAM}{name}"), answer);
                     continue;
                 }
@@ -127,7 +131,7 @@ impl HostFiles<'_> {
                 Event::Listed => Answer::names(&path),
                 Event::LinkRead if is_telling(&path) => Answer::link(&path),
                 _ if ways.contains(path.as_path()) => continue,
-                Event::Tested => Answer::Present,
+                Event::Tested => Answer::presence(&path),
                 Event::LinkRead => Answer::link(&path),
                 _ if event.takes_content() => Answer::content(&path, &self.digests),
                 _ => continue,

@@ -59,7 +59,7 @@ const ADVICE: [Advice; 10] = [
     },
     Advice {
         signs: &["error while loading shared libraries"],
-        hint: "for a program that the build runs, set `env.LD_LIBRARY_PATH = \"{deps.NAME.root}/lib\"`",
+        hint: "install that library, or name its folder in `env.LD_LIBRARY_PATH`, which for one of the `needs` is `{deps.NAME.root}/lib`",
         followed: Some("LD_LIBRARY_PATH"),
     },
     Advice {
@@ -158,6 +158,11 @@ impl Adviser<'_> {
                     None => error.detail(attempt),
                 };
             vec![hint.to_owned()]
+        } else if let Some(program) = watching::unwatched_denied(log, &text) {
+            error = error.detail(format!(
+                "the kernel lets {program} neither write outside the build nor connect"
+            ));
+            vec![watching::WRITE.to_owned()]
         } else {
             let is_named = |file: &&Path| text.contains(&files::name_of(file)) && file.is_file();
             let hidden = log.all(Event::Withheld).find(is_named);

@@ -98,7 +98,7 @@ impl Given<'_> {
                         "it is not executable".to_owned()
                     }
                     Some(_) => continue,
-                    None => match interpreter(&file).filter(|program| !program.exists()) {
+                    None => match files::interpreter(&file).filter(|program| !program.exists()) {
                         Some(program) => {
                             format!("its interpreter {} is not installed", program.display())
                         }
@@ -131,9 +131,4 @@ impl Given<'_> {
 
 fn programs(folder: &Path) -> io::Result<Vec<PathBuf>> {
     if folder.is_dir() { files::list(folder, |_| true) } else { Ok(Vec::new()) }
-}
-
-fn interpreter(script: &Path) -> Option<PathBuf> {
-    let text = fs_err::read_to_string(script).ok()?;
-    text.lines().next()?.strip_prefix("#!")?.split_whitespace().next().map(PathBuf::from)
 }

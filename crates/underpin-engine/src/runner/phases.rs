@@ -213,7 +213,7 @@ impl Runner<'_> {
                 &job,
                 &if installs { work.destdir() } else { folder.clone() },
             )?;
-            watcher::add_searches(&mut log);
+            watcher::add_searches(&mut log, &self.host_files.libraries);
             log.0.extend(hiding.consulted.0.iter().cloned());
             if finished {
                 watching::check_complete(&log, work, &builder.options_keys().join("` or `"), task)?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use underpin_base::elf::library_name;
-use underpin_base::{Error, Result, Task, error, files};
+use underpin_base::{Elf, Error, Result, Task, error, files};
 
 use super::job::Job;
 use super::shims;
@@ -15,7 +15,7 @@ use crate::wrapper::Slots;
 
 const DOWNLOAD: &str = "builds must not download: add what it wanted as a dependency, with `url` and `sha256`, \
     and list that in `needs`; or turn the feature off in `{options}`";
-const WRITE: &str = "a build writes only in its own folder: tell the project where to install, in `{options}`, \
+pub(super) const WRITE: &str = "a build writes only in its own folder: tell the project where to install, in `{options}`, \
     or patch it to use DESTDIR";
 
 /// `allowed` are the host's libraries that the build may find. `None` hides nothing.
@@ -81,7 +81,9 @@ pub(super) fn start(
 
 /// The kernel's rules are for whole folders, so they leave more open than the hook does.
 pub(super) fn seal(work: &Work, slots: &Slots) -> Option<Seal> {
-    let folders = [files::folder_of(&work.root), Path::new("/dev"), Path::new("/tmp")];
+    // The C library writes below /proc to name a thread.
+    let folders =
+        [files::folder_of(&work.root), "/dev".as_ref(), "/proc".as_ref(), "/tmp".as_ref()];
     Seal::new(
         &work.root,
         folders.into_iter().chain(slots.pools.fifos()).map(Path::to_owned).collect(),
@@ -104,6 +106,14 @@ pub(super) fn trespass(log: &Log) -> Option<(String, &'static str)> {
     }
     let file = log.all(Event::Refused).next()?;
     Some((format!("it tried to write {}", file.display()), WRITE))
+}
+
+/// A program that the hook has not seen, if the error `text` is one that the seal gives.
+pub(super) fn unwatched_denied(log: &Log, text: &str) -> Option<String> {
+    let mut programs = log
+        .unwatched()
+        .filter(|file| Elf::open(file).is_ok_and(|elf| elf.is_some_and(|elf| elf.is_static())));
+    text.contains("ermission denied").then(|| programs.next()).flatten().map(files::name_of)
 }
 
 /// A line with the host's files that a step has asked for in vain, but for those that `said` names.

@@ -58,7 +58,11 @@ pub fn stage(
     links::expose_multiarch(tree, &toolchain.target.gnu_triple())?;
     links::alias(tree, &recipe.install.aliases)?;
 
-    let objects = Objects::read(Record::read_all(&work.root)?, &[&work.source(), &work.root])?;
+    let objects = Objects::read(
+        Record::read_all(&work.root)?,
+        &built.seen.links,
+        &[&work.source(), &work.root],
+    )?;
     let listing = files::list(tree, |_| false)?;
     // The libraries that this dependency and its needs offer, wherever they lie.
     let mut offered = listing.clone();

@@ -19,7 +19,7 @@ pub fn strip(toolchain: &Toolchain, path: &Path, elf: &Elf, debug_folder: &Path)
                 "{} holds only GCC's intermediate code, which Rust's linker cannot use",
                 files::name_of(path)
             ))
-            .hint("turn the project's link-time optimisation off, or build a shared library"));
+            .hint("turn the project's link-time optimisation off, or take only a shared library with `install.libs`"));
         }
         // The symbols are what a later link needs. -D drops times and owners from an archive.
         process::text(toolchain.strip().args(["--strip-debug", "-D"]).arg(path))?;

@@ -143,7 +143,9 @@ impl Package<'_> {
                 .iter()
                 .any(|symbol| symbol.is_defined && INTERPOSED.contains(&symbol.name.as_str()));
             let is_main = plain_name(name) == plain_name(self.unit.dep.name.as_str());
-            if names_some && !usage.libraries.contains(name) || interposes && !is_main {
+            let is_named =
+                usage.libraries.iter().any(|named| Library::stem(named) == Library::stem(name));
+            if names_some && !is_named || interposes && !is_main {
                 optional.push(name.clone());
             }
         }

@@ -53,13 +53,15 @@ pub struct Library {
 }
 
 impl Library {
-    /// Whether `all` has the same library as the other kind, as `nccl` is for `nccl_static`.
+    /// What a library's name has in common with its twin's, as `x` has with `x_static`.
+    pub fn stem(name: &str) -> &str {
+        name.trim_end_matches("static").trim_end_matches(['_', '-'])
+    }
+
+    /// Whether `all` has the same library as the other kind.
     pub fn has_twin(&self, all: &[Self]) -> bool {
-        fn stem(name: &str) -> &str {
-            name.trim_end_matches("static").trim_end_matches(['_', '-'])
-        }
-        all.iter()
-            .any(|other| other.linkage != self.linkage && stem(&other.name) == stem(&self.name))
+        let is_same = |other: &Self| Self::stem(&other.name) == Self::stem(&self.name);
+        all.iter().any(|other| other.linkage != self.linkage && is_same(other))
     }
 }
 

@@ -33,7 +33,7 @@ pub enum Event {
     Entered,
     /// It is on the host, and hidden.
     Withheld,
-    /// The build has made a link that leads out of the work folders.
+    /// The build has made a link that leads out of the work folders. It has no subject.
     Pointed,
     /// A write has added to a file of an earlier build, or the install step has edited one.
     Appended,

@@ -3,6 +3,7 @@
 //! The hook's source is in `hook/` beside `src/`. This module writes its rules and reads its log.
 
 mod hidden;
+mod libraries;
 mod loader;
 mod log;
 mod owners;
@@ -17,6 +18,7 @@ use std::process::Command;
 use underpin_base::{Host, Result, files};
 
 pub use self::hidden::{Hidden, Hiding};
+pub use self::libraries::Libraries;
 pub use self::loader::add_searches;
 pub use self::log::{CommandRead, Event, Log};
 pub use self::rules::{Kind, Rules};

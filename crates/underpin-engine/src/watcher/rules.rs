@@ -16,13 +16,13 @@ pub enum Kind {
     Writable = b'O',
     HiddenHeader = b'H',
     Hidden = b'L',
-    /// Hidden until the build has used link-time optimisation.
-    ForLto = b'T',
-    /// An exception from the three before.
+    /// An exception from the two before.
     Shown = b'+',
     /// The same, unless the file is also a stray in the C library's folders.
     OfLibc = b'=',
     Stray = b'-',
+    /// Hidden until the build has used link-time optimisation.
+    ForLto = b'T',
     /// A program that finds hidden libraries in a listing, so that its next question shows which it wants.
     AsksAfterListing = b'A',
     /// A program that lists a folder of libraries and opens one, only to learn their word size.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use underpin_base::{Error, Result, Sha256, files};
+use underpin_base::{Elf, Error, Result, Sha256, files};
 
 use super::command_line::{Action, CommandLine, Source};
 use super::protections::weaknesses;
@@ -24,6 +24,8 @@ pub struct Record {
     pub kept: PathBuf,
     /// Of the output as the command left it, since they also overwrite theirs.
     pub hash: Sha256,
+    /// Whether the command has also linked, so that its output may have other code too.
+    pub is_linked: bool,
     /// `None` for hand-written assembly, to which no protection applies.
     pub weak: Option<BTreeMap<Rule, String>>,
     /// The compiler, if it is not one for the target, or not the pinned one.
@@ -93,7 +95,9 @@ impl Record {
         // The output may lie on another file system.
         fs_err::hard_link(&output, &kept).or_else(|_| fs_err::copy(&output, &kept).map(drop))?;
         let (hash, stranger) = (Sha256::of_file(&kept)?, stranger.map(Path::to_owned));
-        let record = Self { source, output, kept, hash, weak, stranger };
+        let is_linked = line.action() == Action::Link
+            && Elf::open(&kept)?.is_some_and(|elf| elf.is_linked() || line.has(&["-r"]));
+        let record = Self { source, output, kept, hash, is_linked, weak, stranger };
         let json = serde_json::to_vec(&record).map_err(Error::new)?;
         Ok(fs_err::write(record.kept.with_extension("json"), json)?)
     }

@@ -141,9 +141,17 @@ impl<'a> Wrapper<'a> {
                     cwd.join(file).starts_with(work)
                         && !cwd.join(file).starts_with(work.join("tmp"))
                 };
-                let arguments = flag.into_iter().chain(arguments.to_vec()).collect();
-                if line.inputs.iter().all(is_own) {
-                    return self.run_as_given(&program, arguments, line, None);
+                let arguments: Vec<OsString> = flag.into_iter().chain(arguments.to_vec()).collect();
+                if line.action() != Action::Query && line.inputs.iter().all(is_own) {
+                    let input = line.inputs.is_empty().then(|| "-".into());
+                    let words =
+                        ["-xassembler".into()].into_iter().chain(arguments.clone()).chain(input);
+                    return self.run_as_given(
+                        &program,
+                        arguments,
+                        &CommandLine::parse(words, cwd),
+                        None,
+                    );
                 }
                 (program, arguments)
             }
@@ -317,10 +325,30 @@ impl<'a> Wrapper<'a> {
     ) -> Result<u8> {
         let _slot = self.step.pools.acquire()?;
         let status = process::run(self.command(program.as_ref()).args(arguments))?;
-        if status.success() && !self.step.probing && line.action() != Action::Query {
+        if self.step.probing && self.is_thrown_away(line) {
+            return Ok(exit_code(status));
+        }
+        self.record(status, line, stranger)
+    }
+
+    /// Keeps a command that has passed, and returns the exit status.
+    fn record(
+        &self,
+        status: ExitStatus,
+        line: &CommandLine,
+        stranger: Option<&Path>,
+    ) -> Result<u8> {
+        if status.success() && line.action() != Action::Query {
             Record::write(&self.settings.work, &self.host.cwd, line, stranger)?;
         }
         Ok(exit_code(status))
+    }
+
+    /// Whether a command of the configure step is one of a build system's own probes. Any other's object may be linked later.
+    fn is_thrown_away(&self, line: &CommandLine) -> bool {
+        let folder = self.host.cwd.strip_prefix(&self.settings.work).unwrap_or(&self.host.cwd);
+        folder.iter().any(|part| part == "CMakeFiles" || part == "meson-private")
+            || line.inputs.iter().any(|file| file.contains("conftest."))
     }
 
     fn link(&self, program: &Path, invocation: &Invocation<'_>) -> Result<u8> {
@@ -352,6 +380,10 @@ impl<'a> Wrapper<'a> {
             self.follow(&mut command, invocation);
             command
         };
+        if self.step.probing && line.action() == Action::Compile && !self.is_thrown_away(line) {
+            let status = process::run(&mut plain(&hardened))?;
+            return self.record(status, &whole, None);
+        }
         if self.step.probing || line.action() == Action::Query {
             return Err(process::exec(&mut plain(&hardened)));
         }
@@ -428,10 +460,7 @@ impl<'a> Wrapper<'a> {
         process::lines(said, &mut |text| self.reporter.note(text))?;
         hint.iter().for_each(|hint| self.reporter.note(hint));
         trace.finish(self.reporter)?;
-        if status.success() {
-            Record::write(&self.settings.work, &self.host.cwd, &whole, None)?;
-        }
-        Ok(exit_code(status))
+        self.record(status, &whole, None)
     }
 }
 

@@ -94,6 +94,7 @@ impl Pools {
     pub fn fifos(&self) -> impl Iterator<Item = &Path> {
         self.0.iter().flatten().map(PathBuf::as_path)
     }
+
     pub(super) fn acquire(&self) -> io::Result<Slot> {
         let mut slot = Slot(Vec::new());
         for pool in &self.0 {

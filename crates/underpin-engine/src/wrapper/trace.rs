@@ -18,6 +18,8 @@ const FOLDER: &str = "links";
 pub struct Link {
     pub output: PathBuf,
     pub build_id: Option<String>,
+    /// Whether it has made an object file.
+    pub is_partial: bool,
     /// The object files, and the archives from which it has taken a member.
     pub inputs: BTreeSet<PathBuf>,
     pub members: BTreeSet<PathBuf>,
@@ -114,7 +116,7 @@ impl<'a> Trace<'a> {
             }
         })?;
         if let Ok(Some(elf)) = Elf::open(&link.output) {
-            link.build_id = elf.build_id;
+            (link.is_partial, link.build_id) = (!elf.is_linked(), elf.build_id);
             let json = serde_json::to_vec(&link).map_err(Error::new)?;
             let name = Sha256::of(&json).to_string();
             files::replace(&settings.work.join(FOLDER).join(name), &json[..])?;

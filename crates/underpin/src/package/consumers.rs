@@ -7,7 +7,7 @@ use underpin_base::{Result, files};
 use underpin_engine::builder::INSTALL_PREFIX;
 use underpin_engine::manifest::package::Component;
 use underpin_engine::plan::Plan;
-use underpin_engine::store::{Linkage, Usage};
+use underpin_engine::store::{Library, Linkage, Usage};
 use underpin_engine::toolchain::Language;
 
 use super::description::{Description, Linkable};
@@ -27,26 +27,29 @@ pub(super) fn add(tree: &mut Tree, project: &Project<'_>, built: &Made<'_>) -> R
             let path = format!("lib/lib{}.{extension}", library.name);
             let path = files::resolve(&project.workspace.prefix.join(path))?;
             let found = locate(tree, built.plan, &library.name, library.linkage, &path, &owners);
-            let is_spare = output.usage.optional.contains(&library.name)
-                && library.has_twin(&output.libraries);
-            own.extend(
-                found.map(|found| with_usage(Linkable { is_spare, ..found }, &output.usage, tree)),
-            );
+            own.extend(found.map(|found| with_usage(found, &output.usage, tree)));
         }
-        let later = own.iter().chain(needs.iter().flat_map(|need| &found[*need]));
-        let (files, system): (Vec<PathBuf>, Vec<Vec<&str>>) = later
-            .filter(|other| !other.is_spare)
-            .map(|other| (other.file.clone(), other.then_system.clone()))
-            .unzip();
-        let is_linked_archive =
-            |library: &&mut Linkable| library.linkage == Linkage::Static && !library.is_spare;
-        for library in own.iter_mut().filter(is_linked_archive) {
-            library.then_files =
-                files.iter().filter(|file| **file != library.file).cloned().collect();
+        let mut shipped = output.libraries.clone();
+        shipped.retain(|library| own.iter().any(|found| found.name == library.name));
+        for (found, library) in own.iter_mut().zip(&shipped) {
+            found.is_spare =
+                output.usage.optional.contains(&library.name) && library.has_twin(&shipped);
+        }
+        let later =
+            Vec::from_iter(own.iter().chain(needs.iter().flat_map(|need| &found[*need])).cloned());
+        for library in own.iter_mut().filter(|library| library.linkage == Linkage::Static) {
+            let is_other = |other: &&Linkable| {
+                !other.is_spare && Library::stem(&other.name) != Library::stem(&library.name)
+            };
+            let others = Vec::from_iter(later.iter().filter(is_other));
+            library.then_files = others.iter().map(|other| other.file.clone()).collect();
+            let system = library
+                .then_system
+                .iter()
+                .chain(others.iter().flat_map(|other| &other.then_system));
             // A library that is named twice counts in its later place.
             let mut seen = BTreeSet::new();
-            library.then_system =
-                system.concat().into_iter().rev().filter(|name| seen.insert(*name)).collect();
+            library.then_system = system.rev().copied().filter(|name| seen.insert(*name)).collect();
             library.then_system.reverse();
         }
         found.push(own);

@@ -179,7 +179,7 @@ fn link_time_optimisation_and_early_stripping_hide_nothing() {
         Project::with(&copying().cmake(lto), "cmake.defines.BUILD_SHARED_LIBS = false\n");
     archived.run("deps").fails().error("
         error: demo 1.2.3: libdemo.a holds only GCC's intermediate code, which Rust's linker cannot use
-        hint: turn the project's link-time optimisation off, or build a shared library");
+        hint: turn the project's link-time optimisation off, or take only a shared library with `install.libs`");
 
     let library = copying().file("tool.c", "int main(void) { return 0; }\n").cmake(
         "add_executable(tool tool.c)\ntarget_compile_options(tool PRIVATE -O0)\ntarget_link_options(tool PRIVATE -s)\ninstall(TARGETS tool)",

@@ -148,6 +148,10 @@ fn of_a_library_and_its_static_twin_only_the_wanted_kind_is_linked() {
     let demo = Library::new("demo").edit("CMakeLists.txt", "add_library(demo ", "add_library(demo SHARED ").cmake(
         "add_library(demo_static STATIC demo.c)\ntarget_include_directories(demo_static PRIVATE include)\ninstall(TARGETS demo_static)",
     );
+    // Its package names only the static one.
+    let demo = demo
+        .file("other.pc", "Libs: -ldemo_static\n")
+        .cmake("install(FILES other.pc DESTINATION lib/pkgconfig)");
     for (settings, is_shared, flag) in
         [("", true, "-ldemo\n"), ("linkage = \"static\"\n", false, "-ldemo_static -lm\n")]
     {

@@ -115,16 +115,6 @@ fn a_shipped_object_does_not_pass_for_the_compiled_one_whose_place_it_takes() {
 }
 
 #[test]
-fn hand_written_assembly_may_go_straight_to_the_assembler() {
-    let project = library("", "as hand.s -o demo.o", "");
-    project.write(
-        "native/hand.s",
-        ".globl hand\n.type hand, @function\nhand: ret\n.size hand, .-hand\n",
-    );
-    project.run("deps").ok().never_says("warning");
-}
-
-#[test]
 fn ar_gets_the_hosts_llvm_only_in_a_build_with_link_time_optimisation() {
     for (compiler, has_llvm) in [("cc", false), ("clang -flto", true)] {
         let project = scripted(&format!("{compiler} -c a.c; ar rc liba.a a.o; nm -s liba.a"), "");
@@ -152,4 +142,55 @@ fn a_needed_archive_may_be_merged_into_another() {
         .run("deps")
         .ok()
         .never_says("warning");
+}
+
+#[test]
+fn a_shipped_object_is_found_however_it_gets_into_the_link() {
+    for compile in [
+        "$CC -shared demo.c shipped.o -o libdemo.so",
+        "ar rc libshipped.a shipped.o; $CC -shared demo.c -L. -Wl,-u,shipped -lshipped -o libdemo.so",
+        "$CC -r demo.c shipped.o -o all.o; $CC -shared all.o -o libdemo.so",
+    ] {
+        let project = scripted(
+            &format!("{compile}; install -D libdemo.so $DESTDIR$PREFIX/lib/libdemo.so"),
+            "",
+        );
+        project
+            .write("native/demo.c", COPY)
+            .write("native/shipped.c", "int shipped(void) { return 1; }\n");
+        tool(project.program("sh").args(["-c", "cd native; cc -fPIC -c shipped.c"]));
+        project.run("deps").fails().says("unseen-code: it holds the function");
+    }
+}
+
+#[test]
+fn code_is_seen_whichever_way_it_takes_from_the_source() {
+    let assembly = ".globl hand\n.type hand, @function\nhand: ret\n.size hand, .-hand\n";
+    for compile in [
+        "as hand.s -o demo.o",
+        "cat hand.s | as -o demo.o",
+        "$CC -r demo.c -o demo.o",
+        "$CC -flto -c demo.c -o part.o; $CC -r -flto -flinker-output=nolto-rel part.o -o demo.o",
+    ] {
+        library(COPY, compile, "")
+            .write("native/hand.s", assembly)
+            .run("deps")
+            .ok()
+            .never_says("warning");
+    }
+    let project = Project::new();
+    project.write("demo/demo.c", COPY).script("demo/configure", "$CC -c demo.c");
+    project.write("demo/Makefile", "libdemo.so:\n\t$(CC) -shared demo.o -o $@\n");
+    project.manifest("[deps.demo]\npath = \"demo\"\n").run("deps").ok();
+}
+
+#[test]
+fn a_compiler_may_be_the_very_program_of_a_step() {
+    let project = library(COPY, "", "");
+    project.replace(
+        "third_party.toml",
+        "script.steps = [",
+        "script.steps = [[\"/usr/bin/gcc\", \"-c\", \"demo.c\"], ",
+    );
+    assert_hardened(&project);
 }

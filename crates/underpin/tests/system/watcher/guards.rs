@@ -108,6 +108,9 @@ fn the_kernel_guards_the_machine_against_a_static_program() {
     tool(project.program("cc").args(["-static", "native/tool.c", "-o", "native/tool"]));
     project.replace("third_party.toml", "script.steps = [", "script.steps = [[\"./tool\"], ");
     let run = project.run("deps").fails();
-    run.says("outside: Permission denied").says("connect: Permission denied").never_says("own: ");
+    run.says("outside: Permission denied")
+        .says("connect: Permission denied")
+        .never_says("own: ")
+        .says("hint: a build writes only in its own folder");
     assert!(!outside.path().join("new").exists());
 }

@@ -292,3 +292,81 @@ fn a_library_counts_by_the_name_under_which_the_system_has_it() {
         assert_eq!(printed(&project), output);
     }
 }
+
+#[test]
+fn a_library_counts_for_a_probe_that_is_deleted_and_ends_abruptly() {
+    let project = scripted("cc probe.c -Wl,-rpath,[TOP]/host -o probe; ./probe; rm probe", "");
+    project.write(
+        "native/probe.c",
+        "#include <dlfcn.h>\n#include <unistd.h>\nint main(void) { void *it = dlopen(\"libword.so\", RTLD_NOW);\n\
+         _exit(write(1, it ? ((char *(*)(void))dlsym(it, \"word\"))() : \"not\", 3) != 3); }\n",
+    );
+    let inner = |word| {
+        format!(
+            "echo 'char *inner(void) {{ return \"{word}\"; }}' | cc -shared -xc - -o host/libinner.so"
+        )
+    };
+    let outer = "echo 'char *inner(); char *word(void) { return inner(); }' | cc -shared -xc - -Lhost -linner -Wl,-rpath,'$ORIGIN' -o host/libword.so";
+    for (change, output) in [
+        ("mkdir host".into(), "not"),
+        (format!("{}; {outer}", inner("old")), "old"),
+        (inner("new"), "new"),
+    ] {
+        on_host(&project, &change);
+        project.run("deps").ok();
+        assert_eq!(printed(&project), output);
+    }
+}
+
+#[test]
+fn a_library_that_a_program_names_by_its_path_in_the_build_is_no_file_of_the_host() {
+    let project =
+        scripted("/usr/bin/cc -shared a.c -o $PWD/help.so; cc main.c $PWD/help.so; ./a.out", "");
+    project.write("native/a.c", "int a(void) { return 0; }\n");
+    project
+        .write("native/main.c", "int a(void);\nint main(void) { return a(); }\n")
+        .run("deps")
+        .ok();
+    assert!(!project.read(project.store()[0].join("entry.json")).contains("help.so"));
+}
+
+#[test]
+fn realpath_answers_as_the_c_library_does() {
+    const SCRIPT: &str = "mkdir -p a/b; touch a/file; ln -s a/b link; ln -s nowhere dangling; \
+        for path in . a//b/ a/./b/.. link/../file link a/file/ a/none/.. dangling; do \
+        echo \"all:;@echo '$path' \\$(realpath $path $PWD/$path /usr/../etc/. // /..)\" | make -f - | sed \"s,$PWD,HERE,g\"; done";
+    let project = scripted(SCRIPT, "");
+    project.write("bare/empty", "").run("deps").ok();
+    let expected =
+        tool(project.program("sh").args(["-ec", SCRIPT]).current_dir(project.path("bare")));
+    assert_eq!(printed(&project), expected.trim());
+    assert!(expected.contains("link/../file HERE/a/file HERE/a/file /etc / /"), "{expected}");
+}
+
+#[test]
+fn the_kind_of_a_file_counts_and_a_slash_after_its_name_does_no_harm() {
+    let project = scripted(
+        "cd [TOP]/host; for one in */; do echo $one; done; test -x ../tool && echo runs; :",
+        "",
+    );
+    for (change, output) in [
+        ("mkdir -p host/a; touch host/b tool", "a/"),
+        ("rm host/b; mkdir host/b", "a/\nb/"),
+        ("chmod +x tool", "a/\nb/\nruns"),
+    ] {
+        on_host(&project, change);
+        project.run("deps").ok().never_says("during");
+        assert_eq!((&*printed(&project), &*project.deps("").0), (output, "fresh"));
+    }
+}
+
+#[test]
+fn a_program_with_another_c_library_runs_and_is_watched() {
+    let project = scripted("for round in $(seq 20); do [TOP]/tool [TOP]/value; done", "");
+    project.write("../tool.c", "#include <stdio.h>\nint main(int n, char **words) { putchar(getc(fopen(words[1], \"r\"))); }\n");
+    on_host(&project, "musl-gcc tool.c -o tool");
+    for value in ["1", "2"] {
+        project.write("../value", value).run("deps").ok();
+        assert_eq!(printed(&project), value.repeat(20));
+    }
+}

@@ -2,19 +2,21 @@
 
 use std::collections::HashMap;
 use std::ffi::CStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use underpin_base::Target;
+use underpin_base::elf::Wants;
 
-pub(super) const CACHE: &str = "/etc/ld.so.cache";
+const CACHE: &str = "/etc/ld.so.cache";
 
 /// What `ldconfig` has found, by name.
-pub(super) struct Libraries(HashMap<String, PathBuf>);
+pub struct Libraries(HashMap<String, PathBuf>);
 
 /// The loader looks here for what `ldconfig` has not found.
-pub(super) fn default_folders() -> impl Iterator<Item = PathBuf> {
-    let multiarch = Target::host().map(|host| format!("/usr/lib/{}", host.gnu_triple()));
-    multiarch.into_iter().chain(["/usr/lib64".into(), "/usr/lib".into()]).map(PathBuf::from)
+fn default_folders() -> impl Iterator<Item = PathBuf> {
+    let multiarch = Target::host().map(|host| format!("lib/{}", host.gnu_triple()));
+    let names = multiarch.into_iter().chain(["lib64".into(), "lib".into()]);
+    names.flat_map(|name| ["/", "/usr"].map(|top| Path::new(top).join(&name)))
 }
 
 /// After a header of 48 bytes, each entry has 24: its kind, and where its name and its path start.
@@ -31,13 +33,20 @@ fn entries(file: &[u8]) -> Option<HashMap<String, PathBuf>> {
 }
 
 impl Libraries {
-    pub(super) fn read() -> Self {
+    /// The answers of [`Self::find`] change only with one of these.
+    pub fn places() -> impl Iterator<Item = PathBuf> {
+        default_folders().chain([CACHE.into()])
+    }
+
+    pub fn read() -> Self {
         Self(fs_err::read(CACHE).ok().and_then(|file| entries(&file)).unwrap_or_default())
     }
 
-    pub(super) fn find(&self, name: &str) -> Option<PathBuf> {
-        let others = default_folders().map(|folder| folder.join(name));
-        self.0.get(name).cloned().into_iter().chain(others).find(|file| file.exists())
+    pub fn find(&self, name: &str) -> Option<PathBuf> {
+        let cached = self.0.get(name).filter(|file| file.exists()).cloned();
+        // Some distributions keep their 32-bit libraries in `lib`.
+        let mut others = default_folders().map(|folder| folder.join(name));
+        cached.or_else(|| others.find(|file| Wants::open(file).is_some()))
     }
 }
 
