@@ -63,6 +63,7 @@ impl HostFiles<'_> {
             }
         }
     }
+
     /// `log` is that of a build that has run since `started`, and from which the system's packages may be `hidden`.
     pub fn record(
         &self,

@@ -214,6 +214,7 @@ impl Edit {
     pub(super) fn unchecked(&self) -> Changes {
         self.changes.clone()
     }
+
     /// Why the steps that have now run may not have given what a clean build would.
     /// With `whole_rules`, a compiler may read what has been generated again.
     pub(super) fn objection(&self, work: &Work, whole_rules: bool) -> Result<Option<String>> {

@@ -47,6 +47,7 @@ impl Event {
     pub fn takes_content(self) -> bool {
         matches!(self, Self::Read | Self::Followed | Self::Linked | Self::Loaded | Self::Started)
     }
+
     fn of(letter: u8) -> Option<Self> {
         Some(match letter {
             b'r' => Self::Read,

@@ -155,11 +155,11 @@ impl Invocation<'_> {
         };
         // A response file is opened only for this, since it may be too long for a command line.
         let words = self.arguments.iter().flat_map(|word| {
-            let opened = with_response_files([word], self.folder).into_iter().map(OsString::from);
-            let opened = if word.as_bytes().starts_with(b"@") {
-                opened.collect()
-            } else {
-                vec![word.clone()]
+            let opened = match word.as_bytes() {
+                [b'@', ..] => Vec::from_iter(
+                    with_response_files([word], self.folder).into_iter().map(OsString::from),
+                ),
+                _ => vec![word.clone()],
             };
             let new = Vec::from_iter(opened.iter().map(&mut fixed));
             if new == opened { vec![word.clone()] } else { new }

@@ -4,7 +4,9 @@
 //! on, and the watcher sends a compiler under any other name or path here too.
 //! Each adds underpin's flags, takes a job slot, runs the real program and records the command.
 
+mod caught;
 mod command_line;
+mod compile;
 mod diagnose;
 mod dialects;
 mod harden;

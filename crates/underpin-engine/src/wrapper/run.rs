@@ -2,22 +2,18 @@
 
 use std::ffi::{OsStr, OsString};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Seek;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
-use rustix::fs::{MemfdFlags, memfd_create};
 use underpin_base::{Error, Host, Reporter, Result, files, process};
 
 use super::command_line::{Action, CommandLine};
-use super::diagnose::{self, Cause};
 use super::harden::Invocation;
-use super::launcher::Launcher;
 use super::nasm;
 use super::nvcc::{self, NvccCommand};
 use super::record::Record;
-use super::settings::{HINT, Nvcc, Role, StepSettings, VARIABLE, WrapperSettings};
+use super::settings::{Nvcc, Role, StepSettings, VARIABLE, WrapperSettings};
 use super::trace::Trace;
 use crate::toolchain::{Compiler, Language};
 use crate::watcher::{self, Mode};
@@ -41,11 +37,11 @@ pub fn forget_failures(work: &Path) -> Result<()> {
 }
 
 pub struct Wrapper<'a> {
-    host: &'a Host,
-    reporter: &'a Reporter,
+    pub(super) host: &'a Host,
+    pub(super) reporter: &'a Reporter,
     name: String,
-    settings: WrapperSettings,
-    step: StepSettings,
+    pub(super) settings: WrapperSettings,
+    pub(super) step: StepSettings,
 }
 
 impl<'a> Wrapper<'a> {
@@ -116,9 +112,7 @@ impl<'a> Wrapper<'a> {
             Role::Compiler(_, compiler) => return self.compile(&compiler, &invocation),
             Role::Nvcc(nvcc) => return self.compile_cuda(&nvcc, &invocation),
             Role::NvccStage(program) => (program, nvcc::mapped(arguments, &self.settings)?),
-            Role::Nasm(program) => {
-                return self.assemble(&program, &invocation);
-            }
+            Role::Nasm(program) => return self.run_nasm(&program, &invocation),
             Role::Driver(program) => {
                 return Err(process::exec(Command::new(program).args(arguments)));
             }
@@ -133,28 +127,7 @@ impl<'a> Wrapper<'a> {
                 return self.link(&program, &invocation);
             }
             Role::Linker(program) => (program, invocation.for_linker()),
-            Role::Assembler(program) => {
-                let flag = invocation.assembler_flag().map(OsString::from);
-                // What a compiler has written for the assembler is no hand-written code.
-                let (work, cwd) = (&self.settings.work, &self.host.cwd);
-                let is_own = |file: &String| {
-                    cwd.join(file).starts_with(work)
-                        && !cwd.join(file).starts_with(work.join("tmp"))
-                };
-                let arguments: Vec<OsString> = flag.into_iter().chain(arguments.to_vec()).collect();
-                if line.action() != Action::Query && line.inputs.iter().all(is_own) {
-                    let input = line.inputs.is_empty().then(|| "-".into());
-                    let words =
-                        ["-xassembler".into()].into_iter().chain(arguments.clone()).chain(input);
-                    return self.run_as_given(
-                        &program,
-                        arguments,
-                        &CommandLine::parse(words, cwd),
-                        None,
-                    );
-                }
-                (program, arguments)
-            }
+            Role::Assembler(program) => return self.run_assembler(&program, &invocation),
             Role::Date(program, epoch)
                 if line.last(&["-d", "--date", "-r", "--ref", "-f", "-ud"]).is_none() =>
             {
@@ -187,49 +160,6 @@ impl<'a> Wrapper<'a> {
         }
     }
 
-    /// The role for a compiler that the watcher has caught. `None` is for a stranger.
-    fn role_of(&self, program: &Path) -> Result<Option<Role>> {
-        if let Some(Role::Skip) = self.settings.roles.get(&files::name_of(program)) {
-            return Ok(Some(Role::Skip));
-        }
-        let (selected, named) = (self.selected_for(program), Language::of_compiler(program));
-        let language = match (selected, named) {
-            (None, Some(Language::Nasm)) => return Ok(Some(Role::Nasm(program.to_owned()))),
-            (None, Some(Language::Cuda)) => return self.own_nvcc(program).map(Some),
-            (None, Some(Language::Fortran))
-                if self.settings.processor.is_none() && self.is_stranger(program) =>
-            {
-                let shown = program.display();
-                return Err(Error::new(format!(
-                    "{shown} is the host's Fortran compiler, and the toolchain is pinned"
-                )));
-            }
-            (None, _) if self.is_stranger(program) => return Ok(None),
-            (Some(Language::Hip), _) => Language::Hip,
-            _ => named.or(selected).unwrap_or(Language::C),
-        };
-        Ok(Some(Role::Compiler(
-            language,
-            Compiler { program: program.to_owned(), arguments: Vec::new() },
-        )))
-    }
-
-    /// To a build, any other nvcc is as good as absent, so that it goes the same way on every machine.
-    fn own_nvcc(&self, program: &Path) -> Result<Role> {
-        let shown = program.display();
-        match self.settings.roles.values().find(|role| matches!(role, Role::Nvcc(_))) {
-            Some(role @ Role::Nvcc(own))
-                if program.canonicalize().is_ok_and(|real| real == own.program) =>
-            {
-                Ok(role.clone())
-            }
-            Some(_) => Err(Error::new(format!(
-                "{shown} is not the nvcc of the toolkit in `needs`\n{HINT}give the project that toolkit's folder, which is `{{deps.NAME.root}}`"
-            ))),
-            None => Err(Error::new(format!("{shown} is not of a CUDA toolkit in `needs`"))),
-        }
-    }
-
     fn compile_cuda(&self, nvcc: &Nvcc, invocation: &Invocation<'_>) -> Result<u8> {
         let _slot = self.step.pools.acquire()?;
         let NvccCommand { arguments, scratch } = nvcc.command(
@@ -246,7 +176,7 @@ impl<'a> Wrapper<'a> {
         Ok(exit_code(status))
     }
 
-    fn assemble(&self, program: &Path, invocation: &Invocation<'_>) -> Result<u8> {
+    fn run_nasm(&self, program: &Path, invocation: &Invocation<'_>) -> Result<u8> {
         let nasm::Assembly { arguments, files: made } = nasm::command(invocation)?;
         let _slot = self.step.pools.acquire()?;
         let status = process::run(self.command(program.as_ref()).args(arguments))?;
@@ -260,8 +190,25 @@ impl<'a> Wrapper<'a> {
         Ok(exit_code(status))
     }
 
+    fn run_assembler(&self, program: &Path, invocation: &Invocation<'_>) -> Result<u8> {
+        let Invocation { line, folder, .. } = invocation;
+        let flag = invocation.assembler_flag().map(OsString::from);
+        let arguments = Vec::from_iter(flag.into_iter().chain(invocation.arguments.to_vec()));
+        // What a compiler has written for the assembler is no hand-written code.
+        let work = &self.settings.work;
+        let is_own = |file: PathBuf| file.starts_with(work) && !file.starts_with(work.join("tmp"));
+        if line.action() == Action::Query
+            || !line.inputs.iter().all(|file| is_own(folder.join(file)))
+        {
+            return Err(process::exec(self.command(program.as_ref()).args(arguments)));
+        }
+        let input = line.inputs.is_empty().then(|| "-".into());
+        let words = ["-xassembler".into()].into_iter().chain(arguments.clone()).chain(input);
+        self.run_as_given(program, arguments, &CommandLine::parse(words, folder), None)
+    }
+
     /// The real programs start others by name, which must not be the links again.
-    fn command(&self, program: &OsStr) -> Command {
+    pub(super) fn command(&self, program: &OsStr) -> Command {
         let folders = self.host.search_path().filter(|folder| *folder != self.settings.bin);
         let mut command = Command::new(program);
         command.env_remove(VARIABLE).env("PATH", std::env::join_paths(folders).unwrap_or_default());
@@ -269,23 +216,8 @@ impl<'a> Wrapper<'a> {
         command
     }
 
-    /// The language for which this program is the toolchain's compiler.
-    fn selected_for(&self, program: &Path) -> Option<Language> {
-        let compilers = || {
-            self.settings.roles.values().filter_map(|role| match role {
-                Role::Compiler(language, own) => Some((*language, &own.program)),
-                _ => None,
-            })
-        };
-        let by_file = || {
-            let real = program.canonicalize().ok()?;
-            compilers().find(|(_, own)| own.canonicalize().is_ok_and(|own| own == real))
-        };
-        compilers().find(|(_, own)| *own == program).or_else(by_file).map(|(language, _)| language)
-    }
-
     /// Has the watcher note what a compile or link reads, so that a later build can tell whether it must run again.
-    fn follow(&self, command: &mut Command, invocation: &Invocation<'_>) {
+    pub(super) fn follow(&self, command: &mut Command, invocation: &Invocation<'_>) {
         match invocation.line.action() {
             _ if self.step.probing => {}
             Action::Compile | Action::Link => {
@@ -299,20 +231,6 @@ impl<'a> Wrapper<'a> {
             }
             _ => {}
         }
-    }
-
-    /// Whether a compiler that the project has chosen is for another machine, or is not the pinned one.
-    fn is_stranger(&self, program: &Path) -> bool {
-        // The pinned toolchains lie among the work folders.
-        if program
-            .canonicalize()
-            .is_ok_and(|real| real.starts_with(files::folder_of(&self.settings.work)))
-        {
-            return false;
-        }
-        let Some(processor) = &self.settings.processor else { return true };
-        let machine = process::text(self.command(program.as_ref()).arg("-dumpmachine"));
-        !machine.is_ok_and(|machine| machine.starts_with(processor) && machine.contains("linux"))
     }
 
     /// Runs a command that is not hardened, and records it.
@@ -332,7 +250,7 @@ impl<'a> Wrapper<'a> {
     }
 
     /// Keeps a command that has passed, and returns the exit status.
-    fn record(
+    pub(super) fn record(
         &self,
         status: ExitStatus,
         line: &CommandLine,
@@ -345,7 +263,7 @@ impl<'a> Wrapper<'a> {
     }
 
     /// Whether a command of the configure step is one of a build system's own probes. Any other's object may be linked later.
-    fn is_thrown_away(&self, line: &CommandLine) -> bool {
+    pub(super) fn is_thrown_away(&self, line: &CommandLine) -> bool {
         let folder = self.host.cwd.strip_prefix(&self.settings.work).unwrap_or(&self.host.cwd);
         folder.iter().any(|part| part == "CMakeFiles" || part == "meson-private")
             || line.inputs.iter().any(|file| file.contains("conftest."))
@@ -360,112 +278,6 @@ impl<'a> Wrapper<'a> {
         let status = process::run(&mut command)?;
         trace.finish(self.reporter).map(|()| exit_code(status))
     }
-
-    fn compile(&self, compiler: &Compiler, invocation: &Invocation<'_>) -> Result<u8> {
-        let (line, mut hardened) =
-            (&invocation.line, invocation.in_dialect(invocation.hardened())?);
-        let (whole, untraced) = (CommandLine::parse(&hardened, &self.host.cwd), hardened.clone());
-        if let Some(folder) = invocation.hidden_headers(&whole) {
-            return Err(Error::new(format!(
-                "{folder} has headers of the host, and the toolchain is pinned\n{HINT}list the library in `needs`, as a dependency or a prebuilt SDK, or turn the feature off"
-            )));
-        }
-        if whole.last(&["-flto", "-emit-llvm"]).is_some() {
-            watcher::note_lto(&self.settings.work)?;
-        }
-        let trace = Trace::start(invocation, &mut hardened, false)?;
-        let plain = |arguments: &[OsString]| {
-            let mut command = self.command(compiler.program.as_ref());
-            command.args(&compiler.arguments).args(arguments);
-            self.follow(&mut command, invocation);
-            command
-        };
-        if self.step.probing && line.action() == Action::Compile && !self.is_thrown_away(line) {
-            let status = process::run(&mut plain(&hardened))?;
-            return self.record(status, &whole, None);
-        }
-        if self.step.probing || line.action() == Action::Query {
-            return Err(process::exec(&mut plain(&hardened)));
-        }
-        // Launchers know neither Fortran's modules nor device code.
-        let is_plain = !line.compiles(Language::Fortran) && !line.compiles(Language::Hip);
-        let launcher =
-            self.step.launcher.as_ref().filter(|launcher| is_plain && launcher.takes(&hardened));
-        let launched = |arguments: &[OsString]| match launcher {
-            Some(Launcher { words, variables, defers_macros }) => {
-                let mut command = self.command(words[0].as_ref());
-                command
-                    .args(&words[1..])
-                    .arg(&compiler.program)
-                    .args(&compiler.arguments)
-                    .args(arguments);
-                command.args(defers_macros.then_some("-fdirectives-only")).envs(variables.clone());
-                watcher::set_modes(&mut command, &[Mode::InCompiler, Mode::Launched]);
-                command
-            }
-            None => plain(arguments),
-        };
-        let _slot = self.step.pools.acquire()?;
-        // Standard input cannot be read a second time.
-        let can_repeat = !line.inputs.iter().any(|file| file == "-");
-        if launcher.is_some() && can_repeat {
-            // A launcher may compile elsewhere or not at all, and this shows the watcher what the compile reads.
-            _ = process::text(&mut plain(&whole.without_output(&["-M", "-w"])));
-        }
-        // What it says is held back, because a second attempt may follow.
-        let attempt = |arguments: &[OsString]| -> Result<(ExitStatus, std::fs::File)> {
-            let (mut command, said) = (launched(arguments), in_memory()?);
-            trace.attach(&mut command)?;
-            Ok((process::run(command.stderr(said.try_clone()?))?, said))
-        };
-        let ((mut status, mut said), mut hint) = (attempt(&hardened)?, None);
-        if status.success()
-            && can_repeat
-            && let Some(check) = diagnose::unsilenced(&whole)
-        {
-            let mut complaints = in_memory()?;
-            let checked = process::run(plain(&check).stderr(complaints.try_clone()?))?;
-            complaints.rewind()?;
-            if diagnose::has_format_error(&complaints)? {
-                (status, said) = (checked, complaints);
-                hint = Some(format!(
-                    "{HINT}patch it, or accept it with `waive.format-security = \"the reason\"`"
-                ));
-            }
-        } else if status.code().is_some_and(|code| code != 0) && can_repeat {
-            let passes = |arguments: &[OsString]| process::text(&mut plain(arguments)).is_ok();
-            match diagnose::cause(invocation, &untraced, passes) {
-                Some(Cause::Warnings) => {
-                    hardened.push("-Wno-error".into());
-                    (status, said) = attempt(&hardened)?;
-                }
-                Some(Cause::Assertions) => {
-                    hint = Some(format!(
-                        "{HINT}this passes with assertions on: set `cflags = [\"-UNDEBUG\"]`"
-                    ));
-                }
-                Some(Cause::Rules(rules)) => {
-                    let waivers = Vec::from_iter(
-                        rules.iter().map(|rule| format!("`waive.{rule} = \"the reason\"`")),
-                    );
-                    hint = Some(format!(
-                        "{HINT}this passes without underpin's flags: patch it, or drop them with {}",
-                        waivers.join(" and ")
-                    ));
-                }
-                None => {}
-            }
-        }
-        said.rewind()?;
-        process::lines(said, &mut |text| self.reporter.note(text))?;
-        hint.iter().for_each(|hint| self.reporter.note(hint));
-        trace.finish(self.reporter)?;
-        self.record(status, &whole, None)
-    }
-}
-
-fn in_memory() -> std::io::Result<std::fs::File> {
-    Ok(memfd_create("messages", MemfdFlags::CLOEXEC)?.into())
 }
 
 fn exit_code(status: ExitStatus) -> u8 {

@@ -146,6 +146,7 @@ impl StepSettings {
     pub fn in_one_slot(probing: bool) -> Self {
         Self { probing, ..Self::default() }
     }
+
     pub fn pass_to(&self, command: &mut Command) -> Result<()> {
         command.env(VARIABLE, serde_json::to_string(self).map_err(Error::new)?);
         Ok(())
