@@ -27,6 +27,7 @@ pub mod runpath;
 pub mod schedule;
 pub mod scratch;
 pub mod secret;
+pub mod symbols;
 pub mod target;
 pub mod threads;
 

@@ -66,6 +66,11 @@ impl Target {
         self.arch.name != std::env::consts::ARCH
     }
 
+    /// The folders below a root in which distributions keep the target's libraries, in the order of a search.
+    pub fn library_folders(self) -> [String; 3] {
+        [format!("lib/{}", self.gnu_triple()), "lib64".to_owned(), "lib".to_owned()]
+    }
+
     /// The spelling that GNU tools and Debian's library folders use.
     pub fn gnu_triple(self) -> String {
         format!("{}-linux-gnu", self.arch.name)

@@ -8,7 +8,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use underpin_base::elf::{self, Symbols};
+use underpin_base::elf;
+use underpin_base::symbols::Symbols;
 use underpin_base::{Elf, Result, Sha256, files};
 
 use crate::manifest::Rule;

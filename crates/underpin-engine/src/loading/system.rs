@@ -16,7 +16,7 @@ impl System {
     /// `first` are searched before the toolchain's sysroot, and that before the host's folders.
     pub fn new(toolchain: &Toolchain, first: Vec<PathBuf>) -> Self {
         let (triple, mut folders) = (toolchain.target.gnu_triple(), first);
-        let names = [&format!("lib/{triple}"), "lib64", "lib"];
+        let names = toolchain.target.library_folders();
         let tops =
             ["".to_owned(), "usr".to_owned(), "usr/local".to_owned(), format!("usr/{triple}")];
         let sysroot = toolchain.sysroot();
@@ -29,7 +29,7 @@ impl System {
         );
         for root in sysroot.iter().map(PathBuf::as_path).chain([Path::new("/")]) {
             for top in &tops {
-                folders.extend(names.map(|name| root.join(top).join(name)));
+                folders.extend(names.iter().map(|name| root.join(top).join(name)));
             }
         }
         folders.retain(|folder| folder.is_dir());

@@ -119,12 +119,7 @@ impl Job<'_> {
             search.more_pkg_config.push(work.system_packages());
         } else if allowed.is_some() && toolchain.is_for_host() {
             // The watcher hides their files, and so learns which of them the project wants.
-            let folders = [
-                format!("lib/{}", toolchain.target.gnu_triple()),
-                "lib64".into(),
-                "lib".into(),
-                "share".into(),
-            ];
+            let folders = toolchain.target.library_folders().into_iter().chain(["share".into()]);
             search
                 .more_pkg_config
                 .extend(folders.map(|folder| Path::new("/usr").join(folder).join("pkgconfig")));

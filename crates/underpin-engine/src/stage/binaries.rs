@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use underpin_base::elf::{self, Symbols};
+use underpin_base::elf;
+use underpin_base::symbols::Symbols;
 use underpin_base::{Elf, Result, files};
 
 use crate::audit;

@@ -15,7 +15,8 @@ mod usage;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use underpin_base::elf::{self, Symbols, is_shared_library};
+use underpin_base::elf::{self, is_shared_library};
+use underpin_base::symbols::{Symbols, copied_variable};
 use underpin_base::{Elf, Error, Name, Result, Sha256, Task, dynamic, files, listing, runpath};
 
 use self::binaries::Binary;
@@ -238,7 +239,7 @@ fn copied_state(
             && !input.starts_with(built.work.needs().join(METADATA));
         if is_built
             && input.extension() == Some("a".as_ref())
-            && let Some(variable) = elf::copied_variable(&input, symbols)?
+            && let Some(variable) = copied_variable(&input, symbols)?
         {
             state.insert(files::name_of(&input), variable);
         }

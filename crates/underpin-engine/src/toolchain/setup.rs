@@ -35,12 +35,8 @@ impl TargetSetup {
 
     /// The sysroot's folders of libraries, in the layouts of Debian and of Red Hat.
     pub fn library_folders(&self, target: Target) -> Vec<PathBuf> {
-        let names =
-            [format!("usr/lib/{}", target.gnu_triple()), "usr/lib64".into(), "usr/lib".into()];
-        self.sysroot
-            .iter()
-            .flat_map(|sysroot| names.iter().map(|name| sysroot.join(name)))
-            .collect()
+        let tops = self.sysroot.iter().map(|sysroot| sysroot.join("usr"));
+        tops.flat_map(|top| target.library_folders().map(|name| top.join(name))).collect()
     }
 
     /// Debian's compilers look beside themselves before they look in a sysroot, unless `-B` names its C library.

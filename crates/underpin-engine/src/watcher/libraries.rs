@@ -14,8 +14,7 @@ pub struct Libraries(HashMap<String, PathBuf>);
 
 /// The loader looks here for what `ldconfig` has not found.
 fn default_folders() -> impl Iterator<Item = PathBuf> {
-    let multiarch = Target::host().map(|host| format!("lib/{}", host.gnu_triple()));
-    let names = multiarch.into_iter().chain(["lib64".into(), "lib".into()]);
+    let names = Target::host().into_iter().flat_map(Target::library_folders);
     names.flat_map(|name| ["/", "/usr"].map(|top| Path::new(top).join(&name)))
 }
 

@@ -28,11 +28,9 @@ fn linked(log: &Log) -> impl Iterator<Item = (&Path, PathBuf)> {
 
 /// The paths that an entry of a RUNPATH, or an argument of `dlopen`, may stand for in `file`.
 fn expand(entry: &str, file: &Path) -> Vec<PathBuf> {
-    let multiarch =
-        Target::host().map(|host| format!("lib/{}", host.gnu_triple())).unwrap_or_default();
-    let spellings =
-        ["lib", "lib64", &multiarch].map(|lib| entry.replace("${LIB}", lib).replace("$LIB", lib));
-    let paths = BTreeSet::from(spellings).into_iter().flat_map(|entry| {
+    let folders = Target::host().into_iter().flat_map(Target::library_folders);
+    let spellings = folders.map(|lib| entry.replace("${LIB}", &lib).replace("$LIB", &lib));
+    let paths = BTreeSet::from_iter(spellings).into_iter().flat_map(|entry| {
         let Some(rest) = below_origin(&entry) else { return vec![PathBuf::from(entry)] };
         // A program starts from its real place, and a library from where it was found.
         let places = [file.to_owned(), file.canonicalize().unwrap_or_default()];

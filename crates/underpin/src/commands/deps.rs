@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use underpin_base::elf::{self, Symbols};
 use underpin_base::report::count;
-use underpin_base::{Elf, Error, Flock, Name, Result, error, files};
+use underpin_base::symbols::{Symbols, copied_variable};
+use underpin_base::{Elf, Error, Flock, Name, Result, elf, error, files};
 use underpin_engine::install::lock_file::LockFile;
 use underpin_engine::install::{BuildOptions, Member, Outcome, Prefix, Status, keep, link_files};
 use underpin_engine::loading::{self, Layout, System};
@@ -273,8 +273,7 @@ impl Installation {
         let symbols = Symbols::open(aside.as_deref().unwrap_or(file))?;
         for path in outputs().flat_map(|output| output.files.keys()) {
             if held.contains(&files::name_of(path))
-                && let Some(variable) =
-                    elf::copied_variable(&workspace.prefix.join(path), &symbols)?
+                && let Some(variable) = copied_variable(&workspace.prefix.join(path), &symbols)?
             {
                 compiled.state.insert(files::name_of(path), variable);
             }
