@@ -92,6 +92,7 @@ bool append(char path[PATH_MAX], const char *part);
 bool is_below(const char *path, const char *top);
 bool exists(const char *path, int flags);
 bool absolute(int at, const char *path, char full[PATH_MAX]);
+bool absolute_or_open(int at, const char *path, char full[PATH_MAX]);
 bool real_path(const char *path, int flags, char real[PATH_MAX]);
 bool path_of(int file, char path[PATH_MAX]);
 bool follow_once(char path[PATH_MAX]);

@@ -59,6 +59,16 @@ EXPORT(readdir, PARAMETERS) {
     return UNUSED(b, c, d, e, f), next_entry(a);
 }
 
+EXPORT(readdir_r, PARAMETERS) {
+    int saved = errno;
+    errno = 0;
+    struct dirent *next = (struct dirent *)next_entry(a);
+    int error = next ? 0 : errno;
+    *(void **)c = next ? memcpy((void *)b, next, strchr(next->d_name, 0) + 1 - (char *)next) : NULL;
+    errno = saved;
+    return UNUSED(d, e, f), error;
+}
+
 /* With the functions below, the C library lists folders without the hooks. */
 
 EXPORT(scandirat, PARAMETERS) {
@@ -80,16 +90,18 @@ EXPORT(scandir, PARAMETERS) {
 /* A project's own library may have a function of such a name, with other arguments. */
 #define IS_LIBCS(name) ({ static int known; is_active() && (known = known ?: 1 + is_libcs(#name)) == 2; })
 
+static int status_with(int flags, const char *path, struct stat *status) {
+    return may_see(TESTED, HERE, path) ? syscall(SYS_newfstatat, HERE, path, status, flags) : -1;
+}
+
 static int status_of(const char *path, struct stat *status) {
-    return may_see(TESTED, HERE, path) ? syscall(SYS_newfstatat, HERE, path, status, 0) : -1;
+    return status_with(0, path, status);
 }
 
 THREAD_LOCAL int (*callers_status_of)(const char *path, struct stat *status);
 
 static int link_status_of(const char *path, struct stat *status) {
-    if (!callers_status_of(path, status))
-        return 0;
-    return may_see(TESTED, HERE, path) ? syscall(SYS_newfstatat, HERE, path, status, AT_SYMLINK_NOFOLLOW) : -1;
+    return callers_status_of(path, status) ? status_with(AT_SYMLINK_NOFOLLOW, path, status) : 0;
 }
 
 EXPORT(glob, PARAMETERS) {
@@ -174,6 +186,7 @@ EXPORT(fts_read, PARAMETERS) {
 }
 
 ALIAS(readdir64, readdir)
+ALIAS(readdir64_r, readdir_r)
 ALIAS(scandirat64, scandirat)
 ALIAS(scandir64, scandir)
 ALIAS(glob64, glob)

@@ -39,6 +39,24 @@ static bool may_look_up(word given) {
     return true;
 }
 
+/* The resolver connects without the hooks, and asks a server whatever the name. */
+static bool may_ask_server(const char *name) {
+    if (is_active() && has_mode(OFFLINE))
+        stop(name);
+    return true;
+}
+
+/* As HOOK, for functions with up to seven arguments. */
+#define LONG_HOOK(name, check)                                                    \
+    EXPORT(name, PARAMETERS, word g) {                                            \
+        word (*real)(PARAMETERS, word g) = (void *)replaced(#name);               \
+        return (check) && real ? real(a, b, c, d, e, f, g) : -1;                  \
+    }
+
+/* Before glibc 2.34, these names started with two underscores. */
+#define RESOLVER(function, name) \
+    LONG_HOOK(function, may_ask_server((char *)name)) LONG_HOOK(__##function, may_ask_server((char *)name))
+
 HOOK(connect, -1, may_reach(b))
 HOOK(sendto, -1, may_reach(e))
 HOOK(sendmsg, -1, may_reach((word)((struct msghdr *)b)->msg_name))
@@ -46,3 +64,13 @@ HOOK(sendmmsg, -1, !c || may_reach((word)((struct msghdr *)b)->msg_name))
 HOOK(getaddrinfo, -1, may_look_up(a))
 HOOK(gethostbyname, 0, may_look_up(a))
 HOOK(gethostbyname_r, -1, may_look_up(a))
+HOOK(gethostbyname2, 0, may_look_up(a))
+LONG_HOOK(gethostbyname2_r, may_look_up(a))
+RESOLVER(res_query, a)
+RESOLVER(res_search, a)
+RESOLVER(res_querydomain, a)
+RESOLVER(res_nquery, b)
+RESOLVER(res_nsearch, b)
+RESOLVER(res_nquerydomain, b)
+RESOLVER(res_send, "a name server")
+RESOLVER(res_nsend, "a name server")

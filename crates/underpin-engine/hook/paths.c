@@ -43,6 +43,11 @@ bool absolute(int at, const char *path, char full[PATH_MAX]) {
     return is_known && append(full, "/") && append(full, path);
 }
 
+/* The same, but without a path it is the open file itself, if that still has a name. */
+bool absolute_or_open(int at, const char *path, char full[PATH_MAX]) {
+    return path && *path ? absolute(at, path, full) : path_of(at, full) && *full == '/' && exists(full, 0);
+}
+
 /* Removes `.` and needless slashes from an absolute path, and `..` if no link comes before it. */
 static void fold(char path[PATH_MAX], bool has_no_link) {
     char *out = path;

@@ -29,6 +29,17 @@ static size_t count(char *const *list) {
     return length;
 }
 
+/* Appends the libraries that a program wants preloaded, after the hook. */
+static char *append_preloaded(char list[PATH_MAX], const char *others) {
+    log_list(TESTED, *others ? others : NULL);
+    if (!strstr(others, library)) {
+        append(list, library);
+        append(list, *others ? ":" : "");
+    }
+    append(list, others);
+    return list;
+}
+
 static word with_hook(struct start start, const char *path, char *const *words, char *const *given) {
     if (has_mode(LAUNCHED))
         return finish(start, path, words, given);
@@ -42,19 +53,13 @@ static word with_hook(struct start start, const char *path, char *const *words, 
         has_modes |= !strncmp(*given, VARIABLE "=", sizeof VARIABLE);
         /* The program may not start for want of a library. */
         if (!strncmp(*given, LIBRARY_PATH, strlen(LIBRARY_PATH)))
-            log_list(SEARCHED,*given + strlen(LIBRARY_PATH));
+            log_list(SEARCHED, *given + strlen(LIBRARY_PATH));
         if (strncmp(*given, PRELOAD, strlen(PRELOAD)))
             *end++ = *given;
         else
             others = *given + strlen(PRELOAD);
     }
-    log_list(TESTED, *others ? others : NULL);
-    if (!strstr(others, library)) {
-        append(preload, library);
-        append(preload, *others ? ":" : "");
-    }
-    append(preload, others);
-    *end++ = preload;
+    *end++ = append_preloaded(preload, others);
     if (!has_modes)
         *end++ = modes;
     *end = NULL;
@@ -161,6 +166,20 @@ EXPORT(execv, char *path, char **words) {
     return by_path(plain, path, words, environ);
 }
 
+EXPORT(execveat, int at, char *path, char **words, char **variables, int flags) {
+    char full[PATH_MAX];
+    if (is_active() && absolute_or_open(at, path, full))
+        return by_path(plain, full, words, variables);
+    return NEXT(execveat, -1, at, (word)path, (word)words, (word)variables, flags);
+}
+
+EXPORT(fexecve, int file, char **words, char **variables) {
+    char full[PATH_MAX];
+    if (is_active() && absolute_or_open(file, NULL, full))
+        return by_path(plain, full, words, variables);
+    return NEXT(fexecve, -1, file, (word)words, (word)variables);
+}
+
 EXPORT(execvpe, char *name, char **words, char **variables) {
     return by_name(or_shell, name, words, variables);
 }
@@ -203,7 +222,10 @@ WITH_LIST(execle, by_path, plain, va_arg(list, char **))
  * They allocate anyway. */
 static bool restores_hook(void) {
     if (is_active() && !has_mode(LAUNCHED)) {
-        setenv("LD_PRELOAD", library, 0);
+        char preload[PATH_MAX] = "";
+        const char *given = getenv("LD_PRELOAD") ?: "";
+        if (strcmp(given, append_preloaded(preload, given)))
+            setenv("LD_PRELOAD", preload, 1);
         setenv(VARIABLE, modes + sizeof VARIABLE, 0);
     }
     return true;

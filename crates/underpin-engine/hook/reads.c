@@ -152,9 +152,18 @@ HOOK(eaccess, -1, TESTS(HERE, a))
 HOOK(euidaccess, -1, TESTS(HERE, a))
 HOOK(faccessat, -1, TESTS(a, b))
 HOOK(chdir, -1, TESTS(HERE, a))
+BOTH(statfs, -1, TESTS(HERE, a))
+BOTH(statvfs, -1, TESTS(HERE, a))
+HOOK(pathconf, -1, TESTS(HERE, a))
+HOOK(getxattr, -1, TESTS(HERE, a))
+HOOK(lgetxattr, -1, TESTS(HERE, a))
+HOOK(listxattr, -1, TESTS(HERE, a))
+HOOK(llistxattr, -1, TESTS(HERE, a))
 
 HOOK(readlink, -1, may_see(LINK_READ, HERE, (char *)a))
 HOOK(readlinkat, -1, may_see(LINK_READ, a, (char *)b))
+HOOK(__readlink_chk, -1, may_see(LINK_READ, HERE, (char *)a))
+HOOK(__readlinkat_chk, -1, may_see(LINK_READ, a, (char *)b))
 
 /* The C library walks the path without the hooks. The links of the system's own folders tell nothing. */
 static bool may_resolve(word path) {

@@ -208,9 +208,9 @@ __attribute__((constructor)) static void enter(int count, char **words) {
     }
     /* A probe is gone by the time that underpin would read it. */
     if (is_own)
-        log_list(SEARCHED,runpath_of(first_object()));
+        log_list(SEARCHED, runpath_of(first_object()));
     log_objects();
-    log_list(SEARCHED,getenv("LD_LIBRARY_PATH"));
+    log_list(SEARCHED, getenv("LD_LIBRARY_PATH"));
     errno = saved;
 }
 

@@ -1,7 +1,10 @@
 /* Refuses writes outside the build, and tells them from reads where a file is opened. */
 #include "hook.h"
 
+#include <stddef.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 /* Some builds ignore TMPDIR. A name that a build makes in /tmp is its own, and a mark says so. */
 static bool owns_temporary(const char *path, bool is_new) {
@@ -48,7 +51,7 @@ static bool is_writable(enum change change, char path[PATH_MAX]) {
 static bool may_change(enum change change, int at, word path) {
     char full[PATH_MAX];
     int saved = errno;
-    bool is_guarded = is_watched() && absolute(at, (char *)path, full);
+    bool is_guarded = is_watched() && absolute_or_open(at, (char *)path, full);
     bool is_allowed = !is_guarded || is_writable(change, full);
     errno = is_allowed ? saved : EROFS;
     return is_allowed;
@@ -72,14 +75,6 @@ static bool notes_write(int at, word path, bool appends) {
         log_event(APPENDED, full);
     errno = saved;
     return true;
-}
-
-static bool may_change_open(word file) {
-    char path[PATH_MAX];
-    int saved = errno;
-    bool has_name = is_active() && path_of(file, path) && *path == '/' && exists(path, 0);
-    errno = saved;
-    return !has_name || may_change(THROUGH_LINK, AT_FDCWD, (word)path);
 }
 
 static bool may_rename(int from_at, word from, int at, word path) {
@@ -119,10 +114,20 @@ static bool may_stream(word path, word mode) {
     return may_open(AT_FDCWD, path, strpbrk((char *)mode, "wa+") ? O_WRONLY | appends : O_RDONLY);
 }
 
+/* A socket's name is a file too, and need not end with a zero. */
+static bool may_bind(const struct sockaddr_un *address, unsigned size) {
+    enum { START = offsetof(struct sockaddr_un, sun_path) };
+    char path[sizeof *address] = "";
+    if (address && size > START && size <= sizeof *address && address->sun_family == AF_UNIX)
+        memcpy(path, address->sun_path, size - START);
+    return may_change(NEW_NAME, AT_FDCWD, (word)path);
+}
+
 #define BY_FLAGS(flags) (flags & AT_SYMLINK_NOFOLLOW ? ITSELF : THROUGH_LINK)
 
 BOTH(open, -1, may_open(HERE, a, b))
 BOTH(openat, -1, may_open(a, b, c))
+BOTH(__open, -1, may_open(HERE, a, b))
 HOOK(__open_2, -1, may_open(HERE, a, b))
 HOOK(__open64_2, -1, may_open(HERE, a, b))
 HOOK(__openat_2, -1, may_open(a, b, c))
@@ -136,7 +141,12 @@ BOTH(truncate, -1, may_change(THROUGH_LINK, HERE, a))
 HOOK(mkdir, -1, may_change(NEW_NAME, HERE, a))
 HOOK(mkdirat, -1, may_change(NEW_NAME, a, b))
 HOOK(mkfifo, -1, may_change(NEW_NAME, HERE, a))
+HOOK(mkfifoat, -1, may_change(NEW_NAME, a, b))
 HOOK(mknod, -1, may_change(NEW_NAME, HERE, a))
+HOOK(mknodat, -1, may_change(NEW_NAME, a, b))
+HOOK(__xmknod, -1, may_change(NEW_NAME, HERE, b))
+HOOK(__xmknodat, -1, may_change(NEW_NAME, b, c))
+HOOK(bind, -1, may_bind((void *)b, c))
 HOOK(symlink, -1, may_point(a, HERE, b))
 HOOK(symlinkat, -1, may_point(a, b, c))
 HOOK(link, -1, may_link(HERE, a, 0) && may_change(NEW_NAME, HERE, b))
@@ -148,10 +158,12 @@ HOOK(rmdir, -1, may_change(OLD_NAME, HERE, a))
 HOOK(rename, -1, may_rename(HERE, a, HERE, b))
 HOOK(renameat, -1, may_rename(a, b, c, d))
 HOOK(renameat2, -1, may_rename(a, b, c, d))
-HOOK(fchmod, -1, may_change_open(a))
-HOOK(fchown, -1, may_change_open(a))
-HOOK(futimens, -1, may_change_open(a))
-HOOK(fsetxattr, -1, may_change_open(a))
+HOOK(fchmod, -1, may_change(THROUGH_LINK, a, 0))
+HOOK(fchown, -1, may_change(THROUGH_LINK, a, 0))
+HOOK(futimens, -1, may_change(THROUGH_LINK, a, 0))
+HOOK(futimes, -1, may_change(THROUGH_LINK, a, 0))
+HOOK(fsetxattr, -1, may_change(THROUGH_LINK, a, 0))
+HOOK(fremovexattr, -1, may_change(THROUGH_LINK, a, 0))
 HOOK(chmod, -1, may_change(THROUGH_LINK, HERE, a))
 HOOK(lchmod, -1, may_change(ITSELF, HERE, a))
 HOOK(fchmodat, -1, may_change(BY_FLAGS(d), a, b))
@@ -160,8 +172,13 @@ HOOK(lchown, -1, may_change(ITSELF, HERE, a))
 HOOK(fchownat, -1, may_change(BY_FLAGS(e), a, b))
 HOOK(utime, -1, may_change(THROUGH_LINK, HERE, a))
 HOOK(utimes, -1, may_change(THROUGH_LINK, HERE, a))
+HOOK(lutimes, -1, may_change(ITSELF, HERE, a))
+HOOK(futimesat, -1, may_change(THROUGH_LINK, a, b))
 HOOK(utimensat, -1, may_change(BY_FLAGS(d), a, b))
 HOOK(setxattr, -1, may_change(THROUGH_LINK, HERE, a))
+HOOK(lsetxattr, -1, may_change(ITSELF, HERE, a))
+HOOK(removexattr, -1, may_change(THROUGH_LINK, HERE, a))
+HOOK(lremovexattr, -1, may_change(ITSELF, HERE, a))
 
 /* These choose their name inside the C library. */
 #define TEMPORARY(name, failure)                                   \
@@ -182,3 +199,5 @@ TEMPORARY(mkstemps, -1)
 TEMPORARY(mkstemps64, -1)
 TEMPORARY(mkostemp, -1)
 TEMPORARY(mkostemp64, -1)
+TEMPORARY(mkostemps, -1)
+TEMPORARY(mkostemps64, -1)

@@ -1,5 +1,6 @@
 //! The watcher: what it hides, records and guards, and the compilers that it catches.
 
+mod calls;
 mod compilers;
 mod guards;
 mod hiding;
