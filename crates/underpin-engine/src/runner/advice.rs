@@ -129,6 +129,7 @@ const ADVICE: [Advice; 10] = [
     },
 ];
 
+#[derive(Clone, Copy)]
 pub(super) struct Adviser<'a> {
     pub(super) host: &'a Host,
     pub(super) unit: &'a Unit,
@@ -172,8 +173,9 @@ impl Adviser<'_> {
             );
             self.hints(&text, excerpt)
         };
-        let options = self.builder.options_keys().join("` or `");
-        hints.iter().fold(error, |error, hint| error.hint(hint.replace("{options}", &options)))
+        hints
+            .iter()
+            .fold(error, |error, hint| error.hint(watching::with_options(hint, self.builder)))
     }
 
     /// For a step that has passed: each feature that is on, and that the project leaves out for want of its library.

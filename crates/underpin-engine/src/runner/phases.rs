@@ -1,6 +1,6 @@
 //! The one runner of every builder: it lays out a work folder and runs the phases in it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use underpin_base::listing;
@@ -16,7 +16,7 @@ use super::sandbox::Sandbox;
 use super::start::{Reuse, Start};
 use super::step::{Attempts, StepRunner};
 use super::{installed, pkg_config, shims, watching};
-use crate::builder::{Context, Phase, Provided, TestFilter, Work, exports};
+use crate::builder::{Builder, Context, Phase, Provided, TestFilter, Work, exports};
 use crate::cache::{Cache, work_lock};
 use crate::fetch::{Fetched, edit_hint};
 use crate::host_files::HostFiles;
@@ -105,23 +105,7 @@ impl Runner<'_> {
         let slot = self.slots.acquire()?;
         let next = self.unpack(&job, fetched, task)?;
         let (builder, subdir) = job.builder(&next, task)?;
-        let mut tools = Tools::find(builder.tools(), &unit.toolchain, self.host, self.cache)?;
-        if let Some(pins) = &unit.toolchain.pins {
-            // The programs that the build makes and runs load these.
-            let sanitizers =
-                (!recipe.instrument.sanitizers.is_empty()).then(|| pins.sanitizer_runtimes());
-            let folders = [pins.runtimes().folder].into_iter().chain(sanitizers);
-            let folders = Vec::from_iter(folders.map(|folder| folder.display().to_string()));
-            tools.variables.insert("LD_LIBRARY_PATH".into(), folders.join(":"));
-        }
-        // rustup's programs would look for their toolchains in the build's own HOME.
-        let rustup = self
-            .host
-            .path("RUSTUP_HOME")
-            .or(self.host.path("HOME").map(|home| home.join(".rustup")));
-        if let Some(folder) = rustup.filter(|folder| folder.is_dir()) {
-            tools.variables.insert("RUSTUP_HOME".into(), folder.display().to_string());
-        }
+        let mut tools = self.tools(&job, &builder)?;
         let emulator = match goal {
             Goal::Test(Some(_)) => unit.toolchain.emulator(self.host)?,
             _ => Vec::new(),
@@ -186,9 +170,9 @@ impl Runner<'_> {
             from_scratch,
             task,
             cache: self.cache,
+            host_files: self.host_files,
             log: None,
         };
-        let mut run = |phase| reads::hashing_ahead(&job, self.host_files, || runner.phase(phase));
         let shell = |error: Error| match testing {
             true => error,
             false => error.hint(format!(
@@ -216,7 +200,7 @@ impl Runner<'_> {
             watcher::add_searches(&mut log, &self.host_files.libraries);
             log.0.extend(hiding.consulted.0.iter().cloned());
             if finished {
-                watching::check_complete(&log, work, &builder.options_keys().join("` or `"), task)?;
+                watching::check_complete(&log, work, &builder, task)?;
             }
             let seen = reads::gather(&job, &log, hiding.has_packages, self.host_files)?;
             if seen.unsettled.is_none() {
@@ -234,7 +218,10 @@ impl Runner<'_> {
         };
 
         if from_scratch {
-            run(Phase::Prepare).and_then(|_| run(Phase::Configure)).map_err(shell)?;
+            runner
+                .phase(Phase::Prepare)
+                .and_then(|_| runner.phase(Phase::Configure))
+                .map_err(shell)?;
         }
         drop(slot);
         let options = builder.chosen(&context)?;
@@ -242,7 +229,7 @@ impl Runner<'_> {
             task.note("the build has finished before, so it is only staged again");
         } else {
             forget_failures(&work.root)?;
-            let compiled = run(Phase::Compile);
+            let compiled = runner.phase(Phase::Compile);
             // Any other command that fails may leave half a file, which then passes for finished.
             let is_tidy = !failed_outputs(&work.root).is_empty();
             match compiled {
@@ -260,23 +247,7 @@ impl Runner<'_> {
                 }
             }
             if installs {
-                let compiled = if builder.is_configurable() {
-                    watcher.logs.position()
-                } else {
-                    Position::default()
-                };
-                run(Phase::Install).map_err(|error| match builder.targets() {
-                    [] => {
-                        shell(builder.install_hint(&context).into_iter().fold(error, Error::hint))
-                    }
-                    _ => error.hint(TOO_FEW_TARGETS),
-                })?;
-                watching::check_destdir(
-                    &watcher.logs.events_from(compiled)?,
-                    &builder.options_keys().join("` or `"),
-                )?;
-                installed::complete(&builder, &context, &folder, task)?;
-                self.ask_cmake(&context, &mut runner)?;
+                self.install(&mut runner, &folder, shell)?;
             }
         }
         if let Start::Edited(edit) = &start
@@ -307,6 +278,47 @@ impl Runner<'_> {
             seen,
             _lock: lock,
         })
+    }
+
+    /// The builder's programs, with the variables that they need on this machine.
+    fn tools(&self, Job { unit, recipe, .. }: &Job<'_>, builder: &Builder) -> Result<Tools> {
+        let mut tools = Tools::find(builder.tools(), &unit.toolchain, self.host, self.cache)?;
+        if let Some(pins) = &unit.toolchain.pins {
+            // The programs that the build makes and runs load these.
+            let sanitizers =
+                (!recipe.instrument.sanitizers.is_empty()).then(|| pins.sanitizer_runtimes());
+            let folders = [pins.runtimes().folder].into_iter().chain(sanitizers);
+            let folders = Vec::from_iter(folders.map(|folder| folder.display().to_string()));
+            tools.variables.insert("LD_LIBRARY_PATH".into(), folders.join(":"));
+        }
+        // rustup's programs would look for their toolchains in the build's own HOME.
+        let rustup = self
+            .host
+            .path("RUSTUP_HOME")
+            .or(self.host.path("HOME").map(|home| home.join(".rustup")));
+        if let Some(folder) = rustup.filter(|folder| folder.is_dir()) {
+            tools.variables.insert("RUSTUP_HOME".into(), folder.display().to_string());
+        }
+        Ok(tools)
+    }
+
+    /// Installs into DESTDIR what was built in `folder`. `shell` adds the hint for a failed step.
+    fn install(
+        &self,
+        runner: &mut StepRunner<'_>,
+        folder: &Path,
+        shell: impl Fn(Error) -> Error,
+    ) -> Result<()> {
+        let (Adviser { builder, context, .. }, logs) = (runner.adviser, &runner.watcher.logs);
+        let compiled =
+            if builder.is_configurable() { logs.position() } else { Position::default() };
+        runner.phase(Phase::Install).map_err(|error| match builder.targets() {
+            [] => shell(builder.install_hint(context).into_iter().fold(error, Error::hint)),
+            _ => error.hint(TOO_FEW_TARGETS),
+        })?;
+        watching::check_destdir(&logs.events_from(compiled)?, builder)?;
+        installed::complete(builder, context, folder, runner.task)?;
+        self.ask_cmake(context, runner)
     }
 
     /// Has CMake say what an installed package asks of its users, for staging to read.

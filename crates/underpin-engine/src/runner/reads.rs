@@ -12,6 +12,7 @@ use super::folders::Given;
 use super::job::Job;
 use crate::host_files::{Answer, HostFiles};
 use crate::store::Reads;
+use crate::toolchain::Toolchain;
 use crate::watcher::{Event, Log, Logs};
 use crate::wrapper::Link;
 
@@ -76,17 +77,18 @@ fn host_code(
 
 /// Runs `steps`, and meanwhile hashes the host's files that they use, for which configuring leaves a core idle.
 pub(super) fn hashing_ahead<T>(
-    job: &Job<'_>,
+    logs: &Logs,
+    toolchain: &Toolchain,
     host_files: &HostFiles<'_>,
     steps: impl FnOnce() -> T,
 ) -> T {
-    let (logs, (running, ended)) = (Logs::of(&job.work.root), mpsc::channel::<()>());
+    let (running, ended) = mpsc::channel::<()>();
     let mut start = logs.position();
     std::thread::scope(|scope| {
         scope.spawn(move || {
             while ended.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
                 let news = logs.events_from(std::mem::replace(&mut start, logs.position()));
-                host_files.hash_ahead(&news.unwrap_or_default(), &job.unit.toolchain);
+                host_files.hash_ahead(&news.unwrap_or_default(), toolchain);
             }
         });
         let _running = running;

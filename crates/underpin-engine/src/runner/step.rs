@@ -11,9 +11,10 @@ use underpin_base::{Error, Result, Secret, Sha256, Task, files};
 
 use super::advice::Adviser;
 use super::sandbox::Sandbox;
-use super::{excerpt, watching};
+use super::{excerpt, reads, watching};
 use crate::builder::{Phase, Retry, Step, Work};
 use crate::cache::Cache;
+use crate::host_files::HostFiles;
 use crate::watcher::{Seal, Watcher};
 use crate::wrapper::{StepSettings, refusal};
 
@@ -64,12 +65,18 @@ pub(super) struct StepRunner<'a> {
     pub(super) from_scratch: bool,
     pub(super) task: &'a Task<'a>,
     pub(super) cache: &'a Cache,
+    pub(super) host_files: &'a HostFiles<'a>,
     /// The first step makes it, so that the last build's stays if none runs.
     pub(super) log: Option<fs_err::File>,
 }
 
 impl StepRunner<'_> {
     pub(super) fn phase(&mut self, phase: Phase<'_>) -> Result<Attempts> {
+        let (logs, toolchain) = (&self.watcher.logs, self.adviser.context.toolchain);
+        reads::hashing_ahead(logs, toolchain, self.host_files, || self.steps_of(phase))
+    }
+
+    fn steps_of(&mut self, phase: Phase<'_>) -> Result<Attempts> {
         let Adviser { builder, context, .. } = self.adviser;
         let settings = match phase {
             Phase::Prepare | Phase::Configure => StepSettings::in_one_slot(true),

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use underpin_base::elf::library_name;
-use underpin_base::{Elf, Error, Result, Task, error, files};
+use underpin_base::{Elf, Result, Task, error, files};
 
 use super::job::Job;
 use super::shims;
-use crate::builder::{INSTALL_PREFIX, Phase, Search, Work};
+use crate::builder::{Builder, INSTALL_PREFIX, Phase, Search, Work};
 use crate::toolchain::Language;
 use crate::watcher::{Event, Hidden, Hiding, Kind, Log, Mode, Rules, Seal, Watcher};
 use crate::wrapper::Slots;
@@ -129,32 +129,41 @@ pub(super) fn withheld(log: &Log, said: &str) -> Option<String> {
     (!names.is_empty()).then(|| format!("looked for, and hidden on the host: {}", names.join(", ")))
 }
 
-/// A project may ignore such a failure, and install less than it should. `options` are its builder's keys.
-pub(super) fn check_destdir(log: &Log, options: &str) -> Result<()> {
+/// Puts the builder's keys for a project's own options in the place of `{options}`.
+pub(super) fn with_options(hint: &str, builder: &Builder) -> String {
+    hint.replace("{options}", &builder.options_keys().join("` or `"))
+}
+
+/// A project may ignore such a failure, and install less than it should.
+pub(super) fn check_destdir(log: &Log, builder: &Builder) -> Result<()> {
     match log.all(Event::Refused).find(|file| file.starts_with(INSTALL_PREFIX)) {
         Some(file) => {
             Err(error!("the project ignores DESTDIR: it tried to write {}", file.display())
-                .hint(WRITE.replace("{options}", options)))
+                .hint(with_options(WRITE, builder)))
         }
         None => Ok(()),
     }
 }
 
 /// The same for a download.
-pub(super) fn check_complete(log: &Log, work: &Work, options: &str, task: &Task<'_>) -> Result<()> {
-    let with_hint = |error: Error, hint: &str| error.hint(hint.replace("{options}", options));
-    check_destdir(log, options)?;
+pub(super) fn check_complete(
+    log: &Log,
+    work: &Work,
+    builder: &Builder,
+    task: &Task<'_>,
+) -> Result<()> {
+    let hint = with_options(DOWNLOAD, builder);
+    check_destdir(log, builder)?;
     let Some(peer) = log.all(Event::Connected).next() else { return Ok(()) };
     let tried = format!("the build tried to connect to {}", peer.display());
     let is_empty = |file: &Path| file.symlink_metadata().is_ok_and(|file| file.len() == 0);
     let installed = files::list(&work.installed(), |_| false).unwrap_or_default();
     match installed.iter().find(|file| is_empty(&work.installed().join(file))) {
-        Some(file) => Err(with_hint(
-            error!("{tried}, and has installed an empty {}", file.display()),
-            DOWNLOAD,
-        )),
+        Some(file) => {
+            Err(error!("{tried}, and has installed an empty {}", file.display()).hint(hint))
+        }
         None => {
-            task.warn(with_hint(error!("{tried}, and went on without it"), DOWNLOAD));
+            task.warn(error!("{tried}, and went on without it").hint(hint));
             Ok(())
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use underpin_base::{Elf, Error, Result, Sha256, files};
 
@@ -103,13 +104,16 @@ impl Record {
     }
 
     pub fn read_all(work: &Path) -> Result<Vec<Self>> {
-        let folder = work.join(FOLDER);
-        let names = if folder.is_dir() { files::list(&folder, |_| false)? } else { Vec::new() };
-        let names = names.iter().filter(|name| name.extension().is_some());
-        names
-            .map(|name| {
-                serde_json::from_slice(&fs_err::read(folder.join(name))?).map_err(Error::new)
-            })
-            .collect()
+        read_folder(&work.join(FOLDER), |name| name.extension().is_some())
     }
+}
+
+/// The values that the wrapper has kept as JSON in the `wanted` files of a folder, which need not be there.
+pub(super) fn read_folder<T: DeserializeOwned>(
+    folder: &Path,
+    wanted: fn(&Path) -> bool,
+) -> Result<Vec<T>> {
+    let names = if folder.is_dir() { files::list(folder, |_| false)? } else { Vec::new() };
+    let read = |name| serde_json::from_slice(&fs_err::read(folder.join(name))?).map_err(Error::new);
+    names.iter().filter(|name| wanted(name)).map(read).collect()
 }

@@ -11,6 +11,7 @@ use underpin_base::{Elf, Error, Reporter, Result, Sha256, files, process};
 
 use super::command_line::Action;
 use super::harden::Invocation;
+use super::record::read_folder;
 
 const FOLDER: &str = "links";
 
@@ -27,12 +28,7 @@ pub struct Link {
 
 impl Link {
     pub fn read_all(work: &Path) -> Result<Vec<Self>> {
-        let folder = work.join(FOLDER);
-        let names = if folder.is_dir() { files::list(&folder, |_| false)? } else { Vec::new() };
-        let read = |name: &PathBuf| {
-            serde_json::from_slice(&fs_err::read(folder.join(name))?).map_err(Error::new)
-        };
-        names.iter().map(read).collect()
+        read_folder(&work.join(FOLDER), |_| true)
     }
 
     /// Whether it has made an installed binary, which may have another name by now.
