@@ -12,7 +12,7 @@ use object::{
     elf,
 };
 
-use crate::{Error, Result, Target, error, files};
+use crate::{Error, Result, Sha256, Target, error, files};
 
 const THIN_MAGIC: &[u8] = b"!<thin>\n";
 pub const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
@@ -145,27 +145,43 @@ pub(crate) fn members(bytes: &[u8]) -> object::Result<Vec<&[u8]>> {
     Ok(members.into_iter().filter(|data| data.starts_with(&elf::ELFMAG)).collect())
 }
 
-/// The names of an archive's members, each with its first bytes. Any other file is its own only member.
-fn member_heads(path: &Path) -> Result<Vec<(String, Vec<u8>)>> {
+/// What `take` makes of the name and the bytes of each member of an archive. Any other file is its own only member.
+fn of_members<T>(path: &Path, take: impl Fn(String, &[u8]) -> Option<T>) -> Result<Vec<T>> {
     let bytes = fs_err::read(path)?;
-    let head = |data: &[u8]| data[..data.len().min(4)].to_vec();
     let Ok(archive) = ArchiveFile::parse(&*bytes) else {
-        return Ok(vec![(files::name_of(path), head(&bytes))]);
+        return Ok(Vec::from_iter(take(files::name_of(path), &bytes)));
     };
     let members = archive.members().flatten();
     Ok(members
-        .map(|member| (text(member.name()), head(member.data(&*bytes).unwrap_or_default())))
+        .filter_map(|member| take(text(member.name()), member.data(&*bytes).unwrap_or_default()))
         .collect())
 }
 
 pub fn member_names(path: &Path) -> Result<Vec<String>> {
-    Ok(member_heads(path)?.into_iter().map(|(name, _)| name).collect())
+    of_members(path, |name, _| Some(name))
 }
 
-/// The members that are LLVM's intermediate code.
-pub fn bitcode_in(path: &Path) -> Result<Vec<String>> {
-    let bitcode = member_heads(path)?.into_iter().filter(|(_, head)| head == b"BC\xc0\xde");
-    Ok(bitcode.map(|(name, _)| name).collect())
+/// An object for link-time optimisation.
+pub struct Intermediate {
+    pub name: String,
+    pub hash: Sha256,
+    /// Whether it is LLVM's, and not GCC's.
+    pub is_bitcode: bool,
+    /// Whether it lacks the machine code.
+    pub is_slim: bool,
+}
+
+pub fn intermediate_in(path: &Path) -> Result<Vec<Intermediate>> {
+    of_members(path, |name, bytes| {
+        let (is_bitcode, mut is_slim) = (bytes.starts_with(b"BC\xc0\xde"), true);
+        if !is_bitcode {
+            let file = object::File::parse(bytes).ok()?;
+            file.sections()
+                .find(|section| section.name().is_ok_and(|name| name.starts_with(".gnu.lto_")))?;
+            is_slim = file.symbol_by_name("__gnu_lto_slim").is_some();
+        }
+        Some(Intermediate { name, hash: Sha256::of(bytes), is_bitcode, is_slim })
+    })
 }
 
 fn is_binary(bytes: &[u8]) -> bool {

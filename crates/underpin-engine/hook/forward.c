@@ -82,3 +82,10 @@ word forward(function **real, const char *name, word failure, const word with[6]
     }
     return (*real)(with[0], with[1], with[2], with[3], with[4], with[5]);
 }
+
+long unwatched_syscall(const word with[7]) {
+    static long (*real)(long, ...);
+    if (!real)
+        real = (void *)replaced("syscall");
+    return real(with[0], with[1], with[2], with[3], with[4], with[5], with[6]);
+}

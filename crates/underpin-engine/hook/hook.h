@@ -123,6 +123,19 @@ const char *runpath_of(const struct link_map *object);
 function *replaced(const char *name);
 word forward(function **real, const char *name, word failure, const word arguments[6]);
 
+/* The hook's own calls go straight to the C library's function of this name, which it replaces too. */
+long unwatched_syscall(const word arguments[7]);
+#define syscall(...) unwatched_syscall((word[7]){WORDS(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)})
+#define WORDS(a, b, c, d, e, f, g, ...) (word)(a), (word)(b), (word)(c), (word)(d), (word)(e), (word)(f), (word)(g)
+
+/* The headers of older systems lack these. */
+#ifndef SYS_statx
+#define SYS_statx (SYS_openat == 257 ? 332 : 291)
+#endif
+#ifndef SYS_renameat2
+#define SYS_renameat2 (SYS_openat == 257 ? 316 : 276)
+#endif
+
 #define EXPORT(name, ...)                                                                 \
     __attribute__((visibility("default"))) word hook_##name(__VA_ARGS__) __asm__(#name); \
     word hook_##name(__VA_ARGS__)

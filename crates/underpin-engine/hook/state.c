@@ -79,6 +79,8 @@ static bool matches(const char *pattern, const char *path) {
     for (; *pattern; pattern++, path++) {
         if (*pattern == ANY_VERSION) {
             size_t length = strspn(path, DIGITS ".");
+            /* A dot after the last digit belongs to the ending. */
+            length -= length && path[length - 1] == '.';
             return length && matches(pattern + 1, path + length);
         }
         if (*pattern == ANY_NAME || *pattern == ANY_PATH) {

@@ -81,10 +81,17 @@ static bool may_rename(int from_at, word from, int at, word path) {
     return may_change(OLD_NAME, from_at, from) && may_change(ITSELF, at, path) && notes_write(at, path, false);
 }
 
+static bool is_present(int at, word path) {
+    struct stat file;
+    int saved = errno, status = syscall(SYS_newfstatat, at, path, &file, 0);
+    errno = saved;
+    return !status;
+}
+
 static bool may_open(int at, word path, int flags) {
     if ((flags & O_TMPFILE) == O_TMPFILE)
         return true;
-    if (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC))
+    if (flags & (O_WRONLY | O_RDWR | O_TRUNC) || (flags & O_CREAT && !is_present(at, path)))
         return may_change(THROUGH_LINK, at, path) && notes_write(at, path, flags & O_APPEND);
     return may_see(flags & (O_PATH | O_DIRECTORY) ? TESTED : READ, at, (char *)path);
 }
@@ -121,6 +128,27 @@ static bool may_bind(const struct sockaddr_un *address, unsigned size) {
     if (address && size > START && size <= sizeof *address && address->sun_family == AF_UNIX)
         memcpy(path, address->sun_path, size - START);
     return may_change(NEW_NAME, AT_FDCWD, (word)path);
+}
+
+/* Node.js and others make the calls that an older C library lacks by their number. */
+static bool may_call(word number, word a, word b, word c, word d) {
+    switch (number) {
+    case SYS_statx:
+    case SYS_newfstatat:
+    case SYS_faccessat:
+        return may_see(TESTED, a, (char *)b);
+    case SYS_openat:
+        return may_open(a, b, c);
+    case SYS_renameat2:
+        return may_rename(a, b, c, d);
+    default:
+        return true;
+    }
+}
+
+__attribute__((visibility("default"))) word hook_syscall(word number, PARAMETERS) __asm__("syscall");
+word hook_syscall(word number, PARAMETERS) {
+    return may_call(number, a, b, c, d) ? syscall(number, a, b, c, d, e, f) : -1;
 }
 
 #define BY_FLAGS(flags) (flags & AT_SYMLINK_NOFOLLOW ? ITSELF : THROUGH_LINK)

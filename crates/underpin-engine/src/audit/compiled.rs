@@ -5,13 +5,14 @@
 //! for a binary when its object file's functions are found in it, so a test
 //! program or a build tool that is compiled differently fails no binary.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use underpin_base::elf;
+use underpin_base::elf::{self, Intermediate};
 use underpin_base::symbols::Symbols;
 use underpin_base::{Elf, Result, Sha256, files};
 
+use crate::builder::Work;
 use crate::manifest::Rule;
 use crate::store::Compiled;
 use crate::toolchain::Language;
@@ -20,6 +21,7 @@ use crate::wrapper::{Link, Record};
 struct Object {
     source: PathBuf,
     output: PathBuf,
+    hash: Sha256,
     symbols: Symbols,
     weak: BTreeMap<Rule, String>,
     stranger: Option<PathBuf>,
@@ -27,20 +29,56 @@ struct Object {
 
 /// A binary before it is stripped, and what it was made of.
 pub struct Makeup<'a> {
-    pub symbols: &'a Symbols,
-    /// The build's own object files and archives that went into it.
-    pub inputs: BTreeSet<PathBuf>,
+    symbols: &'a Symbols,
+    /// The build's own object files and archives that went into it, each with the place where it is kept.
+    inputs: BTreeMap<PathBuf, PathBuf>,
     /// The ends of the paths of all its object files.
-    pub names: BTreeSet<PathBuf>,
+    names: BTreeSet<PathBuf>,
+    /// Their functions tell nothing, so they are known by their content.
+    intermediate: Vec<Intermediate>,
+}
+
+impl<'a> Makeup<'a> {
+    /// `links` are those that have made `file`. An archive has none.
+    pub fn new(file: &Path, symbols: &'a Symbols, links: &[&Link], work: &Work) -> Result<Self> {
+        let (mut inputs, mut names) = (BTreeMap::new(), BTreeSet::new());
+        for link in links {
+            inputs.extend(
+                link.inputs
+                    .iter()
+                    .map(|input| (files::normalise(input), link.kept(&work.root, input))),
+            );
+            names.extend(link.members.iter().map(|member| files::name_of(member).into()));
+            names.insert(link.output.clone());
+        }
+        inputs.retain(|input, _| input.starts_with(&work.root) && !input.starts_with(work.needs()));
+        if links.is_empty() {
+            names.extend(elf::member_names(file)?.into_iter().map(PathBuf::from));
+            inputs.insert(file.to_owned(), file.to_owned());
+        }
+        names.extend(inputs.keys().cloned());
+        inputs.retain(|_, kept| kept.is_file());
+        let mut intermediate = Vec::new();
+        for (input, kept) in &inputs {
+            for object in elf::intermediate_in(kept)? {
+                if object.name == files::name_of(kept) {
+                    intermediate.push(Intermediate { name: files::name_of(input), ..object });
+                } else if names.contains(Path::new(&object.name)) {
+                    intermediate.push(object);
+                }
+            }
+        }
+        Ok(Self { symbols, inputs, names, intermediate })
+    }
 }
 
 /// The object files that a build compiled.
 #[derive(Default)]
 pub struct Objects {
     code: Vec<Object>,
-    /// These two also have what was assembled, and nothing that was changed after its command.
-    outputs: HashSet<PathBuf>,
-    /// Each with its size.
+    /// The hash of each output, with those of the intermediate objects that a partial link has put into it.
+    outputs: HashMap<Sha256, Vec<Sha256>>,
+    /// Each with its size. It also has what was assembled, and nothing that was changed after its command.
     functions: HashSet<(String, u64)>,
     /// Those of the files that a compile has also linked. The link's inputs tell where the rest came from.
     linked_functions: HashSet<(String, u64)>,
@@ -54,41 +92,80 @@ fn sized(symbols: &Symbols) -> impl Iterator<Item = (String, u64)> {
 }
 
 impl Objects {
-    /// Sources are named relative to the first of `roots` that holds them.
-    pub fn read(records: Vec<Record>, links: &[Link], roots: &[&Path]) -> Result<Self> {
-        let mut this = Self::default();
-        for Record { source, output, kept, hash, is_linked, weak, stranger } in records {
+    pub fn read(work: &Work, links: &[Link]) -> Result<Self> {
+        let (mut this, roots, work) =
+            (Self::default(), [work.source(), work.root.clone()], &work.root);
+        for Record { source, output, kept, hash, is_linked, weak, stranger } in
+            Record::read_all(work)?
+        {
             let inner = roots.iter().find_map(|root| source.strip_prefix(root).ok());
             let source = inner.map_or_else(|| files::name_of(&source).into(), Path::to_owned);
             let symbols = Symbols::open(&kept)?;
+            this.outputs.insert(hash, Vec::new());
             if Sha256::of_file(&kept)? == hash {
-                this.outputs.insert(output.clone());
                 let known =
                     if is_linked { &mut this.linked_functions } else { &mut this.functions };
                 known.extend(sized(&symbols));
             }
-            this.code.extend(weak.map(|weak| Object { source, output, symbols, weak, stranger }));
+            this.code.extend(weak.map(|weak| Object {
+                source,
+                output,
+                hash,
+                symbols,
+                weak,
+                stranger,
+            }));
         }
         // A partial link may compile too, and its output is as well known as its inputs are.
-        let mut partial =
-            Vec::from_iter(links.iter().filter(|link| link.is_partial && link.output.is_file()));
-        while let Some(index) =
-            partial.iter().position(|link| link.inputs.iter().all(|input| this.knows(input)))
+        let mut partial = Vec::from_iter(links.iter().filter(|link| link.is_partial));
+        while let Some((index, parts)) = partial
+            .iter()
+            .enumerate()
+            .find_map(|(index, link)| Some((index, this.parts_of(link, work)?)))
         {
-            this.functions.extend(sized(&Symbols::open(&partial.swap_remove(index).output)?));
+            let link = partial.swap_remove(index);
+            let output = link.kept(work, &link.output);
+            if output.is_file() {
+                this.functions.extend(sized(&Symbols::open(&output)?));
+                this.outputs.insert(Sha256::of_file(&output)?, parts);
+            }
         }
         this.code.sort_by(|a, b| (&a.source, &a.weak).cmp(&(&b.source, &b.weak)));
         Ok(this)
     }
 
-    fn knows(&self, object: &Path) -> bool {
-        let has_all = |symbols| sized(&symbols).all(|function| self.functions.contains(&function));
-        !object.is_file() || Symbols::open(object).is_ok_and(has_all)
+    /// The hashes of an intermediate object and of what is in it. `None` if no recorded command has made it.
+    fn with_parts(&self, object: &Intermediate) -> Option<Vec<Sha256>> {
+        self.outputs.get(&object.hash).map(|parts| [&parts[..], &[object.hash]].concat())
+    }
+
+    /// The same for the inputs of a link, if all of them are known.
+    fn parts_of(&self, link: &Link, work: &Path) -> Option<Vec<Sha256>> {
+        let mut parts = Vec::new();
+        for input in
+            link.inputs.iter().map(|input| link.kept(work, input)).filter(|file| file.is_file())
+        {
+            let symbols = Symbols::open(&input).ok()?;
+            sized(&symbols).all(|function| self.functions.contains(&function)).then_some(())?;
+            for object in elf::intermediate_in(&input).ok()? {
+                parts.extend(self.with_parts(&object)?);
+            }
+        }
+        Some(parts)
     }
 
     fn inside(&self, binary: &Makeup<'_>) -> Vec<&Object> {
+        let optimised: HashSet<Sha256> = binary
+            .intermediate
+            .iter()
+            .filter_map(|object| self.with_parts(object))
+            .flatten()
+            .collect();
         let is_inside = |object: &&Object| {
-            // With link-time optimisation an object has no functions yet, and with `-s` a program has none left.
+            if optimised.contains(&object.hash) {
+                return true;
+            }
+            // An object may have only data, and with `-s` a program has no functions left.
             if object.symbols.functions.is_empty() || binary.symbols.functions.is_empty() {
                 let name = PathBuf::from(files::name_of(&object.output));
                 return binary.names.contains(&object.output) || binary.names.contains(&name);
@@ -111,13 +188,12 @@ impl Objects {
     /// The first input with code in the binary that no recorded command has made.
     fn unseen(&self, binary: &Makeup<'_>, of_needs: &[PathBuf]) -> Result<Option<String>> {
         let linked = &binary.symbols.functions;
-        for input in binary.inputs.iter().filter(|file| file.is_file()) {
-            let mut unseen =
-                BTreeSet::from_iter(sized(&Symbols::open(input)?).filter(|function| {
-                    !self.functions.contains(function)
-                        && (linked.is_empty() || linked.contains_key(&function.0))
-                }));
-            if !unseen.is_empty() && Elf::open(input)?.is_some_and(|elf| elf.is_linked()) {
+        for (input, kept) in &binary.inputs {
+            let mut unseen = BTreeSet::from_iter(sized(&Symbols::open(kept)?).filter(|function| {
+                !self.functions.contains(function)
+                    && (linked.is_empty() || linked.contains_key(&function.0))
+            }));
+            if !unseen.is_empty() && Elf::open(kept)?.is_some_and(|elf| elf.is_linked()) {
                 unseen.retain(|function| !self.linked_functions.contains(function));
             }
             // A project may merge a needed archive, which has had its own audit, into one of its own.
@@ -129,12 +205,19 @@ impl Objects {
             if let Some((name, _)) = unseen.first() {
                 return Ok(Some(format!("the function {name} of {}", files::name_of(input))));
             }
-            let is_made = |name: &String| self.outputs.iter().any(|output| output.ends_with(name));
-            if let Some(name) = elf::bitcode_in(input)?.iter().find(|name| !is_made(name)) {
-                return Ok(Some(format!("the LLVM bitcode {name}")));
+        }
+        let mut unseen = Vec::from_iter(&binary.intermediate);
+        unseen.retain(|object| object.is_slim && !self.outputs.contains_key(&object.hash));
+        for archive in of_needs {
+            if !unseen.is_empty() && archive.is_file() {
+                let audited = elf::intermediate_in(archive)?;
+                unseen.retain(|object| audited.iter().all(|other| other.hash != object.hash));
             }
         }
-        Ok(None)
+        let kind = |object: &Intermediate| {
+            if object.is_bitcode { "LLVM bitcode" } else { "intermediate code" }
+        };
+        Ok(unseen.first().map(|object| format!("the {} {}", kind(object), object.name)))
     }
 
     /// `of_needs` are the static libraries that the build was given.

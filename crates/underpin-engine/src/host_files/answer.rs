@@ -19,6 +19,8 @@ pub enum Answer {
     /// The hash of what a link takes from a needed library.
     Interface(Sha256),
     Content(Sha256),
+    /// The content of a file that the build has also found to be executable.
+    Runnable(Sha256),
 }
 
 impl fmt::Display for Answer {
@@ -31,6 +33,7 @@ impl fmt::Display for Answer {
             Self::Link(hash) => write!(f, "link:{hash}"),
             Self::Names(hash) => write!(f, "names:{hash}"),
             Self::Interface(hash) => write!(f, "interface:{hash}"),
+            Self::Runnable(hash) => write!(f, "program:{hash}"),
             Self::Content(hash) => hash.fmt(f),
         }
     }
@@ -45,6 +48,7 @@ impl Answer {
             None if text == "folder" => Some(Self::Folder),
             None => text.parse().ok().map(Self::Content),
             Some(("link", hash)) => hash.parse().ok().map(Self::Link),
+            Some(("program", hash)) => hash.parse().ok().map(Self::Runnable),
             Some(("names", hash)) => hash.parse().ok().map(Self::Names),
             Some(("interface", hash)) => hash.parse().ok().map(Self::Interface),
             Some(_) => None,
@@ -95,6 +99,16 @@ impl Answer {
         hash.map_or_else(|| Self::presence(path), Self::Content)
     }
 
+    /// Two answers for one file as one. Mostly, it is the one that says more.
+    pub(super) fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Content(hash), Self::Program | Self::Runnable(_))
+            | (Self::Program, Self::Content(hash)) => Self::Runnable(hash),
+            (Self::Content(_) | Self::Runnable(_), _) => self,
+            _ => self.max(other),
+        }
+    }
+
     /// The answer to the same question now.
     pub(super) fn again(self, path: &Path, digests: &Digests) -> Self {
         match self {
@@ -102,6 +116,7 @@ impl Answer {
             Self::Link(_) => Self::link(path),
             Self::Names(_) => Self::names(path),
             Self::Interface(_) | Self::Content(_) => Self::content(path, digests),
+            Self::Runnable(_) => Self::content(path, digests).and(Self::presence(path)),
         }
     }
 }

@@ -11,7 +11,7 @@ use underpin_base::digests::Stamp;
 use underpin_base::{Sha256, files, threads};
 
 use super::answer::Answer;
-use super::names::{HostFiles, LIBRARY, PROGRAM};
+use super::names::{HostFiles, LIBRARY, PROGRAM, is_plain};
 use crate::store::Reads;
 use crate::toolchain::Toolchain;
 use crate::watcher::Libraries;
@@ -61,14 +61,16 @@ impl HostFiles<'_> {
         let holds = |known: Witnesses| digest(&self.first_stamps(&known.paths)) == known.stamps;
         if !files::read_json(&memo).is_some_and(holds) {
             let started = SystemTime::now();
-            let paths = match self.ask_again(reads, &roots) {
-                Ok(paths) => {
-                    Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join("\n")
-                }
+            let witnesses = match self.ask_again(reads, &roots) {
+                Ok(witnesses) => witnesses,
                 Err(difference) => return Some(difference),
             };
+            let paths =
+                Vec::from_iter(witnesses.iter().map(|path| path.to_string_lossy())).join("\n");
             let stamps = Vec::from_iter(paths.lines().map(stamp_of));
-            if stamps.iter().flatten().all(|stamp| stamp.is_old_at(started)) {
+            if stamps.iter().flatten().all(|stamp| stamp.is_old_at(started))
+                && witnesses.iter().all(|path| is_plain(path))
+            {
                 files::try_write_json(&memo, &Witnesses { paths, stamps: digest(&stamps) });
             }
         }

@@ -6,8 +6,11 @@
 //! | `<sysroot>/…`, `<toolchain-file>/…`, `<sdk NAME>/…` | a path below that folder, wherever it lies now |
 //! | `<PATH>/bison` | the program that `PATH` has under that name |
 //! | `<loader>/libz.so.1` | the library that the system has under that name |
+//! | `<bytes>/2f61ff` | a path that is not plain text, in hexadecimal |
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 
@@ -22,6 +25,13 @@ use crate::watcher::Libraries;
 pub(super) const PROGRAM: &str = "<PATH>/";
 
 pub(super) const LIBRARY: &str = "<loader>/";
+
+const BYTES: &str = "<bytes>/";
+
+/// Whether a path can stand on a line as it is.
+pub(super) fn is_plain(path: &Path) -> bool {
+    path.to_str().is_some_and(|text| !text.contains(char::is_control))
+}
 
 pub struct HostFiles<'a> {
     pub(super) host: &'a Host,
@@ -93,23 +103,23 @@ impl<'a> HostFiles<'a> {
         } else {
             files::normalise(path)
         };
-        self.name_of(&self.outside(&path, toolchain, &mut RealPaths::default())?, toolchain)
+        Some(self.name_of(&self.outside(&path, toolchain, &mut RealPaths::default())?, toolchain))
     }
 
-    pub(super) fn name_of(&self, path: &Path, toolchain: &Toolchain) -> Option<String> {
+    pub(super) fn name_of(&self, path: &Path, toolchain: &Toolchain) -> String {
         let roots = self.roots(toolchain);
         let below =
             roots.iter().filter_map(|(name, root)| Some((name, path.strip_prefix(root).ok()?)));
-        let name = match below.min_by_key(|(_, rest)| rest.as_os_str().len()) {
-            Some((root, rest)) => format!("{root}/{}", rest.to_str()?),
+        match below.min_by_key(|(_, rest)| rest.as_os_str().len()) {
+            Some((root, rest)) if is_plain(rest) => format!("{root}/{}", rest.display()),
+            _ if !is_plain(path) => format!("{BYTES}{}", hex::encode(path.as_os_str().as_bytes())),
             None if self.host.search_path().any(|folder| Some(&*folder) == path.parent())
                 && self.host.find(&files::name_of(path)).is_some_and(|found| found == path) =>
             {
                 format!("{PROGRAM}{}", files::name_of(path))
             }
-            None => path.to_str()?.to_owned(),
-        };
-        Some(name).filter(|name| !name.contains(char::is_control))
+            _ => path.display().to_string(),
+        }
     }
 
     /// The program of that name, or else any such file in a folder of `PATH`.
@@ -127,6 +137,9 @@ impl<'a> HostFiles<'a> {
         }
         if let Some(library) = name.strip_prefix(LIBRARY) {
             return self.libraries.find(library);
+        }
+        if let Some(digits) = name.strip_prefix(BYTES) {
+            return Some(OsString::from_vec(hex::decode(digits).ok()?).into());
         }
         let (root, rest) = name.split_once('/')?;
         roots.iter().find(|(known, _)| known == root).map(|(_, folder)| folder.join(rest))

@@ -53,13 +53,24 @@ fn is_searched_for_packages(folder: &Path) -> bool {
         && (folder.iter().count() <= 2 || folder.starts_with("/usr") || folder.starts_with("/lib"))
 }
 
+/// Python reads its cache of a module in the place of the source, of which it then only asks the time and size.
+fn source_of(path: PathBuf, event: Event) -> PathBuf {
+    let (folder, name) = (files::folder_of(&path), files::name_of(&path));
+    match name.split_once('.') {
+        Some((module, _)) if event.takes_content() && folder.ends_with("__pycache__") => {
+            folder.with_file_name(format!("{module}.py"))
+        }
+        _ => path,
+    }
+}
+
 impl HostFiles<'_> {
     /// Hashes the files that the record of a build with this log will have.
     pub fn hash_ahead(&self, log: &Log, toolchain: &Toolchain) {
         for (event, file) in log.0.iter().filter(|(_, file)| !file.starts_with(&self.cache.work)) {
             let counts = toolchain.pins.is_none() || counts_with_pins(*event, file, false);
             if counts && event.takes_content() && self.name(file, toolchain).is_some() {
-                Answer::content(file, &self.digests);
+                Answer::content(&source_of(file.clone(), *event), &self.digests);
             }
         }
     }
@@ -102,6 +113,7 @@ impl HostFiles<'_> {
         let mut real = RealPaths::default();
         for (event, logged) in &log.0 {
             let Some(path) = self.outside(logged, toolchain, &mut real) else { continue };
+            let path = source_of(path, *event);
             let folder = files::folder_of(&path);
             let is_on_path = on_path.iter().any(|known| known == folder);
             if toolchain.pins.is_some() && !counts_with_pins(*event, &path, is_on_path) {
@@ -111,10 +123,17 @@ impl HostFiles<'_> {
                 // A search for a program has this answer as a whole, whichever folders it has tried.
                 Event::Missed if is_on_path => {
                     let name = files::name_of(&path);
-                    let answer =
-                        self.on_path(&name).map_or(Answer::Absent, |file| Answer::presence(&file));
+                    let first = self.on_path(&name);
+                    let answer = first.as_deref().map_or(Answer::Absent, Answer::presence);
                     recorded.add(format!("{PROGRAM}{name}"), answer);
-                    continue;
+                    // A build that has looked beyond the first may prefer what it finds there.
+                    let place = |file: &Path| {
+                        on_path.iter().position(|known| Some(&**known) == file.parent())
+                    };
+                    if first.is_none_or(|first| place(&path) <= place(&first)) {
+                        continue;
+                    }
+                    Answer::Absent
                 }
                 // Tools look for their settings in each folder above the build, and Python for its caches.
                 Event::Missed
@@ -126,24 +145,27 @@ impl HostFiles<'_> {
                 Event::Missed if path.iter().any(|part| part == "__pycache__") => continue,
                 Event::Missed => Answer::Absent,
                 Event::Listed if hidden && is_searched_for_packages(&path) => continue,
-                Event::Listed if on_path.contains(&path) || self.cache.work.starts_with(&path) => {
-                    continue;
-                }
+                Event::Listed if on_path.contains(&path) || path == self.cache.work => continue,
                 Event::Listed => Answer::names(&path),
                 Event::LinkRead if is_telling(&path) => Answer::link(&path),
                 _ if ways.contains(path.as_path()) => continue,
                 Event::Tested => Answer::presence(&path),
                 Event::LinkRead => Answer::link(&path),
+                Event::Started => {
+                    Answer::content(&path, &self.digests).and(Answer::presence(&path))
+                }
                 _ if event.takes_content() => Answer::content(&path, &self.digests),
                 _ => continue,
             };
-            let Some(mut name) = self.name_of(&path, toolchain) else { continue };
+            let mut name = self.name_of(&path, toolchain);
             let file = files::name_of(&path);
             if *event == Event::Loaded && self.libraries.find(&file).as_ref() == Some(&path) {
                 name = format!("{LIBRARY}{file}");
             }
             let is_settled = match answer {
-                Answer::Content(_) | Answer::Names(_) => !self.has_changed(logged, started),
+                Answer::Content(_) | Answer::Runnable(_) | Answer::Names(_) => {
+                    !self.has_changed(logged, started) && !self.has_changed(&path, started)
+                }
                 _ => path.exists() == (*event != Event::Missed),
             };
             if is_settled {
@@ -170,11 +192,8 @@ impl HostFiles<'_> {
 }
 
 impl Recorded {
-    /// Of two answers for one name, the one that says more stays.
     pub fn add(&mut self, name: String, answer: Answer) {
         let known = self.answers.entry(name).or_insert(answer);
-        if !matches!(known, Answer::Content(_)) {
-            *known = answer.max(*known);
-        }
+        *known = known.and(answer);
     }
 }

@@ -85,7 +85,9 @@ pub(super) fn fortifier(unit: &Unit, work: &Work) -> Result<Option<PathBuf>> {
         let text = format!(
             "#pragma GCC system_header\n\
              #if !defined _FORTIFY_SOURCE || _FORTIFY_SOURCE + 0 < 2\n#undef _FORTIFY_SOURCE\n\
-             #define _FORTIFY_SOURCE {level}\n#endif\n#include_next <features.h>\n"
+             #define _FORTIFY_SOURCE {level}\n#endif\n\
+             #pragma push_macro(\"__OPTIMIZE__\")\n#ifndef __OPTIMIZE__\n#define __OPTIMIZE__ 1\n#endif\n\
+             #include_next <features.h>\n#pragma pop_macro(\"__OPTIMIZE__\")\n"
         );
         files::replace(&folder.join("features.h"), text.as_bytes())?;
     }

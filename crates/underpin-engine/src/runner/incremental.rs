@@ -217,7 +217,13 @@ impl Edit {
 
     /// Why the steps that have now run may not have given what a clean build would.
     /// With `whole_rules`, a compiler may read what has been generated again.
-    pub(super) fn objection(&self, work: &Work, whole_rules: bool) -> Result<Option<String>> {
+    /// The `probes` are the commands that may fail, and whose answer may then change any other.
+    pub(super) fn objection(
+        &self,
+        work: &Work,
+        whole_rules: bool,
+        probes: &HashSet<u64>,
+    ) -> Result<Option<String>> {
         let (logs, mut real) = (Logs::of(&work.root), RealPaths::default());
         let (Changes { files, touched, start, started }, mut verdicts) =
             (&self.changes, HashMap::new());
@@ -251,6 +257,7 @@ impl Edit {
         for read in changed_reads(Position::default()..*start)?.into_keys() {
             let (command, event, file) = &read;
             let is_outdated = match event {
+                _ if probes.contains(command) => true,
                 // Two commands can have the same arguments, and differ in where their output goes.
                 Event::Read => now.get(&read).is_none_or(|count| Some(count) < first.get(&read)),
                 // What a build generates a second time, such as a counter, can differ from the first.
@@ -270,6 +277,12 @@ impl Edit {
             }
         }
         let events = logs.events_from(*start)?;
+        // So may what a program prints.
+        let started_anew = events
+            .all(Event::Started)
+            .map(|file| real.of(file).clone())
+            .find(|file| is_made_anew(file));
+        stale = stale.or(started_anew.filter(|_| !whole_rules));
         let mut grown =
             events.all(Event::Appended).filter(|file| !files::name_of(file).starts_with(".ninja_"));
         if let Some(file) = grown.next() {

@@ -148,6 +148,7 @@ impl Job<'_> {
             work: work.root.clone(),
             work_alias: work.alias(),
             bin: work.bin(),
+            needs: work.needs(),
             roles,
             gpu,
             flags: added,

@@ -25,7 +25,9 @@ use crate::manifest::raw::InstallFrom;
 use crate::plan::{Dep, Unit};
 use crate::toolchain::{Tools, ToolsWanted};
 use crate::watcher::{self, Position};
-use crate::wrapper::{Launcher, Slots, StepSettings, failed_outputs, forget_failures};
+use crate::wrapper::{
+    Launcher, Slots, StepSettings, failed_outputs, forget_failures, ignored_failures,
+};
 
 const TOO_FEW_TARGETS: &str = "the install step may want more than the named `targets` built; \
     `install.from = \"build\"` does without it";
@@ -250,8 +252,9 @@ impl Runner<'_> {
                 self.install(&mut runner, &folder, shell)?;
             }
         }
+        let probes = ignored_failures(&work.root)?;
         if let Start::Edited(edit) = &start
-            && let Some(why) = edit.objection(work, builder.has_whole_rules())?
+            && let Some(why) = edit.objection(work, builder.has_whole_rules(), &probes)?
         {
             task.note(format!("building from scratch ({why})"));
             drop(lock);
@@ -316,7 +319,7 @@ impl Runner<'_> {
             [] => shell(builder.install_hint(context).into_iter().fold(error, Error::hint)),
             _ => error.hint(TOO_FEW_TARGETS),
         })?;
-        watching::check_destdir(&logs.events_from(compiled)?, builder)?;
+        watching::check_install(&logs.events_from(compiled)?, builder, runner.task)?;
         installed::complete(builder, context, folder, runner.task)?;
         self.ask_cmake(context, runner)
     }

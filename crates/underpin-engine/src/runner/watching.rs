@@ -35,6 +35,8 @@ pub(super) fn start(
     rules.add_tree(Kind::Writable, "/dev");
     // A needed library that was built for coverage counts in its own folder.
     rules.add(Kind::Writable, all_work, "/**.gcda");
+    // Each JVM keeps its counters there, and reads those of the user's other ones.
+    rules.add(Kind::Hidden, "", "/tmp/hsperfdata_**");
     let linkers = ["ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold", "mold"];
     let compilers = Language::ALL.iter().flat_map(|language| language.row().programs);
     let programs = compilers.map(|name| (Kind::Compiler, *name));
@@ -99,12 +101,17 @@ pub(super) fn modes(phase: Phase<'_>) -> &'static [Mode] {
     }
 }
 
+/// Programs set their own state below /proc, and do without that.
+fn refused(log: &Log) -> impl Iterator<Item = &Path> {
+    log.all(Event::Refused).filter(|file| !file.starts_with("/proc"))
+}
+
 /// What a step has tried and was not let do, with the hint for it.
 pub(super) fn trespass(log: &Log) -> Option<(String, &'static str)> {
     if let Some(peer) = log.all(Event::Connected).next() {
         return Some((format!("it tried to connect to {}", peer.display()), DOWNLOAD));
     }
-    let file = log.all(Event::Refused).next()?;
+    let file = refused(log).next()?;
     Some((format!("it tried to write {}", file.display()), WRITE))
 }
 
@@ -135,7 +142,7 @@ pub(super) fn with_options(hint: &str, builder: &Builder) -> String {
 }
 
 /// A project may ignore such a failure, and install less than it should.
-pub(super) fn check_destdir(log: &Log, builder: &Builder) -> Result<()> {
+fn check_destdir(log: &Log, builder: &Builder) -> Result<()> {
     match log.all(Event::Refused).find(|file| file.starts_with(INSTALL_PREFIX)) {
         Some(file) => {
             Err(error!("the project ignores DESTDIR: it tried to write {}", file.display())
@@ -145,7 +152,17 @@ pub(super) fn check_destdir(log: &Log, builder: &Builder) -> Result<()> {
     }
 }
 
-/// The same for a download.
+/// `log` is that of an install step that has passed.
+pub(super) fn check_install(log: &Log, builder: &Builder, task: &Task<'_>) -> Result<()> {
+    check_destdir(log, builder)?;
+    if let Some(file) = refused(log).next() {
+        let tried = error!("the build tried to write {}, and went on without it", file.display());
+        task.warn(tried.hint(with_options(WRITE, builder)));
+    }
+    Ok(())
+}
+
+/// A project may also ignore a download that has failed.
 pub(super) fn check_complete(
     log: &Log,
     work: &Work,

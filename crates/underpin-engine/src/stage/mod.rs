@@ -13,11 +13,11 @@ mod thin;
 mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use underpin_base::elf::{self, is_shared_library};
+use underpin_base::elf::is_shared_library;
 use underpin_base::symbols::{Symbols, copied_variable};
-use underpin_base::{Elf, Error, Name, Result, Sha256, Task, dynamic, files, listing, runpath};
+use underpin_base::{Elf, Error, Name, Result, Task, dynamic, files, listing, runpath};
 
 use self::binaries::Binary;
 pub use self::pick::licences;
@@ -30,7 +30,7 @@ use crate::manifest::builders::LibraryKind;
 use crate::plan::{Compile, Unit};
 use crate::runner::Built;
 use crate::store::{Artifact, Compiled, EntryFolder, METADATA, Output};
-use crate::wrapper::Record;
+use crate::wrapper::Link;
 
 /// Makes the entry's tree, and puts the debug information beside it.
 pub fn stage(
@@ -59,11 +59,7 @@ pub fn stage(
     links::expose_multiarch(tree, &toolchain.target.gnu_triple())?;
     links::alias(tree, &recipe.install.aliases)?;
 
-    let objects = Objects::read(
-        Record::read_all(&work.root)?,
-        &built.seen.links,
-        &[&work.source(), &work.root],
-    )?;
+    let objects = Objects::read(work, &built.seen.links)?;
     let listing = files::list(tree, |_| false)?;
     // The libraries that this dependency and its needs offer, wherever they lie.
     let mut offered = listing.clone();
@@ -100,7 +96,13 @@ pub fn stage(
             continue;
         };
         refuse_stub(path, elf, work, needs)?;
-        let (makeup, archives) = makeup(&file, elf, symbols, built)?;
+        let links = Vec::from_iter(
+            built.seen.links.iter().filter(|link| elf.is_linked() && link.has_made(&file, elf)),
+        );
+        let makeup = Makeup::new(&file, symbols, &links, work)?;
+        let inputs = links.iter().flat_map(|link| &link.inputs);
+        let archives =
+            inputs.filter_map(|input| built.seen.host_code.get(input).cloned()).collect();
         if let Some((source, compiler)) =
             objects.by_stranger(&makeup).filter(|_| toolchain.pins.is_some())
         {
@@ -112,7 +114,7 @@ pub fn stage(
             .detail(format!("that compiler was run on {}", source.display()))
             .hint("make the project use `$CC` and `$CXX`, with one of its options or a patch"));
         }
-        let state = copied_state(&file, elf, symbols, built)?;
+        let state = copied_state(&file, symbols, &links, work)?;
         compiled.insert(
             path.clone(),
             Compiled { archives, state, ..objects.within(&makeup, &of_needs)? },
@@ -191,52 +193,22 @@ fn refuse_stub(path: &Path, elf: &Elf, work: &Work, needs: &[(&Name, &Artifact)]
     Ok(())
 }
 
-/// What went into a staged binary, and the host's code among that.
-fn makeup<'a>(
-    file: &Path,
-    elf: &Elf,
-    symbols: &'a Symbols,
-    built: &Built,
-) -> Result<(Makeup<'a>, BTreeMap<String, Sha256>)> {
-    let mut makeup = Makeup { symbols, inputs: BTreeSet::new(), names: BTreeSet::new() };
-    let (work, mut host_code) = (&built.work, BTreeMap::new());
-    for link in built.seen.links.iter().filter(|link| elf.is_linked() && link.has_made(file, elf)) {
-        host_code.extend(
-            link.inputs.iter().filter_map(|input| built.seen.host_code.get(input).cloned()),
-        );
-        let inputs = link.inputs.iter().map(|input| files::normalise(input));
-        makeup.inputs.extend(
-            inputs
-                .filter(|input| input.starts_with(&work.root) && !input.starts_with(work.needs())),
-        );
-        makeup.names.extend(link.members.iter().map(|member| files::name_of(member).into()));
-        makeup.names.insert(link.output.clone());
-    }
-    if makeup.names.is_empty() {
-        makeup.names.extend(elf::member_names(file)?.into_iter().map(PathBuf::from));
-        makeup.inputs.insert(file.to_owned());
-    }
-    makeup.names.extend(makeup.inputs.clone());
-    Ok((makeup, host_code))
-}
-
 /// The static libraries of the needs whose variables a shared library has its own copy of, each with one of them.
 fn copied_state(
     file: &Path,
-    elf: &Elf,
     symbols: &Symbols,
-    built: &Built,
+    links: &[&Link],
+    work: &Work,
 ) -> Result<BTreeMap<String, String>> {
     let mut state = BTreeMap::new();
-    if !elf.is_linked() || !is_shared_library(file) {
+    if !is_shared_library(file) {
         return Ok(state);
     }
-    let links = built.seen.links.iter().filter(|link| link.has_made(file, elf));
-    for input in BTreeSet::from_iter(links.flat_map(|link| &link.inputs)) {
+    for input in BTreeSet::from_iter(links.iter().flat_map(|link| &link.inputs)) {
         let input = files::normalise(input);
         // A vendor's static runtime is made to be linked into each library.
-        let is_built = input.starts_with(built.work.needs())
-            && !input.starts_with(built.work.needs().join(METADATA));
+        let is_built =
+            input.starts_with(work.needs()) && !input.starts_with(work.needs().join(METADATA));
         if is_built
             && input.extension() == Some("a".as_ref())
             && let Some(variable) = copied_variable(&input, symbols)?

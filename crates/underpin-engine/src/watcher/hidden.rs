@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use underpin_base::Elf;
 use underpin_base::elf::library_name;
+use underpin_base::{Elf, files};
 
 use super::log::{Event, Log};
 use super::owners;
@@ -36,9 +36,9 @@ const STRAYS: [&str; 6] = [
     "sys/capability.h",
 ];
 
-/// The libraries of glibc and the compiler that others of theirs bring into a link.
-const IMPLIED: [&str; 10] =
-    ["*_nonshared", "m-#", "g", "mcheck", "asan", "tsan", "ubsan", "lsan", "c++", "c++abi"];
+/// The libraries of glibc and the compiler that stay, beyond those that any result may need.
+const IMPLIED: &str = "*_nonshared m-# g mcheck BrokenLocale c_malloc_debug nss_compat nss_hesiod thread_db \
+    asan tsan ubsan lsan c++ c++abi";
 
 const HEADER_FOLDERS: [&str; 3] =
     ["/usr/include", "/usr/local/include", "/usr/lib/*-linux-gnu/*/include"];
@@ -78,7 +78,13 @@ impl Hidden<'_> {
             }
         }
         let needs = self.needs_of_allowed(&folders);
-        for name in self.libraries.iter().chain(&needs).map(String::as_str).chain(IMPLIED) {
+        for name in self
+            .libraries
+            .iter()
+            .chain(&needs)
+            .map(String::as_str)
+            .chain(IMPLIED.split_whitespace())
+        {
             for ending in ["so", "a"] {
                 rules.add(Kind::Shown, "", &format!("/**/lib{name}.{ending}"));
             }
@@ -100,7 +106,15 @@ impl Hidden<'_> {
         // Where nothing tells which headers are an allowed library's, all stay.
         let Some(lists) = owners::lists_for(&found) else { return hiding };
         hide_headers(rules);
+        let real = Vec::from_iter(found.iter().flat_map(|file| file.canonicalize()));
+        let is_other_name = |file: &str| {
+            file.ends_with(".so")
+                && Path::new(file).canonicalize().is_ok_and(|file| real.contains(&file))
+        };
         for (list, files) in lists {
+            for file in files.lines().filter(|file| is_other_name(file)) {
+                rules.add(Kind::Shown, "", &format!("/**/{}", files::name_of(file.as_ref())));
+            }
             for file in
                 files.lines().filter(|file| file.contains("/include/") || file.ends_with(".cmake"))
             {

@@ -63,12 +63,34 @@ pub(super) fn with_response_files(
     words
 }
 
+/// GCC has a second name for the options that matter here.
+fn usual_spelling(word: String) -> String {
+    const STARTS: [(&str, &str); 9] = [
+        ("--no-warnings", "-w"),
+        ("--optimize=", "-O"),
+        ("--no-stack-", "-fno-stack-"),
+        ("--stack-protector", "-fstack-protector"),
+        ("--cf-protection", "-fcf-protection"),
+        ("--define-macro=", "-D"),
+        ("--define-macro", "-D"),
+        ("--undefine-macro=", "-U"),
+        ("--undefine-macro", "-U"),
+    ];
+    match word.strip_prefix("-O0") {
+        Some(zeros) if zeros.bytes().all(|digit| digit == b'0') => "-O0".to_owned(),
+        _ => STARTS
+            .iter()
+            .find_map(|(long, usual)| Some(format!("{usual}{}", word.strip_prefix(long)?)))
+            .unwrap_or(word),
+    }
+}
+
 impl CommandLine {
     pub fn parse(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>, folder: &Path) -> Self {
         let mut words = with_response_files(arguments, folder).into_iter();
         let mut language = None;
         let (mut this, mut late) = (Self::default(), Vec::new());
-        while let Some(word) = words.next() {
+        while let Some(word) = words.next().map(usual_spelling) {
             if let Some(list) = word.strip_prefix("-Wp,") {
                 // The driver puts these after its own -D and -U options.
                 late.extend(
@@ -76,8 +98,6 @@ impl CommandLine {
                 );
             } else if WITH_VALUE.split(' ').any(|option| option == word) {
                 this.options.push(word + &words.next().unwrap_or_default());
-            } else if word == "--no-warnings" {
-                this.options.push("-w".to_owned());
             } else if word.starts_with('-') && word != "-" {
                 this.options.push(word);
             } else {
@@ -122,6 +142,10 @@ impl CommandLine {
             Some(name) => Language::named(name),
             None => Language::of_source(input.as_ref()),
         }
+    }
+
+    pub(super) fn reads_input(&self) -> bool {
+        self.inputs.iter().any(|file| file == "-" || file == "/dev/stdin")
     }
 
     pub(super) fn has(&self, options: &[&str]) -> bool {

@@ -17,6 +17,9 @@ use super::trace::Trace;
 use crate::toolchain::{Compiler, Language};
 use crate::watcher::{self, Mode};
 
+/// With these, the assembler reads files of which the preprocessor knows nothing.
+const READS_OF_ASSEMBLER: [&str; 3] = [".incbin", ".include \"", ".include \\\""];
+
 fn in_memory() -> std::io::Result<std::fs::File> {
     Ok(memfd_create("messages", MemfdFlags::CLOEXEC)?.into())
 }
@@ -48,10 +51,23 @@ impl Wrapper<'_> {
         if self.step.probing || line.action() == Action::Query {
             return Err(process::exec(&mut plain(&hardened)));
         }
+        let _slot = self.slot(line)?;
+        // Standard input cannot be read a second time.
+        let can_repeat = !line.reads_input();
         // Launchers know neither Fortran's modules nor device code.
         let is_plain = !line.compiles(Language::Fortran) && !line.compiles(Language::Hip);
-        let launcher =
-            self.step.launcher.as_ref().filter(|launcher| is_plain && launcher.takes(&hardened));
+        // A launcher may compile elsewhere or not at all, and this shows the watcher what the compile reads.
+        let shows_reads = || {
+            process::text(&mut plain(&whole.without_output(&["-E", "-P", "-w"]))).is_ok_and(
+                |code| {
+                    !code.is_empty() && !READS_OF_ASSEMBLER.iter().any(|word| code.contains(word))
+                },
+            )
+        };
+        let launcher = self.step.launcher.as_ref();
+        let launcher = launcher.filter(|launcher| {
+            is_plain && can_repeat && launcher.takes(&hardened) && shows_reads()
+        });
         let launched = |arguments: &[OsString]| match launcher {
             Some(Launcher { words, variables, defers_macros }) => {
                 let mut command = self.command(words[0].as_ref());
@@ -66,13 +82,6 @@ impl Wrapper<'_> {
             }
             None => plain(arguments),
         };
-        let _slot = self.step.pools.acquire()?;
-        // Standard input cannot be read a second time.
-        let can_repeat = !line.inputs.iter().any(|file| file == "-");
-        if launcher.is_some() && can_repeat {
-            // A launcher may compile elsewhere or not at all, and this shows the watcher what the compile reads.
-            _ = process::text(&mut plain(&whole.without_output(&["-M", "-w"])));
-        }
         // What it says is held back, because a second attempt may follow.
         let attempt = |arguments: &[OsString]| -> Result<(ExitStatus, std::fs::File)> {
             let (mut command, said) = (launched(arguments), in_memory()?);

@@ -1,6 +1,7 @@
 //! Adds underpin's flags to one command, and leaves the project's own as they are.
 
 use std::ffi::{OsStr, OsString};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -91,6 +92,13 @@ impl Invocation<'_> {
         let is_foreign = self.line.is_foreign() && !self.line.inputs.is_empty();
         let maps = self.settings.flags.prefix_maps.iter().filter(|_| is_foreign);
         maps.map(OsString::from).chain(self.arguments.to_vec()).collect()
+    }
+
+    /// The same for each run of the command.
+    pub(super) fn number(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (self.folder, self.arguments).hash(&mut hasher);
+        hasher.finish()
     }
 
     pub(super) fn places(&self) -> Places<'_> {

@@ -77,6 +77,10 @@ pub fn weaknesses(line: &CommandLine) -> BTreeMap<Rule, String> {
             weak.insert(rule, cause(found, strong[0]));
         }
     }
+    // Clang's own options come after those of its driver.
+    if line.has(&["-Xclang-stack-protector"]) {
+        weak.insert(Rule::StackProtector, "with -Xclang -stack-protector".to_owned());
+    }
     let control_flow = line
         .last(&["-fcf-protection", "-mbranch-protection"])
         .filter(|flag| flag.ends_with("=none"));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use underpin_base::symbols::Symbols;
 use underpin_base::{Elf, Error, Result, Sha256, files};
 
 use super::command_line::{Action, CommandLine, Source};
@@ -16,7 +17,7 @@ const FOLDER: &str = "commands";
 const ASSEMBLY: &str = "assembly";
 
 /// One source file, as one command compiled it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Record {
     pub source: PathBuf,
     /// The object file, or the binary if the command also linked.
@@ -43,37 +44,34 @@ impl Record {
         if line.action() == Action::Preprocess {
             return Ok(());
         }
-        let of_assembly =
-            |file: &Path| work.join(ASSEMBLY).join(Sha256::of(format!("{file:?}")).to_string());
         for (input, kind) in line.sources() {
             let source = files::normalise(&folder.join(input));
-            // Assembly that the compiler has written is as hardened as that command made it.
-            let (source, weak) = match kind {
+            let weak = match kind {
                 Source::Code => {
                     let mut weak = weaknesses(line);
                     // Fortification is a matter of the C library's headers.
                     if line.language_of(input) == Some(Language::Fortran) {
                         weak.remove(&Rule::Fortify);
                     }
-                    (source, Some(weak))
+                    Some(weak)
                 }
-                Source::Assembly => {
-                    files::read_json(&of_assembly(&source)).unwrap_or((source, None))
-                }
+                Source::Assembly => None,
                 _ => continue,
             };
-            let (implicit, input) = (if line.has(&["-S"]) { "s" } else { "o" }, Path::new(input));
+            if line.has(&["-S"]) {
+                let json = serde_json::to_vec(&(source, weak)).map_err(Error::new)?;
+                files::replace(
+                    &work.join(ASSEMBLY).join(Sha256::of(&json).to_string()),
+                    &json[..],
+                )?;
+                continue;
+            }
             let implicit = match line.action() {
                 Action::Link => "a.out".to_owned(),
-                _ => files::name_of(&input.with_extension(implicit)),
+                _ => files::name_of(&Path::new(input).with_extension("o")),
             };
             let output = files::normalise(&folder.join(line.output().unwrap_or(&implicit)));
             if !output.is_file() {
-                continue;
-            }
-            if line.has(&["-S"]) {
-                let json = serde_json::to_vec(&(source, weak)).map_err(Error::new)?;
-                files::replace(&of_assembly(&output), &json[..])?;
                 continue;
             }
             Self::keep(work, source, output, line, weak, stranger)?;
@@ -91,10 +89,7 @@ impl Record {
     ) -> Result<()> {
         let name = Sha256::of(format!("{source:?} {output:?} {line:?}"));
         let kept = work.join(FOLDER).join(name.to_string());
-        files::create_parent(&kept)?;
-        files::remove(&kept)?;
-        // The output may lie on another file system.
-        fs_err::hard_link(&output, &kept).or_else(|_| fs_err::copy(&output, &kept).map(drop))?;
+        hold(&output, &kept)?;
         let (hash, stranger) = (Sha256::of_file(&kept)?, stranger.map(Path::to_owned));
         let is_linked = line.action() == Action::Link
             && Elf::open(&kept)?.is_some_and(|elf| elf.is_linked() || line.has(&["-r"]));
@@ -104,8 +99,31 @@ impl Record {
     }
 
     pub fn read_all(work: &Path) -> Result<Vec<Self>> {
-        read_folder(&work.join(FOLDER), |name| name.extension().is_some())
+        let mut all: Vec<Self> =
+            read_folder(&work.join(FOLDER), |name| name.extension().is_some())?;
+        let written: Vec<(PathBuf, Option<_>)> = read_folder(&work.join(ASSEMBLY), |_| true)?;
+        // Assembly that a compiler has written names its source, and is as hardened as that command made it.
+        let mut compiled = Vec::new();
+        for record in all.iter().filter(|record| record.weak.is_none() && !written.is_empty()) {
+            let names = Symbols::open(&record.kept)?.sources;
+            let own = written.iter().filter(|(source, _)| names.contains(&files::name_of(source)));
+            compiled.extend(own.cloned().map(|(source, weak)| Self {
+                source,
+                weak,
+                ..record.clone()
+            }));
+        }
+        all.extend(compiled);
+        Ok(all)
     }
+}
+
+/// Gives a file a second name.
+pub(super) fn hold(file: &Path, kept: &Path) -> Result<()> {
+    files::create_parent(kept)?;
+    files::remove(kept)?;
+    // The file may lie on another file system.
+    Ok(fs_err::hard_link(file, kept).or_else(|_| fs_err::copy(file, kept).map(drop))?)
 }
 
 /// The values that the wrapper has kept as JSON in the `wanted` files of a folder, which need not be there.

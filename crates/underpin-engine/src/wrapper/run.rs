@@ -1,7 +1,6 @@
 //! Runs one command of a build in the role that the wrapper was started for.
 
 use std::ffi::{OsStr, OsString};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -10,30 +9,20 @@ use underpin_base::{Error, Host, Reporter, Result, files, process};
 
 use super::command_line::{Action, CommandLine};
 use super::harden::Invocation;
-use super::nasm;
 use super::nvcc::{self, NvccCommand};
 use super::record::Record;
 use super::settings::{Nvcc, Role, StepSettings, VARIABLE, WrapperSettings};
+use super::slots::Slot;
 use super::trace::Trace;
+use super::{failures, nasm};
 use crate::toolchain::{Compiler, Language};
 use crate::watcher::{self, Mode};
 
 const REFUSAL: &str = "refused-program";
-const FAILURES: &str = "failed-commands";
 
 /// Why a step ran into a program that cannot run, if it did. A build may ignore that program's failure.
 pub fn refusal(work: &Path) -> Option<String> {
     fs_err::read_to_string(work.join(REFUSAL)).ok()
-}
-
-/// What the compiles and links that have failed were to make.
-pub fn failed_outputs(work: &Path) -> Vec<PathBuf> {
-    let links = fs_err::read_dir(work.join(FAILURES)).into_iter().flatten().flatten();
-    links.flat_map(|link| fs_err::read_link(link.path())).collect()
-}
-
-pub fn forget_failures(work: &Path) -> Result<()> {
-    Ok(files::remove(&work.join(FAILURES))?)
 }
 
 pub struct Wrapper<'a> {
@@ -63,15 +52,8 @@ impl<'a> Wrapper<'a> {
     pub fn run(&self, arguments: &[OsString]) -> Result<u8> {
         let status = self.in_role(arguments)?;
         if status != 0 && !self.step.probing {
-            let (work, line) = (&self.settings.work, CommandLine::parse(arguments, &self.host.cwd));
-            let source =
-                line.sources().next().map(|(source, _)| Path::new(source).with_extension("o"));
-            let implicit = source.map(|object| files::name_of(&object));
-            let output = line.output().or(implicit.as_deref()).map(|name| self.host.cwd.join(name));
-            // A Makefile's own probes write to /dev/null.
-            if let Some(output) = output.filter(|output| output.starts_with(work)) {
-                _ = files::link(output, &work.join(FAILURES).join(std::process::id().to_string()));
-            }
+            let line = CommandLine::parse(arguments, &self.host.cwd);
+            failures::note_output(&self.settings.work, &self.host.cwd, &line);
         }
         Ok(status)
     }
@@ -109,7 +91,13 @@ impl<'a> Wrapper<'a> {
             {
                 return Err(process::exec(Command::new(program).args(own).args(arguments)));
             }
-            Role::Compiler(_, compiler) => return self.compile(&compiler, &invocation),
+            Role::Compiler(_, compiler) => {
+                let status = self.compile(&compiler, &invocation)?;
+                if status != 0 && !self.step.probing {
+                    failures::note_command(&self.settings.work, invocation.number())?;
+                }
+                return Ok(status);
+            }
             Role::Nvcc(nvcc) => return self.compile_cuda(&nvcc, &invocation),
             Role::NvccStage(program) => (program, nvcc::mapped(arguments, &self.settings)?),
             Role::Nasm(program) => return self.run_nasm(&program, &invocation),
@@ -221,9 +209,7 @@ impl<'a> Wrapper<'a> {
         match invocation.line.action() {
             _ if self.step.probing => {}
             Action::Compile | Action::Link => {
-                let mut hasher = DefaultHasher::new();
-                (invocation.folder, invocation.arguments).hash(&mut hasher);
-                watcher::follow(command, self.host, hasher.finish());
+                watcher::follow(command, self.host, invocation.number())
             }
             // A list of headers only tells make what to compile.
             _ if invocation.line.has(&["-M", "-MM"]) => {
@@ -231,6 +217,11 @@ impl<'a> Wrapper<'a> {
             }
             _ => {}
         }
+    }
+
+    /// The end of a pipe runs in the slot of its start, for which it would otherwise wait for ever.
+    pub(super) fn slot(&self, line: &CommandLine) -> Result<Option<Slot>> {
+        Ok((!line.reads_input()).then(|| self.step.pools.acquire()).transpose()?)
     }
 
     /// Runs a command that is not hardened, and records it.
@@ -241,7 +232,7 @@ impl<'a> Wrapper<'a> {
         line: &CommandLine,
         stranger: Option<&Path>,
     ) -> Result<u8> {
-        let _slot = self.step.pools.acquire()?;
+        let _slot = self.slot(line)?;
         let status = process::run(self.command(program.as_ref()).args(arguments))?;
         if self.step.probing && self.is_thrown_away(line) {
             return Ok(exit_code(status));

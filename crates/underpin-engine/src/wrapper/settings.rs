@@ -115,6 +115,7 @@ pub struct WrapperSettings {
     pub work_alias: String,
     /// The folder of the links, which the real programs must not find on `PATH`.
     pub bin: PathBuf,
+    pub needs: PathBuf,
     pub roles: BTreeMap<String, Role>,
     pub flags: AddedFlags,
     pub gpu: Gpu,

@@ -11,9 +11,10 @@ use underpin_base::{Elf, Error, Reporter, Result, Sha256, files, process};
 
 use super::command_line::Action;
 use super::harden::Invocation;
-use super::record::read_folder;
+use super::record::{hold, read_folder};
 
 const FOLDER: &str = "links";
+const KEPT: &str = "linked";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Link {
@@ -29,6 +30,17 @@ pub struct Link {
 impl Link {
     pub fn read_all(work: &Path) -> Result<Vec<Self>> {
         read_folder(&work.join(FOLDER), |_| true)
+    }
+
+    fn kept_name(&self, work: &Path, file: &Path) -> PathBuf {
+        work.join(KEPT).join(Sha256::of(format!("{:?} {file:?}", self.output)).to_string())
+    }
+
+    /// Where one of its inputs or its output lies as the link has seen it. Makefiles rename and delete theirs.
+    pub fn kept(&self, work: &Path, file: &Path) -> PathBuf {
+        Some(self.kept_name(work, file))
+            .filter(|kept| kept.is_file())
+            .unwrap_or_else(|| file.to_owned())
     }
 
     /// Whether it has made an installed binary, which may have another name by now.
@@ -113,6 +125,17 @@ impl<'a> Trace<'a> {
         })?;
         if let Ok(Some(elf)) = Elf::open(&link.output) {
             (link.is_partial, link.build_id) = (!elf.is_linked(), elf.build_id);
+            // A new link changes a file's stamp, which others rely on for the needs.
+            let is_own = |file: &&PathBuf| {
+                file.canonicalize().is_ok_and(|real| {
+                    real.starts_with(&settings.work) && !real.starts_with(&settings.needs)
+                })
+            };
+            for file in
+                link.inputs.iter().chain(link.is_partial.then_some(&link.output)).filter(is_own)
+            {
+                hold(&file.canonicalize()?, &link.kept_name(&settings.work, file))?;
+            }
             let json = serde_json::to_vec(&link).map_err(Error::new)?;
             let name = Sha256::of(&json).to_string();
             files::replace(&settings.work.join(FOLDER).join(name), &json[..])?;

@@ -274,3 +274,26 @@ fn an_install_step_that_edits_a_file_or_reads_its_time_gives_the_bytes_of_a_clea
         assert_eq!(fingerprint(&project.prefix()), from_scratch(&project), "{rule}");
     }
 }
+
+#[test]
+fn the_answer_of_a_makefiles_own_probe_reaches_the_commands_that_use_it() {
+    for probe in ["$(CC) -DFAILS -c probe.c -o /dev/null", "$(CC) probe.c -o probe && ./probe"] {
+        let project = Project::new();
+        project
+            .write("native/Makefile", "libdemo.so:\n\tcd src && make\n\tcp src/libdemo.so .\n.PHONY: libdemo.so\n")
+            .write(
+                "native/src/Makefile",
+                format!(
+                    "VALUE := $(shell {probe} 2>/dev/null && echo 1 || echo 0)\n\
+                     libdemo.so: demo.c\n\t$(CC) -DVALUE=$(VALUE) -shared demo.c -o $@\n"
+                ),
+            )
+            .write("native/src/probe.c", "#include \"fast.h\"\n#if FAILS && !FAST\n#error\n#endif\nint main(void) { return !FAST; }\n")
+            .write("native/src/demo.c", "int demo_value(void) { return VALUE; }\n")
+            .manifest("[deps.demo]\npath = \"native\"\ninstall = { from = \"build\", libs = [\"demo\"] }\n");
+        for value in ["0", "1", "0"] {
+            project.write("native/src/fast.h", format!("#define FAST {value}\n")).run("deps").ok();
+            assert_eq!(fingerprint(&project.prefix()), from_scratch(&project), "{probe}: {value}");
+        }
+    }
+}

@@ -42,6 +42,25 @@ fn ccache_hits_on_a_rebuild() {
 }
 
 #[test]
+fn a_file_that_only_the_assembler_reads_counts_behind_a_launcher() {
+    for file in ["../blob", "native/blob"] {
+        let project = Project::new();
+        let path = if file == "../blob" { project.top.join("blob") } else { "blob".into() };
+        let code = format!(
+            "__asm__(\".section .rodata\\n.hidden blob\\nblob: .incbin \\\"{}\\\"\\n.text\");\nextern const char blob;",
+            path.display()
+        );
+        let search = "target_compile_options(demo PRIVATE -Wa,-I${CMAKE_SOURCE_DIR})";
+        Library::new("demo").returning(&code, "blob - '0'").cmake(search).write(&project, "native");
+        project.manifest("[deps.demo]\npath = \"native\"\n");
+        for digit in ["1", "2"] {
+            project.write(file, digit).run("deps --launcher ccache").ok();
+            assert_eq!(project.evaluate("demo", "demo_value()"), digit, "{file}");
+        }
+    }
+}
+
+#[test]
 fn distccd_compiles_alone_and_behind_ccache() {
     let (project, [port]) = (project(), free_ports());
     // Started by root, distccd becomes another user.

@@ -7,7 +7,7 @@ use crate::harness::{Project, tool};
 /// It prints the calls that have returned, and have not failed with `error`.
 fn calling(calls: &[&str], error: &str, script: &str) -> Project {
     let headers = "arpa/nameser dirent errno fcntl netdb resolv stdio stdlib string sys/socket sys/stat \
-        sys/statfs sys/statvfs sys/time sys/un sys/wait sys/xattr unistd";
+        sys/statfs sys/statvfs sys/syscall sys/time sys/un sys/wait sys/xattr unistd";
     let mut source = String::from("#define _GNU_SOURCE\n");
     source.extend(headers.split(' ').map(|name| format!("#include <{name}.h>\n")));
     source += "int __open(), __open64();\nchar buffer[4096];\nvoid *result;\n\
@@ -30,6 +30,8 @@ fn no_call_finds_a_hidden_file() {
         "__open64(path, 0)",
         "__readlink_chk(path, buffer, 1, 1)",
         "__readlinkat_chk(AT_FDCWD, path, buffer, 1, 1)",
+        "syscall(SYS_statx, AT_FDCWD, path, 0, 0, buffer)",
+        "syscall(SYS_openat, AT_FDCWD, path, 0)",
         "statfs(path, (void *)buffer)",
         "statvfs(path, (void *)buffer)",
         "pathconf(path, _PC_NAME_MAX)",
@@ -51,6 +53,7 @@ fn no_call_finds_a_hidden_file() {
 fn no_call_changes_a_file_of_the_machine() {
     let calls = [
         "__open(path, O_WRONLY | O_TRUNC)",
+        "syscall(SYS_renameat2, AT_FDCWD, path, AT_FDCWD, path, 0)",
         "mknodat(AT_FDCWD, strcat(strcpy(buffer, path), \"1\"), S_IFREG, 0)",
         "mkfifoat(AT_FDCWD, strcat(strcpy(buffer, path), \"2\"), 0600)",
         "mkostemps(strcat(strcpy(buffer, path), \"XXXXXX.c\"), 2, 0)",

@@ -42,6 +42,18 @@ fn a_compiler_for_another_machine_gets_no_flags() {
 #[test]
 fn a_source_cannot_undefine_fortification() {
     assert_hardened(&library(&format!("#undef _FORTIFY_SOURCE\n{COPY}"), "$CC -c demo.c", ""));
+    assert_hardened(&library(&format!("#undef __OPTIMIZE__\n{COPY}"), "$CC -c demo.c", ""));
+    assert_hardened(&library(COPY, "$CC -U__OPTIMIZE__ -c demo.c", ""));
+}
+
+#[test]
+fn two_compilers_in_a_pipe_share_one_job() {
+    for reader in ["as -o demo.o", "$CC -xassembler -c - -o demo.o"] {
+        let project =
+            library(COPY, &format!("(sleep 0.2; timeout 30 $CC -S demo.c -o -) | {reader}"), "");
+        project.run("deps -j1").ok();
+        assert_hardened(&project);
+    }
 }
 
 #[test]
@@ -62,6 +74,42 @@ fn the_audit_reads_a_command_as_the_compiler_does() {
             .run("deps")
             .fails()
             .says("was compiled with -fno-stack-protector");
+    }
+}
+
+#[test]
+fn a_protection_is_not_turned_off_under_another_spelling() {
+    for (compiler, cause) in [
+        ("$CC --no-stack-protector", "-fno-stack-protector"),
+        ("$CC --undefine-macro _FORTIFY_SOURCE", "-U_FORTIFY_SOURCE"),
+        ("$CC --optimize=0", "-O0"),
+        ("$CC -O00", "-O0"),
+        ("clang -Xclang -stack-protector -Xclang 0", "-Xclang -stack-protector"),
+    ] {
+        let project = library(COPY, &format!("{compiler} -c demo.c"), "");
+        project.run("deps").fails().says(&format!("demo.c was compiled with {cause}"));
+    }
+}
+
+#[test]
+fn a_weak_compile_counts_whichever_way_its_code_takes_to_the_link() {
+    for way in [
+        "$WEAK -S demo.c; sed s/none/other/ demo.s >other.s; $CC -c other.s -o demo.o",
+        "$WEAK -S demo.c -o - | as -o demo.o",
+        "$WEAK -flto -c demo.c -o other.o; mv other.o demo.o",
+        "$WEAK -flto -ffat-lto-objects -c demo.c -o other.o; mv other.o demo.o",
+        "$WEAK -flto -c demo.c -o other.o; $CC -r other.o -o demo.o; rm other.o",
+    ] {
+        let script = format!(
+            "WEAK=\"$CC -fno-stack-protector\"; {way}; $CC -flto -c sound.c\n\
+             $CC -flto -shared demo.o sound.o -o libdemo.so; rm *.o; install -D libdemo.so $DESTDIR$PREFIX/lib/libdemo.so"
+        );
+        let project = scripted(&script, "");
+        project
+            .write("native/demo.c", COPY)
+            .write("native/sound.c", "int sound(void) { return 1; }\n");
+        project.run("deps").fails().says("demo.c was compiled with -fno-stack-protector");
+        project.replace("native/build.sh", "-fno-stack-protector", "").run("deps").ok();
     }
 }
 
@@ -150,6 +198,8 @@ fn a_shipped_object_is_found_however_it_gets_into_the_link() {
         "$CC -shared demo.c shipped.o -o libdemo.so",
         "ar rc libshipped.a shipped.o; $CC -shared demo.c -L. -Wl,-u,shipped -lshipped -o libdemo.so",
         "$CC -r demo.c shipped.o -o all.o; $CC -shared all.o -o libdemo.so",
+        "$CC -shared demo.c shipped.o -o libdemo.so; rm shipped.o",
+        "$CC -flto -shared demo.c slim.o -o libdemo.so",
     ] {
         let project = scripted(
             &format!("{compile}; install -D libdemo.so $DESTDIR$PREFIX/lib/libdemo.so"),
@@ -158,8 +208,11 @@ fn a_shipped_object_is_found_however_it_gets_into_the_link() {
         project
             .write("native/demo.c", COPY)
             .write("native/shipped.c", "int shipped(void) { return 1; }\n");
-        tool(project.program("sh").args(["-c", "cd native; cc -fPIC -c shipped.c"]));
-        project.run("deps").fails().says("unseen-code: it holds the function");
+        tool(project.program("sh").args([
+            "-c",
+            "cd native; cc -fPIC -c shipped.c; cc -flto -fPIC -c shipped.c -o slim.o",
+        ]));
+        project.run("deps").fails().says("unseen-code: it holds the ");
     }
 }
 

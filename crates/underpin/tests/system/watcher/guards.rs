@@ -114,3 +114,33 @@ fn the_kernel_guards_the_machine_against_a_static_program() {
         .says("hint: a build writes only in its own folder");
     assert!(!outside.path().join("new").exists());
 }
+
+#[test]
+fn a_refused_write_that_the_build_ignores_is_a_warning() {
+    let project = scripted("cp build.sh [TOP]/etc/ || :", "");
+    project
+        .write("../etc/mine", "")
+        .run("deps")
+        .ok()
+        .says("tried to write [TOP]/etc/build.sh, and went on without it");
+}
+
+#[test]
+fn a_file_of_the_machine_may_serve_as_a_lock() {
+    let project = scripted("flock [TOP]/lock echo locked", "");
+    project.write("../lock", "").run("deps").ok().never_says("warning");
+    assert_eq!(printed(&project), "locked");
+}
+
+#[test]
+fn a_jvm_is_not_blamed_for_its_own_state_and_does_not_see_the_others() {
+    let project = scripted("javac Tool.java", "");
+    tool(project.program("java").arg("--version"));
+    project
+        .write("native/Tool.java", "class Tool {}")
+        .run("deps")
+        .ok()
+        .never_says("tried to write");
+    assert!(!project.read(project.store()[0].join("entry.json")).contains("hsperfdata"));
+    project.write("native/Tool.java", "class").run("deps").fails().never_says("tried to write");
+}

@@ -1,5 +1,5 @@
 use super::{printed, scripted};
-use crate::harness::{Library, Project};
+use crate::harness::{Library, Project, tool};
 
 const PROBES: &str = "for header in zlib.h rdma/rdma_cma.h stdio.h linux/fs.h omp.h; do
     if echo \"#include <$header>\" | $CC -E - >/dev/null 2>&1; then echo $header; fi
@@ -68,4 +68,21 @@ fn no_other_path_leads_to_a_hidden_file() {
     let project = scripted(script, "");
     project.run("deps").ok();
     assert_eq!(printed(&project), "all/stdio.h");
+}
+
+#[test]
+fn no_development_file_of_the_c_library_or_the_kernel_is_hidden() {
+    let project = scripted("while read -r file; do test -e $file || echo $file; done <list", "");
+    let listed = tool(project.program("dpkg").args(["--listfiles", "libc6-dev", "linux-libc-dev"]));
+    let files = Vec::from_iter(listed.lines().filter(|file| std::path::Path::new(file).is_file()));
+    assert!(files.len() > 1000);
+    project.write("native/list", files.join("\n") + "\n").run("deps").ok();
+    assert_eq!(printed(&project), "");
+}
+
+#[test]
+fn an_allowed_library_links_under_each_of_its_names() {
+    let link = "echo 'int main(){}' | $CC -xc - -lpng -lpng16 -o probe; ! $CC probe.c -libverbs 2>/dev/null";
+    let project = scripted(link, "system-libs = [\"libpng16.so.16\"]");
+    project.write("native/probe.c", "int main(){}").run("deps").ok();
 }

@@ -148,15 +148,26 @@ fn strace_sees_no_file_that_the_record_lacks_for_a_real_library_of_each_builder(
         let entry: serde_json::Value =
             serde_json::from_str(&project.read(project.store()[0].join("entry.json"))).unwrap();
         let lines = entry[1]["output"]["reads"]["host-files"].as_str().unwrap().lines();
-        let hashed =
-            lines.filter_map(|line| line.split_once("  ")).filter(|(answer, _)| answer.len() == 64);
+        let hashed = lines
+            .filter_map(|line| line.split_once("  "))
+            .filter(|(answer, _)| answer.trim_start_matches("program:").len() == 64);
         let real = |(_, file): (&str, &str)| {
             let file =
                 file.replace("<PATH>", "/usr/bin").replace("<loader>", "/usr/lib/x86_64-linux-gnu");
             Path::new(&file).canonicalize().ok()
         };
         let recorded = BTreeSet::from_iter(hashed.filter_map(real));
-        let mut opened = opened(&project.path("traces"));
+        // A module's source stands for Python's cache of it.
+        let source = |file: PathBuf| match file.to_str().unwrap().split_once("__pycache__/") {
+            Some((folder, name)) => {
+                Path::new(&format!("{folder}{}.py", name.split('.').next().unwrap()))
+                    .canonicalize()
+                    .unwrap()
+            }
+            None => file,
+        };
+        let mut opened =
+            BTreeSet::from_iter(opened(&project.path("traces")).into_iter().map(source));
         opened.retain(|file| !file.starts_with(&project.top) && !file.starts_with(repository()));
         opened.retain(|file| !LIBCS_OWN.iter().any(|own| file.starts_with(own)));
         assert!(
@@ -191,6 +202,52 @@ fn what_is_asked_through_a_link_counts() {
 /// Runs `script` in the folder above the checkout.
 fn on_host(project: &Project, script: &str) {
     tool(project.program("sh").args(["-ec", script]).current_dir(&project.top));
+}
+
+#[test]
+fn no_shortcut_of_the_record_loses_an_answer() {
+    let python = "echo 'word = \"old\"' >tables.py; python3 -m compileall tables.py";
+    let program =
+        "mkdir early late; printf '#!/bin/sh\\necho old' >early/tool; chmod +x early/tool";
+    for (before, script, change) in [
+        (
+            python,
+            "cd [TOP]; python3 -c 'import tables; print(tables.word)'",
+            "echo \"word = 'new' \" >tables.py",
+        ),
+        (
+            program,
+            "test -x [TOP]/early/tool && [TOP]/early/tool || echo new",
+            "chmod -x early/tool",
+        ),
+        (
+            program,
+            "[TOP]/late/tool 2>/dev/null || tool",
+            "sed s/old/new/ early/tool >late/tool; chmod +x late/tool",
+        ),
+        (
+            "mkdir sdk-1; echo old >sdk-1/v",
+            "cat [TOP]/sdk-*/v | tail -1",
+            "mkdir sdk-2; echo new >sdk-2/v",
+        ),
+        (
+            "mkdir a; echo old >\"$(printf 'a/caf\\351\\n.txt')\"",
+            "cat [TOP]/a/*",
+            "for one in a/*; do echo new >\"$one\"; done",
+        ),
+    ] {
+        let project = scripted(script, "");
+        let path = format!("{0}/early:{1}:{0}/late", project.top.display(), crate::search_path());
+        // After the pause, the stamps are old enough to be remembered.
+        for (change, status, output) in
+            [(before, "built", "old"), ("sleep 0.1", "fresh", "old"), (change, "built", "new")]
+        {
+            on_host(&project, change);
+            let (found, why) =
+                project.finish(project.command("deps --json").env("PATH", &path)).ok().last_dep();
+            assert_eq!((&*found, &*printed(&project)), (status, output), "{script}: {why}");
+        }
+    }
 }
 
 #[test]
