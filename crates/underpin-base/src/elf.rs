@@ -15,6 +15,7 @@ use object::{
 use crate::{Error, Result, Sha256, Target, error, files};
 
 const THIN_MAGIC: &[u8] = b"!<thin>\n";
+const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
 pub const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -113,6 +114,25 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     Ok(Some(bytes))
 }
 
+/// Whether the file is an object file or LLVM bitcode, whatever its name.
+pub fn is_object(path: &Path) -> bool {
+    let mut head = [0; 18];
+    // The type is the header's first number, and 1 in either order of bytes.
+    path.is_file()
+        && std::fs::File::open(path).is_ok_and(|mut file| file.read_exact(&mut head).is_ok())
+        && (head.starts_with(BITCODE_MAGIC)
+            || head.starts_with(&elf::ELFMAG) && matches!(head[16..], [1, 0] | [0, 1]))
+}
+
+pub fn is_written_in_go(path: &Path) -> bool {
+    let has_section = |file: &object::ReadCache<std::fs::File>| {
+        let header = elf::FileHeader64::<Endianness>::parse(file).ok()?;
+        let endian = header.endian().ok()?;
+        header.sections(endian, file).ok()?.section_by_name(endian, b".go.buildinfo").map(drop)
+    };
+    std::fs::File::open(path).is_ok_and(|file| has_section(&object::ReadCache::new(file)).is_some())
+}
+
 pub fn is_thin(path: &Path) -> Result<bool> {
     let mut bytes = Vec::new();
     fs_err::File::open(path)?.take(8).read_to_end(&mut bytes)?;
@@ -173,7 +193,7 @@ pub struct Intermediate {
 
 pub fn intermediate_in(path: &Path) -> Result<Vec<Intermediate>> {
     of_members(path, |name, bytes| {
-        let (is_bitcode, mut is_slim) = (bytes.starts_with(b"BC\xc0\xde"), true);
+        let (is_bitcode, mut is_slim) = (bytes.starts_with(BITCODE_MAGIC), true);
         if !is_bitcode {
             let file = object::File::parse(bytes).ok()?;
             file.sections()
@@ -184,7 +204,7 @@ pub fn intermediate_in(path: &Path) -> Result<Vec<Intermediate>> {
     })
 }
 
-fn is_binary(bytes: &[u8]) -> bool {
+pub fn is_binary(bytes: &[u8]) -> bool {
     bytes.starts_with(&elf::ELFMAG) || bytes.starts_with(ARCHIVE_MAGIC)
 }
 

@@ -4,12 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use serde::{Deserialize, Serialize};
 
 use crate::elf::{damaged, members, read};
 use crate::{Result, files};
 
 /// What an unstripped file says about the code in it.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Symbols {
     /// The names of the source files, without folders.
     pub sources: HashSet<String>,

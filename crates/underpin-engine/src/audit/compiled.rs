@@ -78,7 +78,7 @@ pub struct Objects {
     code: Vec<Object>,
     /// The hash of each output, with those of the intermediate objects that a partial link has put into it.
     outputs: HashMap<Sha256, Vec<Sha256>>,
-    /// Each with its size. It also has what was assembled, and nothing that was changed after its command.
+    /// Each with its size. It also has what was assembled.
     functions: HashSet<(String, u64)>,
     /// Those of the files that a compile has also linked. The link's inputs tell where the rest came from.
     linked_functions: HashSet<(String, u64)>,
@@ -95,18 +95,14 @@ impl Objects {
     pub fn read(work: &Work, links: &[Link]) -> Result<Self> {
         let (mut this, roots, work) =
             (Self::default(), [work.source(), work.root.clone()], &work.root);
-        for Record { source, output, kept, hash, is_linked, weak, stranger } in
-            Record::read_all(work)?
-        {
+        for record in Record::read_all(work)? {
+            let symbols = record.symbols(work)?;
+            let Record { source, output, hash, is_linked, weak, stranger } = record;
             let inner = roots.iter().find_map(|root| source.strip_prefix(root).ok());
             let source = inner.map_or_else(|| files::name_of(&source).into(), Path::to_owned);
-            let symbols = Symbols::open(&kept)?;
             this.outputs.insert(hash, Vec::new());
-            if Sha256::of_file(&kept)? == hash {
-                let known =
-                    if is_linked { &mut this.linked_functions } else { &mut this.functions };
-                known.extend(sized(&symbols));
-            }
+            let known = if is_linked { &mut this.linked_functions } else { &mut this.functions };
+            known.extend(sized(&symbols));
             this.code.extend(weak.map(|weak| Object {
                 source,
                 output,
@@ -168,7 +164,12 @@ impl Objects {
             // An object may have only data, and with `-s` a program has no functions left.
             if object.symbols.functions.is_empty() || binary.symbols.functions.is_empty() {
                 let name = PathBuf::from(files::name_of(&object.output));
-                return binary.names.contains(&object.output) || binary.names.contains(&name);
+                let (own, linked) = (&object.symbols.variables, &binary.symbols.variables);
+                let is_namesake = !own.is_empty()
+                    && !binary.symbols.functions.is_empty()
+                    && own.is_disjoint(linked);
+                return binary.names.contains(&object.output)
+                    || binary.names.contains(&name) && !is_namesake;
             }
             object.is_in(binary.symbols)
         };

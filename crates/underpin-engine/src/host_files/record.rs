@@ -55,13 +55,14 @@ fn is_searched_for_packages(folder: &Path) -> bool {
 
 /// Python reads its cache of a module in the place of the source, of which it then only asks the time and size.
 fn source_of(path: PathBuf, event: Event) -> PathBuf {
-    let (folder, name) = (files::folder_of(&path), files::name_of(&path));
-    match name.split_once('.') {
-        Some((module, _)) if event.takes_content() && folder.ends_with("__pycache__") => {
-            folder.with_file_name(format!("{module}.py"))
-        }
-        _ => path,
-    }
+    let folder = files::folder_of(&path);
+    let module = files::name_of(&path)
+        .split('.')
+        .next()
+        .map(str::to_owned)
+        .filter(|_| event.takes_content() && folder.ends_with("__pycache__"));
+    let source = module.map(|module| folder.with_file_name(module).with_extension("py"));
+    source.filter(|source| source.is_file()).unwrap_or(path)
 }
 
 impl HostFiles<'_> {
@@ -110,6 +111,8 @@ impl HostFiles<'_> {
                 recorded.add(format!("{LIBRARY}{name}"), answer);
             }
         }
+        // It lists the parents of the folders on PATH, such as the user's home, to guess whether CMake is worth asking.
+        let runs_meson = log.all(Event::Entered).any(|program| program.ends_with("meson"));
         let mut real = RealPaths::default();
         for (event, logged) in &log.0 {
             let Some(path) = self.outside(logged, toolchain, &mut real) else { continue };
@@ -145,6 +148,14 @@ impl HostFiles<'_> {
                 Event::Missed if path.iter().any(|part| part == "__pycache__") => continue,
                 Event::Missed => Answer::Absent,
                 Event::Listed if hidden && is_searched_for_packages(&path) => continue,
+                Event::Listed
+                    if runs_meson
+                        && ["bin", "sbin"]
+                            .iter()
+                            .any(|name| on_path.contains(&path.join(name))) =>
+                {
+                    continue;
+                }
                 Event::Listed if on_path.contains(&path) || path == self.cache.work => continue,
                 Event::Listed => Answer::names(&path),
                 Event::LinkRead if is_telling(&path) => Answer::link(&path),

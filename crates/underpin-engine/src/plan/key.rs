@@ -35,7 +35,7 @@ use crate::store::input::{self, words};
 use crate::toolchain::Flags;
 
 /// Raise this with any change to underpin that changes the bytes of a build. The system test `recipe` watches a few.
-const RECIPE: u32 = 3;
+const RECIPE: u32 = 4;
 
 /// The hashes of what a dependency takes from this machine. Each file is hashed once in a run.
 #[derive(Debug, Default, Clone)]

@@ -260,6 +260,10 @@ impl Edit {
                 _ if probes.contains(command) => true,
                 // Two commands can have the same arguments, and differ in where their output goes.
                 Event::Read => now.get(&read).is_none_or(|count| Some(count) < first.get(&read)),
+                // With link-time optimisation, a compiler reads the objects for the linker.
+                Event::Followed if now.contains_key(&(*command, Event::Linked, file.clone())) => {
+                    false
+                }
                 // What a build generates a second time, such as a counter, can differ from the first.
                 Event::Followed if !whole_rules && !files.contains(file) => true,
                 _ => !again.contains(command),

@@ -101,9 +101,10 @@ pub(super) fn modes(phase: Phase<'_>) -> &'static [Mode] {
     }
 }
 
-/// Programs set their own state below /proc, and do without that.
+/// Programs set their own state below /proc, Python caches its modules, and both do without that.
 fn refused(log: &Log) -> impl Iterator<Item = &Path> {
-    log.all(Event::Refused).filter(|file| !file.starts_with("/proc"))
+    log.all(Event::Refused)
+        .filter(|file| !file.starts_with("/proc") && !file.iter().any(|part| part == "__pycache__"))
 }
 
 /// What a step has tried and was not let do, with the hint for it.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use underpin_base::{Error, Result};
+use underpin_base::{Error, Result, elf, files};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Event {
@@ -138,8 +138,12 @@ impl Log {
         from.take_while(move |(event, _)| *event == wanted).map(|(_, path)| path.as_path())
     }
 
-    /// The programs that ran without the hook, as a static one does.
+    /// The programs that ran without the hook, as a static one does, or that make their system calls past it.
     pub fn unwatched(&self) -> impl Iterator<Item = &Path> {
-        self.all(Event::Started).filter(|program| !self.has(Event::Entered, program))
+        self.all(Event::Started).filter(|program| {
+            !self.has(Event::Entered, program)
+                || files::name_of(program).starts_with("qemu-")
+                || elf::is_written_in_go(program)
+        })
     }
 }

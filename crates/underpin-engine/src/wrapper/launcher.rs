@@ -52,6 +52,20 @@ impl Launcher {
         let has = |flag: &str| command_line.iter().any(|argument| argument == flag);
         // GCC refuses these together with -fdirectives-only.
         let clashes = ["-Wunused-macros", "-Werror=unused-macros", "-traditional-cpp"];
-        has("-c") && !(self.defers_macros && clashes.into_iter().any(has))
+        // These name files that the run of the preprocessor does not show to the watcher.
+        let reads_more = |word: &OsString| {
+            let starts = [
+                "@",
+                "-B",
+                "-fprofile-use",
+                "-fprofile-sample-use",
+                "-fprofile-instr-use",
+                "-fauto-profile",
+            ];
+            starts.iter().any(|start| word.as_encoded_bytes().starts_with(start.as_bytes()))
+        };
+        has("-c")
+            && !command_line.iter().any(reads_more)
+            && !(self.defers_macros && clashes.into_iter().any(has))
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use underpin_base::symbols::Symbols;
-use underpin_base::{Elf, Error, Result, Sha256, files};
+use underpin_base::{Elf, Error, Result, Sha256, elf, files};
 
 use super::command_line::{Action, CommandLine, Source};
 use super::protections::weaknesses;
@@ -14,6 +14,8 @@ use crate::manifest::Rule;
 use crate::toolchain::Language;
 
 const FOLDER: &str = "commands";
+/// These two have a file for each content: the symbols of an output, and the source of assembly that a compiler has written.
+const SYMBOLS: &str = "symbols";
 const ASSEMBLY: &str = "assembly";
 
 /// One source file, as one command compiled it.
@@ -22,9 +24,7 @@ pub struct Record {
     pub source: PathBuf,
     /// The object file, or the binary if the command also linked.
     pub output: PathBuf,
-    /// A hard link to the output, since Makefiles rename and delete theirs.
-    pub kept: PathBuf,
-    /// Of the output as the command left it, since they also overwrite theirs.
+    /// Of the output as the command left it. Makefiles rename, change and delete theirs.
     pub hash: Sha256,
     /// Whether the command has also linked, so that its output may have other code too.
     pub is_linked: bool,
@@ -46,31 +46,38 @@ impl Record {
         }
         for (input, kind) in line.sources() {
             let source = files::normalise(&folder.join(input));
-            let weak = match kind {
+            let (source, weak) = match kind {
                 Source::Code => {
                     let mut weak = weaknesses(line);
                     // Fortification is a matter of the C library's headers.
                     if line.language_of(input) == Some(Language::Fortran) {
                         weak.remove(&Rule::Fortify);
                     }
-                    Some(weak)
+                    (source, Some(weak))
                 }
-                Source::Assembly => None,
+                // Assembly that the compiler has written is as hardened as that command made it.
+                Source::Assembly => {
+                    let written = hash_of(&source)
+                        .and_then(|hash| files::read_json(&file_for(work, ASSEMBLY, hash)));
+                    written.unwrap_or((source, None))
+                }
                 _ => continue,
             };
-            if line.has(&["-S"]) {
-                let json = serde_json::to_vec(&(source, weak)).map_err(Error::new)?;
-                files::replace(
-                    &work.join(ASSEMBLY).join(Sha256::of(&json).to_string()),
-                    &json[..],
-                )?;
-                continue;
-            }
             let implicit = match line.action() {
                 Action::Link => "a.out".to_owned(),
-                _ => files::name_of(&Path::new(input).with_extension("o")),
+                _ => files::name_of(&Path::new(input).with_extension(if line.has(&["-S"]) {
+                    "s"
+                } else {
+                    "o"
+                })),
             };
             let output = files::normalise(&folder.join(line.output().unwrap_or(&implicit)));
+            if line.has(&["-S"]) {
+                let name =
+                    hash_of(&output).unwrap_or_else(|| Sha256::of(format!("{source:?} {weak:?}")));
+                write_json(&file_for(work, ASSEMBLY, name), &(source, weak))?;
+                continue;
+            }
             if !output.is_file() {
                 continue;
             }
@@ -88,24 +95,32 @@ impl Record {
         stranger: Option<&Path>,
     ) -> Result<()> {
         let name = Sha256::of(format!("{source:?} {output:?} {line:?}"));
-        let kept = work.join(FOLDER).join(name.to_string());
-        hold(&output, &kept)?;
-        let (hash, stranger) = (Sha256::of_file(&kept)?, stranger.map(Path::to_owned));
+        let bytes = fs_err::read(&output)?;
+        let (hash, stranger) = (Sha256::of(&bytes), stranger.map(Path::to_owned));
+        if elf::is_binary(&bytes) && !file_for(work, SYMBOLS, hash).exists() {
+            write_json(&file_for(work, SYMBOLS, hash), &Symbols::of(&output, &bytes)?)?;
+        }
         let is_linked = line.action() == Action::Link
-            && Elf::open(&kept)?.is_some_and(|elf| elf.is_linked() || line.has(&["-r"]));
-        let record = Self { source, output, kept, hash, is_linked, weak, stranger };
-        let json = serde_json::to_vec(&record).map_err(Error::new)?;
-        Ok(fs_err::write(record.kept.with_extension("json"), json)?)
+            && Elf::of(&output, &bytes)?.is_some_and(|elf| elf.is_linked() || line.has(&["-r"]));
+        write_json(
+            &file_for(work, FOLDER, name),
+            &Self { source, output, hash, is_linked, weak, stranger },
+        )
+    }
+
+    /// Those of the output as the command left it.
+    pub fn symbols(&self, work: &Path) -> Result<Symbols> {
+        let file = file_for(work, SYMBOLS, self.hash);
+        if file.exists() { read_json(&file) } else { Ok(Symbols::default()) }
     }
 
     pub fn read_all(work: &Path) -> Result<Vec<Self>> {
-        let mut all: Vec<Self> =
-            read_folder(&work.join(FOLDER), |name| name.extension().is_some())?;
-        let written: Vec<(PathBuf, Option<_>)> = read_folder(&work.join(ASSEMBLY), |_| true)?;
-        // Assembly that a compiler has written names its source, and is as hardened as that command made it.
+        let mut all: Vec<Self> = read_folder(&work.join(FOLDER))?;
+        let written: Vec<(PathBuf, Option<_>)> = read_folder(&work.join(ASSEMBLY))?;
+        // Assembly that was edited or piped on its way still names its source.
         let mut compiled = Vec::new();
         for record in all.iter().filter(|record| record.weak.is_none() && !written.is_empty()) {
-            let names = Symbols::open(&record.kept)?.sources;
+            let names = record.symbols(work)?.sources;
             let own = written.iter().filter(|(source, _)| names.contains(&files::name_of(source)));
             compiled.extend(own.cloned().map(|(source, weak)| Self {
                 source,
@@ -118,20 +133,24 @@ impl Record {
     }
 }
 
-/// Gives a file a second name.
-pub(super) fn hold(file: &Path, kept: &Path) -> Result<()> {
-    files::create_parent(kept)?;
-    files::remove(kept)?;
-    // The file may lie on another file system.
-    Ok(fs_err::hard_link(file, kept).or_else(|_| fs_err::copy(file, kept).map(drop))?)
+fn hash_of(file: &Path) -> Option<Sha256> {
+    file.is_file().then(|| Sha256::of_file(file).ok()).flatten()
 }
 
-/// The values that the wrapper has kept as JSON in the `wanted` files of a folder, which need not be there.
-pub(super) fn read_folder<T: DeserializeOwned>(
-    folder: &Path,
-    wanted: fn(&Path) -> bool,
-) -> Result<Vec<T>> {
+pub(super) fn file_for(work: &Path, folder: &str, hash: Sha256) -> PathBuf {
+    work.join(folder).join(hash.to_string())
+}
+
+fn write_json(file: &Path, value: &impl Serialize) -> Result<()> {
+    Ok(files::replace(file, &serde_json::to_vec(value).map_err(Error::new)?[..])?)
+}
+
+fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T> {
+    serde_json::from_slice(&fs_err::read(file)?).map_err(Error::new)
+}
+
+/// The values that the wrapper has kept in a folder, which need not be there.
+pub(super) fn read_folder<T: DeserializeOwned>(folder: &Path) -> Result<Vec<T>> {
     let names = if folder.is_dir() { files::list(folder, |_| false)? } else { Vec::new() };
-    let read = |name| serde_json::from_slice(&fs_err::read(folder.join(name))?).map_err(Error::new);
-    names.iter().filter(|name| wanted(name)).map(read).collect()
+    names.iter().map(|name| read_json(&folder.join(name))).collect()
 }

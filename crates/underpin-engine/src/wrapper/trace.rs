@@ -5,13 +5,14 @@ use std::ffi::OsString;
 use std::io::Seek;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use underpin_base::{Elf, Error, Reporter, Result, Sha256, files, process};
+use underpin_base::{Elf, Error, Reporter, Result, Sha256, elf, files, process};
 
 use super::command_line::Action;
 use super::harden::Invocation;
-use super::record::{hold, read_folder};
+use super::record::{file_for, read_folder};
 
 const FOLDER: &str = "links";
 const KEPT: &str = "linked";
@@ -29,11 +30,11 @@ pub struct Link {
 
 impl Link {
     pub fn read_all(work: &Path) -> Result<Vec<Self>> {
-        read_folder(&work.join(FOLDER), |_| true)
+        read_folder(&work.join(FOLDER))
     }
 
     fn kept_name(&self, work: &Path, file: &Path) -> PathBuf {
-        work.join(KEPT).join(Sha256::of(format!("{:?} {file:?}", self.output)).to_string())
+        file_for(work, KEPT, Sha256::of(format!("{:?} {file:?}", self.output)))
     }
 
     /// Where one of its inputs or its output lies as the link has seen it. Makefiles rename and delete theirs.
@@ -48,6 +49,13 @@ impl Link {
         self.build_id == elf.build_id
             && (elf.build_id.is_some() || self.output.file_name() == path.file_name())
     }
+}
+
+/// Gives a file a second name.
+fn hold(file: &Path, kept: &Path) -> Result<()> {
+    files::create_parent(kept)?;
+    files::remove(kept)?;
+    Ok(fs_err::hard_link(file, kept).or_else(|_| fs_err::copy(file, kept).map(drop))?)
 }
 
 /// The file that a line of the linker's trace may name, and the member of it that the line is about.
@@ -67,6 +75,7 @@ pub(super) struct Trace<'a> {
     invocation: &'a Invocation<'a>,
     /// Takes the linker's standard output.
     linker_output: Option<std::fs::File>,
+    started: SystemTime,
 }
 
 impl<'a> Trace<'a> {
@@ -77,7 +86,7 @@ impl<'a> Trace<'a> {
         is_linker: bool,
     ) -> Result<Self> {
         let Invocation { line, settings, probing, .. } = invocation;
-        let mut this = Self { invocation, linker_output: None };
+        let mut this = Self { invocation, linker_output: None, started: SystemTime::now() };
         if !probing
             && line.action() == Action::Link
             && !matches!(line.output(), Some("-" | "/dev/stdout"))
@@ -117,12 +126,21 @@ impl<'a> Trace<'a> {
             if is_asked || !is_trace {
                 _ = reporter.data(text);
             }
-            let is_object = [".o", ".lo", ".obj", ".bc"].iter().any(|end| name.ends_with(end));
-            if (member.is_some() || is_object) && file.is_file() {
+            // With -save-temps they stay, and the record of this command stands for them.
+            let is_older = |file: std::fs::Metadata| {
+                !file.modified().is_ok_and(|time| (self.started..SystemTime::now()).contains(&time))
+            };
+            if member.is_some() && file.is_file()
+                || elf::is_object(&file) && file.metadata().is_ok_and(is_older)
+            {
                 link.members.extend(member.map(PathBuf::from));
                 link.inputs.insert(file);
             }
         })?;
+        // gold does not name those for link-time optimisation.
+        link.inputs.extend(
+            line.inputs.iter().map(|input| folder.join(input)).filter(|file| elf::is_object(file)),
+        );
         if let Ok(Some(elf)) = Elf::open(&link.output) {
             (link.is_partial, link.build_id) = (!elf.is_linked(), elf.build_id);
             // A new link changes a file's stamp, which others rely on for the needs.
@@ -137,8 +155,7 @@ impl<'a> Trace<'a> {
                 hold(&file.canonicalize()?, &link.kept_name(&settings.work, file))?;
             }
             let json = serde_json::to_vec(&link).map_err(Error::new)?;
-            let name = Sha256::of(&json).to_string();
-            files::replace(&settings.work.join(FOLDER).join(name), &json[..])?;
+            files::replace(&file_for(&settings.work, FOLDER, Sha256::of(&json)), &json[..])?;
         }
         Ok(())
     }

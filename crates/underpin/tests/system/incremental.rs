@@ -135,7 +135,8 @@ fn make_builds_incrementally_only_where_that_gives_the_bytes_of_a_clean_build() 
     let (archived, same_words) = (&*ordered(archived), &*ordered(same_words));
     let faulty =
         [counting, appending, unlisted, archived, same_words, growing].map(|rules| (rules, false));
-    for (rules, is_safe) in [("", true)].into_iter().chain(faulty) {
+    for (rules, is_safe) in [("", true), ("override CC += -flto\n", true)].into_iter().chain(faulty)
+    {
         let project = by_make(rules);
         for (file, old, new) in [("b.c", "1", "2"), ("value.h", "1", "2")] {
             let run = project.replace(&format!("native/{file}"), old, new).run("deps -v").ok();

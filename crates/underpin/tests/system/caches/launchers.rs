@@ -61,6 +61,18 @@ fn a_file_that_only_the_assembler_reads_counts_behind_a_launcher() {
 }
 
 #[test]
+fn a_response_file_counts_behind_a_launcher() {
+    let project = Project::new();
+    let flags = format!("target_compile_options(demo PRIVATE @{}/flags)", project.top.display());
+    Library::new("demo").returning("", "DIGIT").cmake(&flags).write(&project, "native");
+    project.manifest("[deps.demo]\npath = \"native\"\n");
+    for digit in ["1", "2"] {
+        project.write("../flags", format!("-DDIGIT={digit}")).run("deps --launcher ccache").ok();
+        assert_eq!(project.evaluate("demo", "demo_value()"), digit);
+    }
+}
+
+#[test]
 fn distccd_compiles_alone_and_behind_ccache() {
     let (project, [port]) = (project(), free_ports());
     // Started by root, distccd becomes another user.

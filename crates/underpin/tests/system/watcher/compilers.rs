@@ -96,6 +96,8 @@ fn a_weak_compile_counts_whichever_way_its_code_takes_to_the_link() {
     for way in [
         "$WEAK -S demo.c; sed s/none/other/ demo.s >other.s; $CC -c other.s -o demo.o",
         "$WEAK -S demo.c -o - | as -o demo.o",
+        "$CC -S demo.c -o /dev/null; $WEAK -S demo.c; $CC -c demo.s",
+        "$WEAK -flto -c demo.c -o other.o; mv other.o demo.o; CC=\"$CC -fuse-ld=gold\"",
         "$WEAK -flto -c demo.c -o other.o; mv other.o demo.o",
         "$WEAK -flto -ffat-lto-objects -c demo.c -o other.o; mv other.o demo.o",
         "$WEAK -flto -c demo.c -o other.o; $CC -r other.o -o demo.o; rm other.o",
@@ -200,6 +202,7 @@ fn a_shipped_object_is_found_however_it_gets_into_the_link() {
         "$CC -r demo.c shipped.o -o all.o; $CC -shared all.o -o libdemo.so",
         "$CC -shared demo.c shipped.o -o libdemo.so; rm shipped.o",
         "$CC -flto -shared demo.c slim.o -o libdemo.so",
+        "cp shipped.o shipped.os; $CC -shared demo.c shipped.os -o libdemo.so",
     ] {
         let project = scripted(
             &format!("{compile}; install -D libdemo.so $DESTDIR$PREFIX/lib/libdemo.so"),
@@ -223,6 +226,11 @@ fn code_is_seen_whichever_way_it_takes_from_the_source() {
         "as hand.s -o demo.o",
         "cat hand.s | as -o demo.o",
         "$CC -r demo.c -o demo.o",
+        "$CC -save-temps -r demo.c -o demo.o",
+        "$CC -c demo.c; objcopy --weaken demo.o",
+        "mkdir test; cp demo.c test; $CC -O0 -S test/demo.c -o test/demo.s; $CC -S demo.c; $CC -c demo.s",
+        "mkdir tool; echo 'int table = 1;' >tool/a.c; $CC -O0 -c tool/a.c -o tool/a.o; $CC -c demo.c -o a.o\n\
+         ar rc liba.a a.o; install -D liba.a $DESTDIR$PREFIX/lib/liba.a; cp a.o demo.o",
         "$CC -flto -c demo.c -o part.o; $CC -r -flto -flinker-output=nolto-rel part.o -o demo.o",
     ] {
         library(COPY, compile, "")

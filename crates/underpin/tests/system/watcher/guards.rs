@@ -123,6 +123,8 @@ fn a_refused_write_that_the_build_ignores_is_a_warning() {
         .run("deps")
         .ok()
         .says("tried to write [TOP]/etc/build.sh, and went on without it");
+    let project = scripted("python3 -I -c 'import sys; sys.path += [\"[TOP]\"]; import mine'", "");
+    project.write("../mine.py", "").run("deps").ok().never_says("warning");
 }
 
 #[test]

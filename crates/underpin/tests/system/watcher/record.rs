@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{printed, scripted};
-use crate::harness::{Project, repository, tool};
+use crate::harness::{Project, installed, readelf, repository, tool};
 
 #[test]
 fn a_result_lasts_as_long_as_each_answer_that_the_build_got() {
@@ -87,6 +87,36 @@ fn a_static_program_is_named_and_known_by_its_hash() {
     }
     let line = format!("not watched, and known by its hash: {}/tool\n", project.top.display());
     assert!(project.run("explain demo").ok().stdout.ends_with(&line));
+}
+
+#[test]
+fn so_is_a_program_that_loads_the_c_library_and_makes_its_own_system_calls() {
+    for program in ["/usr/bin/qemu-aarch64".into(), installed("actionlint").join("actionlint")] {
+        let project = scripted(&format!("{} -version", program.display()), "");
+        assert!(readelf("--dynamic", &program).contains("libc.so.6"));
+        project.run("deps").ok();
+        let explained = project.run("explain demo").ok().stdout;
+        let line = explained.lines().find(|line| line.contains("not watched")).unwrap();
+        assert!(line.ends_with(program.file_name().unwrap().to_str().unwrap()), "{line}");
+    }
+}
+
+#[test]
+fn mesons_look_beside_the_folders_of_path_does_not_count() {
+    let project = Project::new();
+    let rules = "project('demo', 'c')\ndependency('absent', required: false)\nlibrary('demo', 'demo.c', install: true)\n";
+    project
+        .write("native/meson.build", rules)
+        .write("native/demo.c", "int demo(void) { return 1; }\n");
+    project.write("../home/bin/mine", "").manifest("[deps.demo]\npath = \"native\"\n");
+    let path = format!("{}/home/bin:{}", project.top.display(), crate::search_path());
+    for status in ["built", "fresh"] {
+        project.write(format!("../home/{status}.txt"), "");
+        assert_eq!(
+            project.finish(project.command("deps --json").env("PATH", &path)).ok().last_dep().0,
+            status
+        );
+    }
 }
 
 /// What the C library and the loader open by themselves.
