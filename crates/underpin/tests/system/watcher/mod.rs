@@ -4,9 +4,10 @@ mod calls;
 mod compilers;
 mod guards;
 mod hiding;
+mod loader;
 mod record;
 
-use crate::harness::Project;
+use crate::harness::{Project, tool};
 
 /// A dependency that runs `script` in a shell, and installs what that prints as `share/out`.
 fn scripted(script: &str, settings: &str) -> Project {
@@ -22,4 +23,9 @@ fn scripted(script: &str, settings: &str) -> Project {
 
 fn printed(project: &Project) -> String {
     project.read(project.prefix().join("share/out")).trim().to_owned()
+}
+
+/// Runs `script` in the folder above the checkout.
+fn on_host(project: &Project, script: &str) {
+    tool(project.program("sh").args(["-ec", script]).current_dir(&project.top));
 }
