@@ -181,26 +181,28 @@ pub fn member_names(path: &Path) -> Result<Vec<String>> {
     of_members(path, |name, _| Some(name))
 }
 
-/// An object for link-time optimisation.
-pub struct Intermediate {
+/// An object file, alone or in an archive.
+pub struct Member {
     pub name: String,
     pub hash: Sha256,
-    /// Whether it is LLVM's, and not GCC's.
+    /// Whether it is LLVM's intermediate code.
     pub is_bitcode: bool,
-    /// Whether it lacks the machine code.
+    /// Whether it has only intermediate code, LLVM's or GCC's.
     pub is_slim: bool,
 }
 
-pub fn intermediate_in(path: &Path) -> Result<Vec<Intermediate>> {
+/// The objects for link-time optimisation, or else `all` of them.
+pub fn objects_in(path: &Path, all: bool) -> Result<Vec<Member>> {
     of_members(path, |name, bytes| {
         let (is_bitcode, mut is_slim) = (bytes.starts_with(BITCODE_MAGIC), true);
         if !is_bitcode {
             let file = object::File::parse(bytes).ok()?;
-            file.sections()
-                .find(|section| section.name().is_ok_and(|name| name.starts_with(".gnu.lto_")))?;
+            file.sections().find(|section| {
+                all || section.name().is_ok_and(|name| name.starts_with(".gnu.lto_"))
+            })?;
             is_slim = file.symbol_by_name("__gnu_lto_slim").is_some();
         }
-        Some(Intermediate { name, hash: Sha256::of(bytes), is_bitcode, is_slim })
+        Some(Member { name, hash: Sha256::of(bytes), is_bitcode, is_slim })
     })
 }
 

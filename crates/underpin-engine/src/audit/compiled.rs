@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use underpin_base::elf::{self, Intermediate};
+use underpin_base::elf::{self, Member};
 use underpin_base::symbols::Symbols;
 use underpin_base::{Elf, Result, Sha256, files};
 
@@ -34,13 +34,21 @@ pub struct Makeup<'a> {
     inputs: BTreeMap<PathBuf, PathBuf>,
     /// The ends of the paths of all its object files.
     names: BTreeSet<PathBuf>,
-    /// Their functions tell nothing, so they are known by their content.
-    intermediate: Vec<Intermediate>,
+    /// Whether the project has stripped it, which leaves only the functions that it exports.
+    is_stripped: bool,
+    /// The objects whose functions tell nothing: those for link-time optimisation, and all in a stripped file.
+    by_content: Vec<Member>,
 }
 
 impl<'a> Makeup<'a> {
     /// `links` are those that have made `file`. An archive has none.
-    pub fn new(file: &Path, symbols: &'a Symbols, links: &[&Link], work: &Work) -> Result<Self> {
+    pub fn new(
+        file: &Path,
+        elf: &Elf,
+        symbols: &'a Symbols,
+        links: &[&Link],
+        work: &Work,
+    ) -> Result<Self> {
         let (mut inputs, mut names) = (BTreeMap::new(), BTreeSet::new());
         for link in links {
             inputs.extend(
@@ -58,17 +66,17 @@ impl<'a> Makeup<'a> {
         }
         names.extend(inputs.keys().cloned());
         inputs.retain(|_, kept| kept.is_file());
-        let mut intermediate = Vec::new();
+        let (is_stripped, mut by_content) = (elf.is_linked() && !elf.symbol_table, Vec::new());
         for (input, kept) in &inputs {
-            for object in elf::intermediate_in(kept)? {
+            for object in elf::objects_in(kept, is_stripped)? {
                 if object.name == files::name_of(kept) {
-                    intermediate.push(Intermediate { name: files::name_of(input), ..object });
+                    by_content.push(Member { name: files::name_of(input), ..object });
                 } else if names.contains(Path::new(&object.name)) {
-                    intermediate.push(object);
+                    by_content.push(object);
                 }
             }
         }
-        Ok(Self { symbols, inputs, names, intermediate })
+        Ok(Self { symbols, inputs, names, is_stripped, by_content })
     }
 }
 
@@ -76,7 +84,7 @@ impl<'a> Makeup<'a> {
 #[derive(Default)]
 pub struct Objects {
     code: Vec<Object>,
-    /// The hash of each output, with those of the intermediate objects that a partial link has put into it.
+    /// The hash of each output, with those of the objects that a partial link has put into it.
     outputs: HashMap<Sha256, Vec<Sha256>>,
     /// Each with its size. It also has what was assembled.
     functions: HashSet<(String, u64)>,
@@ -130,8 +138,8 @@ impl Objects {
         Ok(this)
     }
 
-    /// The hashes of an intermediate object and of what is in it. `None` if no recorded command has made it.
-    fn with_parts(&self, object: &Intermediate) -> Option<Vec<Sha256>> {
+    /// The hashes of an object and of what is in it. `None` if no recorded command has made it.
+    fn with_parts(&self, object: &Member) -> Option<Vec<Sha256>> {
         self.outputs.get(&object.hash).map(|parts| [&parts[..], &[object.hash]].concat())
     }
 
@@ -143,22 +151,22 @@ impl Objects {
         {
             let symbols = Symbols::open(&input).ok()?;
             sized(&symbols).all(|function| self.functions.contains(&function)).then_some(())?;
-            for object in elf::intermediate_in(&input).ok()? {
-                parts.extend(self.with_parts(&object)?);
+            for object in elf::objects_in(&input, true).ok()? {
+                parts.extend(self.with_parts(&object).or((!object.is_slim).then(Vec::new))?);
             }
         }
         Some(parts)
     }
 
     fn inside(&self, binary: &Makeup<'_>) -> Vec<&Object> {
-        let optimised: HashSet<Sha256> = binary
-            .intermediate
+        let known: HashSet<Sha256> = binary
+            .by_content
             .iter()
             .filter_map(|object| self.with_parts(object))
             .flatten()
             .collect();
         let is_inside = |object: &&Object| {
-            if optimised.contains(&object.hash) {
+            if known.contains(&object.hash) {
                 return true;
             }
             // An object may have only data, and with `-s` a program has no functions left.
@@ -192,7 +200,7 @@ impl Objects {
         for (input, kept) in &binary.inputs {
             let mut unseen = BTreeSet::from_iter(sized(&Symbols::open(kept)?).filter(|function| {
                 !self.functions.contains(function)
-                    && (linked.is_empty() || linked.contains_key(&function.0))
+                    && (binary.is_stripped || linked.is_empty() || linked.contains_key(&function.0))
             }));
             if !unseen.is_empty() && Elf::open(kept)?.is_some_and(|elf| elf.is_linked()) {
                 unseen.retain(|function| !self.linked_functions.contains(function));
@@ -207,15 +215,15 @@ impl Objects {
                 return Ok(Some(format!("the function {name} of {}", files::name_of(input))));
             }
         }
-        let mut unseen = Vec::from_iter(&binary.intermediate);
+        let mut unseen = Vec::from_iter(&binary.by_content);
         unseen.retain(|object| object.is_slim && !self.outputs.contains_key(&object.hash));
         for archive in of_needs {
             if !unseen.is_empty() && archive.is_file() {
-                let audited = elf::intermediate_in(archive)?;
+                let audited = elf::objects_in(archive, false)?;
                 unseen.retain(|object| audited.iter().all(|other| other.hash != object.hash));
             }
         }
-        let kind = |object: &Intermediate| {
+        let kind = |object: &Member| {
             if object.is_bitcode { "LLVM bitcode" } else { "intermediate code" }
         };
         Ok(unseen.first().map(|object| format!("the {} {}", kind(object), object.name)))

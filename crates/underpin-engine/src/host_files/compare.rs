@@ -110,6 +110,12 @@ impl HostFiles<'_> {
             if let Answer::Link(_) = then {
                 witnesses.extend(path.as_deref().and_then(Path::parent).map(Path::to_owned));
             }
+            // A file that is no program yet, or a link that leads nowhere, can become one while its folder stays the same.
+            if let Some(program) = name.strip_prefix(PROGRAM) {
+                let places = self.host.search_path().map(|folder| folder.join(program));
+                let earlier = places.take_while(|file| Some(file) != path.as_ref());
+                witnesses.extend(earlier.filter(|file| file.symlink_metadata().is_ok()));
+            }
             let Some(path) = path else { continue };
             match then {
                 Answer::Folder if is_busy(&path) => {}

@@ -9,7 +9,7 @@ use underpin_base::files::RealPaths;
 use underpin_base::{Sha256, files};
 
 use super::answer::Answer;
-use super::names::{HostFiles, LIBRARY, PROGRAM};
+use super::names::{HostFiles, LIBRARY, PROGRAM, is_plain};
 use crate::toolchain::Toolchain;
 use crate::watcher::{Event, Log};
 
@@ -51,6 +51,12 @@ fn is_searched_for_packages(folder: &Path) -> bool {
         "bin cmake include lib lib32 lib64 libx32 local opt pkgconfig sbin share usr";
     (name.is_empty() || NAMES.split(' ').any(|known| known == name) || name.ends_with("-linux-gnu"))
         && (folder.iter().count() <= 2 || folder.starts_with("/usr") || folder.starts_with("/lib"))
+}
+
+/// Python lists the folder of each script that it runs.
+fn has_python_script(log: &Log, folder: &Path) -> bool {
+    log.all(Event::Loaded).any(|program| files::name_of(program).starts_with("python"))
+        && log.all(Event::Read).any(|file| file.parent() == Some(folder))
 }
 
 /// Python reads its cache of a module in the place of the source, of which it then only asks the time and size.
@@ -113,6 +119,8 @@ impl HostFiles<'_> {
         }
         // It lists the parents of the folders on PATH, such as the user's home, to guess whether CMake is worth asking.
         let runs_meson = log.all(Event::Entered).any(|program| program.ends_with("meson"));
+        let is_run =
+            |program: &Path| log.has(Event::Started, program) || log.has(Event::Entered, program);
         let mut real = RealPaths::default();
         for (event, logged) in &log.0 {
             let Some(path) = self.outside(logged, toolchain, &mut real) else { continue };
@@ -129,11 +137,11 @@ impl HostFiles<'_> {
                     let first = self.on_path(&name);
                     let answer = first.as_deref().map_or(Answer::Absent, Answer::presence);
                     recorded.add(format!("{PROGRAM}{name}"), answer);
-                    // A build that has looked beyond the first may prefer what it finds there.
+                    // The folder counts if the build has looked beyond the first, or has wanted only its place.
                     let place = |file: &Path| {
                         on_path.iter().position(|known| Some(&**known) == file.parent())
                     };
-                    if first.is_none_or(|first| place(&path) <= place(&first)) {
+                    if first.is_none_or(|first| is_run(&first) && place(&path) <= place(&first)) {
                         continue;
                     }
                     Answer::Absent
@@ -156,7 +164,10 @@ impl HostFiles<'_> {
                 {
                     continue;
                 }
-                Event::Listed if on_path.contains(&path) || path == self.cache.work => continue,
+                Event::Listed if on_path.contains(&path) && has_python_script(log, &path) => {
+                    continue;
+                }
+                Event::Listed if path == self.cache.work => continue,
                 Event::Listed => Answer::names(&path),
                 Event::LinkRead if is_telling(&path) => Answer::link(&path),
                 _ if ways.contains(path.as_path()) => continue,
@@ -180,6 +191,13 @@ impl HostFiles<'_> {
                 _ => path.exists() == (*event != Event::Missed),
             };
             if is_settled {
+                if *event == Event::Tested
+                    && name.starts_with(PROGRAM)
+                    && !is_run(&path)
+                    && is_plain(&path)
+                {
+                    recorded.add(path.display().to_string(), answer);
+                }
                 recorded.add(name, answer);
             } else {
                 // No content has this hash, so the result is never taken for current.

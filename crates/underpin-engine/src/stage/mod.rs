@@ -99,7 +99,7 @@ pub fn stage(
         let links = Vec::from_iter(
             built.seen.links.iter().filter(|link| elf.is_linked() && link.has_made(&file, elf)),
         );
-        let makeup = Makeup::new(&file, symbols, &links, work)?;
+        let makeup = Makeup::new(&file, elf, symbols, &links, work)?;
         let inputs = links.iter().flat_map(|link| &link.inputs);
         let archives =
             inputs.filter_map(|input| built.seen.host_code.get(input).cloned()).collect();

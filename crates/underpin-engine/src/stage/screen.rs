@@ -21,7 +21,7 @@ pub fn screen(tree: &Path, source: Option<&Path>) -> Result<()> {
         signing::refuse_key(&file, &path)?;
         if path.extension() == Some("a".as_ref())
             && file.is_file()
-            && elf::intermediate_in(&file)?.iter().any(|member| member.is_bitcode)
+            && elf::objects_in(&file, false)?.iter().any(|member| member.is_bitcode)
         {
             return Err(error!(
                 "{} holds LLVM's intermediate code, which Rust's linker cannot use",

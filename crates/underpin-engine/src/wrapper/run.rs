@@ -127,7 +127,10 @@ impl<'a> Wrapper<'a> {
             Role::Alias(program) | Role::Strip(program) | Role::Date(program, _) => {
                 (program, arguments.to_vec())
             }
-            Role::Install(program) => (program, without_owner(arguments)),
+            // It keeps the links on PATH, so that its `strip` is the wrapper too.
+            Role::Install(program) => {
+                return Err(process::exec(Command::new(program).args(without_owner(arguments))));
+            }
             Role::Skip => return Ok(0),
             Role::Refuse(why) => {
                 fs_err::write(self.settings.work.join(REFUSAL), &why)?;

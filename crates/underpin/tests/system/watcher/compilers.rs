@@ -116,6 +116,36 @@ fn a_weak_compile_counts_whichever_way_its_code_takes_to_the_link() {
 }
 
 #[test]
+fn a_project_that_strips_a_library_hides_none_of_its_objects() {
+    let link = "$CC -c caller.c; $CC $STRIP -shared caller.o demo.o -o libdemo.so; install $LATER -D libdemo.so $DESTDIR$PREFIX/lib/libdemo.so";
+    for (script, complaint) in [
+        ("STRIP=-s; $WEAK -c demo.c", "demo.c was compiled with"),
+        ("STRIP=-s; $WEAK -c demo.c -o part.o; ld -r part.o -o demo.o", "demo.c was compiled with"),
+        ("STRIP=-s; cp shipped.o demo.o", "holds the function demo"),
+        ("LATER=-s; $WEAK -c demo.c", "demo.c was compiled with"),
+    ] {
+        let project = scripted(
+            &format!("WEAK=\"$CC -fvisibility=hidden -fno-stack-protector\"; {script}; {link}"),
+            "",
+        );
+        project.write("native/demo.c", COPY).write(
+            "native/caller.c",
+            "int demo(char *);\nint caller(char *s) { return demo(s); }\n",
+        );
+        tool(
+            project
+                .program("sh")
+                .args(["-c", "cd native; cc -fPIC -fvisibility=hidden -c demo.c -o shipped.o"]),
+        );
+        project.run("deps").fails().says(complaint);
+        project
+            .write("native/build.sh", format!("STRIP=-s; $CC -c demo.c; {link}"))
+            .run("deps")
+            .ok();
+    }
+}
+
+#[test]
 fn silencing_warnings_does_not_silence_format_security() {
     let source = "#include <stdio.h>\nint demo(char *s) { int unused; return printf(s); }\n";
     let project = library(source, "$CC -Wall -Werror=unused-variable -w -c demo.c", "");
@@ -227,6 +257,9 @@ fn code_is_seen_whichever_way_it_takes_from_the_source() {
         "cat hand.s | as -o demo.o",
         "$CC -r demo.c -o demo.o",
         "$CC -save-temps -r demo.c -o demo.o",
+        "$CC -E demo.c -o demo.i; $CC -c demo.i",
+        "echo 'export module a; export int a() { return 1; }' >a.cppm; clang++ -std=c++20 -c a.cppm -o demo.o",
+        "echo 'export module a; export int a() { return 1; }' >a.cc; clang++ -std=c++20 -x c++-module -c a.cc -o demo.o",
         "$CC -c demo.c; objcopy --weaken demo.o",
         "mkdir test; cp demo.c test; $CC -O0 -S test/demo.c -o test/demo.s; $CC -S demo.c; $CC -c demo.s",
         "mkdir tool; echo 'int table = 1;' >tool/a.c; $CC -O0 -c tool/a.c -o tool/a.o; $CC -c demo.c -o a.o\n\

@@ -234,7 +234,21 @@ fn no_shortcut_of_the_record_loses_an_answer() {
     let python = "echo 'word = \"old\"' >tables.py; python3 -m compileall tables.py";
     let program =
         "mkdir early late; printf '#!/bin/sh\\necho old' >early/tool; chmod +x early/tool";
+    let two = "mkdir early late; printf '#!/bin/sh\\necho old' >late/tool; chmod +x late/tool; sed s/old/new/ late/tool >new; chmod +x new";
+    let (plain, dangling) = (
+        format!("{two}; cat new >early/tool"),
+        format!("{two}; mkdir real; ln -s ../real/tool early"),
+    );
     for (before, script, change) in [
+        (&*plain, "tool", "chmod +x early/tool"),
+        (&dangling, "tool", "cp new real/tool"),
+        (two, "test -x [TOP]/early/tool && echo new || echo old", "cp new early/tool"),
+        (two, "command -v tool | sed 's/.*late.*/old/; s/.*early.*/new/'", "cp new early/tool"),
+        (
+            two,
+            "tool >/dev/null; ls [TOP]/late | tail -1 | sed 's/tool-2/new/; s/tool/old/'",
+            "cp new late/tool-2",
+        ),
         (
             python,
             "cd [TOP]; python3 -c 'import tables; print(tables.word)'",
